@@ -1,0 +1,63 @@
+version: "2"
+run:
+  build-tags: [e2e]
+  timeout: 10m
+linters:
+  default: standard
+  enable:
+    - bodyclose # a leaked body is a leaked connection
+    - copyloopvar
+    - depguard # holds the import lines of docs/architecture.md
+    - errorlint # errors wrap with %w and compare with errors.Is
+    - misspell
+    - nilerr
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    misspell:
+      ignore-rules: [misspelt]
+    depguard:
+      rules:
+        pure:
+          files:
+            - "**/pkg/{lb,tuning,plan,recovery,gate}/*.go"
+            - "!$test"
+          list-mode: strict
+          allow:
+            - cmp
+            - errors
+            - fmt
+            - maps
+            - math
+            - net/url
+            - slices
+            - strconv
+            - strings
+            - time
+            - unicode
+            - github.com/lbhealth/lbhealth/pkg/lb
+            - github.com/lbhealth/lbhealth/pkg/tuning
+        openstack:
+          files: ["**/pkg/**/*.go", "!**/pkg/octavia/*.go", "!$test"]
+          deny:
+            - pkg: github.com/gophercloud
+              desc: gophercloud types stay inside pkg/octavia
+        kubernetes:
+          files: ["**/pkg/**/*.go", "!**/pkg/{capo,controller,cli}/*.go", "!$test"]
+          deny:
+            - pkg: k8s.io
+              desc: Kubernetes types stay inside pkg/capo, pkg/controller and pkg/cli
+        product:
+          files: ["**/pkg/**/*.go", "**/cmd/lbhealth/*.go", "!$test"]
+          deny:
+            - pkg: github.com/lbhealth/lbhealth/testing
+              desc: the product does not import its test rigs
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
+issues:
+  max-same-issues: 0
+  max-issues-per-linter: 0

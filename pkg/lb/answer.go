@@ -1,0 +1,16 @@
+package lb
+
+// Answer is the result of one anonymous request to the API endpoint.
+type Answer struct {
+	// Status is the HTTP status, or 0 if none arrived.
+	Status int
+	// ShuttingDown is set when /readyz failed only because the server is in its
+	// shutdown delay, during which it still serves clients.
+	ShuttingDown bool
+	// Problem says why no status arrived.
+	Problem string
+}
+
+// Served reports whether a client would have reached a working server. A
+// refusal of the anonymous request shows that much.
+func (a Answer) Served() bool { return a.ShuttingDown || a.Status > 0 && a.Status < 500 }

@@ -1,0 +1,44 @@
+package lb
+
+import "time"
+
+// Cluster is what Kubernetes knows of the cluster behind a load balancer. The
+// zero value stands for a load balancer reached with cloud credentials alone.
+type Cluster struct {
+	// Paused covers Cluster API's pause and a clusterctl move.
+	Paused bool
+	// Deleting is set once the Cluster or the OpenStackCluster has a deletion timestamp.
+	Deleting bool
+	// Provisioning is set until the infrastructure and the control plane are first up.
+	Provisioning bool
+	// Rolling is set while control-plane machines are being added, replaced or removed.
+	Rolling bool
+	// AnonymousOff is set when the control plane's spec turns anonymous access off.
+	AnonymousOff bool
+	// ShutdownDelay is nil where the kind of control plane does not tell.
+	ShutdownDelay *time.Duration
+	// Spec is nil where the OpenStackCluster CRD has no monitor block.
+	Spec *Spec
+	// Machines are the control-plane machines; never workers.
+	Machines []Machine
+}
+
+// Spec is the monitor block of an OpenStackCluster, which CAPO enforces.
+type Spec struct {
+	// Timing is what CAPO makes of the block: its defaults fill the gaps.
+	Timing Timing
+	// Ours is set when our field manager holds any of the four fields.
+	Ours bool
+	// Owner names the other managers that set any of the four; empty if none does.
+	Owner string
+}
+
+// Machine is a control-plane Machine.
+type Machine struct {
+	Name string
+	// InfraName is the name of its OpenStackMachine, which ends its member's name.
+	InfraName string
+	// Ready is set when Cluster API finds the machine and its API server healthy.
+	Ready    bool
+	Deleting bool
+}

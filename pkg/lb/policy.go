@@ -1,0 +1,52 @@
+package lb
+
+import "time"
+
+// Mode says how far lbhealth may go with a cluster.
+type Mode string
+
+// The modes.
+const (
+	Enforce Mode = "enforce"
+	Observe Mode = "observe"
+	Disable Mode = "disabled"
+)
+
+// Model names the way a provider counts probes and what it can do.
+type Model string
+
+// The models. A provider that follows neither has the empty model and is only observed.
+const (
+	Amphora Model = "amphora"
+	OVN     Model = "ovn"
+)
+
+// ProbeChoice is the operator's choice of monitor type.
+type ProbeChoice string
+
+// The choices.
+const (
+	ProbeAuto  ProbeChoice = "auto"
+	ProbeHTTPS ProbeChoice = "https"
+	ProbeTCP   ProbeChoice = "tcp"
+)
+
+// Policy is the configuration in force for one load balancer, every layer merged.
+type Policy struct {
+	Mode          Mode
+	Model         Model
+	Probe         ProbeChoice
+	Path          string
+	ExpectedCodes string
+	DetectWithin  time.Duration
+	ReadmitWithin time.Duration
+	// ShutdownDelay is the API server's --shutdown-delay-duration, or nil if unknown.
+	ShutdownDelay *time.Duration
+	// Timing, if set, stands in place of the solver's.
+	Timing *Timing
+	// PoolAlgorithm is empty to leave the pool's alone.
+	PoolAlgorithm string
+	Drain         bool
+	// Origins says, by config key, where each value came from.
+	Origins map[string]string
+}

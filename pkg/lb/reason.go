@@ -1,0 +1,87 @@
+package lb
+
+// State is where a cluster stands, in one word.
+type State string
+
+// The states.
+const (
+	// Tuned: the monitor is as wanted.
+	Tuned State = "Tuned"
+	// Fallback: the timings are right, but the probe is not the HTTPS one wanted.
+	Fallback State = "Fallback"
+	// Progressing: a change is due, under way, or waiting its turn.
+	Progressing State = "Progressing"
+	// Blocked: nothing will change until someone acts.
+	Blocked   State = "Blocked"
+	Observing State = "Observing"
+	Paused    State = "Paused"
+	Disabled  State = "Disabled"
+	// Unknown: the load balancer could not be read.
+	Unknown State = "Unknown"
+)
+
+// Reason explains a state or a step. This one closed list serves Events,
+// metrics and the command line; docs/states.md describes each.
+type Reason string
+
+// Reasons for being at rest.
+const (
+	InSync          Reason = "InSync"
+	TimingsOwned    Reason = "TimingsOwned"
+	Restored        Reason = "Restored"
+	ClusterPaused   Reason = "ClusterPaused"
+	ClusterDeleting Reason = "ClusterDeleting"
+	UnknownProvider Reason = "UnknownProvider"
+	ChangesNeeded   Reason = "ChangesNeeded"
+)
+
+// Reasons for a step, or for waiting.
+const (
+	MonitorMissing      Reason = "MonitorMissing"
+	MonitorInError      Reason = "MonitorInError"
+	MonitorDrifted      Reason = "MonitorDrifted"
+	AlgorithmDrifted    Reason = "AlgorithmDrifted"
+	WrongProbe          Reason = "WrongProbe"
+	OnTrial             Reason = "OnTrial"
+	TrialPassed         Reason = "TrialPassed"
+	Restoring           Reason = "Restoring"
+	MachineDeleting     Reason = "MachineDeleting"
+	LastMemberDrained   Reason = "LastMemberDrained"
+	LoadBalancerBusy    Reason = "LoadBalancerBusy"
+	WaitingForCAPO      Reason = "WaitingForCAPO"
+	WaitingForMembers   Reason = "WaitingForMembers"
+	WaitingForTurn      Reason = "WaitingForTurn"
+	ClusterProvisioning Reason = "ClusterProvisioning"
+	ControlPlaneRolling Reason = "ControlPlaneRolling"
+)
+
+// Reasons for staying on TCP, or for going back to it.
+const (
+	ProviderLacksHTTPS  Reason = "ProviderLacksHTTPS"
+	OctaviaTooOld       Reason = "OctaviaTooOld"
+	TooFewMembers       Reason = "TooFewMembers"
+	AnonymousDenied     Reason = "AnonymousDenied"
+	EndpointUnreachable Reason = "EndpointUnreachable"
+	EndpointNotReady    Reason = "EndpointNotReady"
+	TimingsUnsafe       Reason = "TimingsUnsafe"
+	QuotaExceeded       Reason = "QuotaExceeded"
+	RolloutHalted       Reason = "RolloutHalted"
+	SwapInterrupted     Reason = "SwapInterrupted"
+	TrialFailed         Reason = "TrialFailed"
+	FailedOpen          Reason = "FailedOpen"
+	ReadyMemberFailing  Reason = "ReadyMemberFailing"
+)
+
+// Reasons for being blocked, or for not knowing.
+const (
+	LoadBalancerStuck    Reason = "LoadBalancerStuck"
+	LoadBalancerInError  Reason = "LoadBalancerInError"
+	LoadBalancerNotFound Reason = "LoadBalancerNotFound"
+	RollbackFailed       Reason = "RollbackFailed"
+	WriteFight           Reason = "WriteFight"
+	WriteFailed          Reason = "WriteFailed"
+	UnknownTags          Reason = "UnknownTags"
+	InvalidConfig        Reason = "InvalidConfig"
+	BadCredentials       Reason = "BadCredentials"
+	CloudUnreachable     Reason = "CloudUnreachable"
+)

@@ -1,0 +1,123 @@
+package lb
+
+import (
+	"strings"
+	"time"
+)
+
+// Provisioning is Octavia's provisioning_status.
+type Provisioning string
+
+// The provisioning statuses that are not pending.
+const (
+	Active Provisioning = "ACTIVE"
+	Failed Provisioning = "ERROR"
+)
+
+// Pending reports whether a change is under way.
+func (p Provisioning) Pending() bool { return strings.HasPrefix(string(p), "PENDING") }
+
+// Health is Octavia's operating_status. It trails the data plane by up to one heartbeat.
+type Health string
+
+// The operating statuses.
+const (
+	Online    Health = "ONLINE"
+	Degraded  Health = "DEGRADED"
+	Down      Health = "ERROR"
+	Offline   Health = "OFFLINE"
+	Draining  Health = "DRAINING"
+	NoMonitor Health = "NO_MONITOR"
+)
+
+// LoadBalancer is what one entry of Octavia's list of load balancers tells.
+type LoadBalancer struct {
+	ID           string
+	Name         string
+	ProjectID    string
+	Provider     string
+	VIP          string
+	Provisioning Provisioning
+	Health       Health
+	// Revision is opaque. It changes when the load balancer or a part of it does.
+	Revision string
+}
+
+// HasCAPOName reports whether the name is one that CAPO gives an API load balancer.
+func (l LoadBalancer) HasCAPOName() bool {
+	return strings.HasPrefix(l.Name, "k8s-clusterapi-cluster-") && strings.HasSuffix(l.Name, "-kubeapi")
+}
+
+// Member is one API server in a pool.
+type Member struct {
+	ID           string
+	Name         string
+	Address      string
+	Port         int
+	Provisioning Provisioning
+	Health       Health
+	Disabled     bool
+	Backup       bool
+	Tags         []string
+}
+
+// Healthy reports whether a monitor vouches for the member. Unmonitored is not healthy.
+func (m Member) Healthy() bool { return m.Health == Online && !m.Disabled }
+
+// Failing reports whether a monitor has ejected the member.
+func (m Member) Failing() bool { return m.Health == Down && !m.Disabled }
+
+// Pool is the default pool of the API listener.
+type Pool struct {
+	ID           string
+	Name         string
+	Algorithm    string
+	Provisioning Provisioning
+	Tags         []string
+	// Monitor is nil when the pool has none.
+	Monitor *Monitor
+	Members []Member
+}
+
+// Count returns the number of members that match, as in Count(Member.Healthy).
+func (p Pool) Count(match func(Member) bool) int {
+	n := 0
+	for _, m := range p.Members {
+		if match(m) {
+			n++
+		}
+	}
+	return n
+}
+
+// MemberOf returns the member that CAPO made for a machine. It goes by name
+// alone, because a departed machine's address can pass to its successor.
+func (p Pool) MemberOf(machine Machine) (Member, bool) {
+	for _, m := range p.Members {
+		if m.Name == p.Name+"-"+machine.InfraName {
+			return m, true
+		}
+	}
+	return Member{}, false
+}
+
+// Snapshot is one reading of a load balancer's API port.
+type Snapshot struct {
+	LoadBalancer
+	At time.Time
+	// APIMinor is the N of the newest Octavia API version, 2.N.
+	APIMinor int
+	Port     int
+	// ConnectTimeout is the listener's timeout_member_connect.
+	ConnectTimeout time.Duration
+	Pool           Pool
+	// OtherTimings are those of the monitors on the other ports that CAPO manages.
+	OtherTimings []Timing
+}
+
+// Busy reports whether Octavia would refuse a write because another is under
+// way. It leaves out the listener, which OVN leaves pending for good.
+func (s Snapshot) Busy() bool {
+	monitor := s.Pool.Monitor
+	return s.Provisioning.Pending() || s.Pool.Provisioning.Pending() || monitor != nil && monitor.Provisioning.Pending()
+}
