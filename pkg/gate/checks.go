@@ -1,0 +1,147 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// Samples is the number of answers that EndpointReady needs to tell one bad
+// member in three from two, even under random balancing.
+const Samples = 60
+
+func loadBalancerActive(in Input) (Status, string) {
+	s := in.Snapshot
+	switch {
+	case s.Provisioning != lb.Active:
+		return Fail, fmt.Sprintf("load balancer %s is %s", cmp.Or(s.Name, s.ID), s.Provisioning)
+	case s.Pool.Provisioning != lb.Active:
+		return Fail, fmt.Sprintf("pool %s is %s", cmp.Or(s.Pool.Name, s.Pool.ID), s.Pool.Provisioning)
+	}
+	return Pass, "the load balancer and its pool are ACTIVE"
+}
+
+func monitorInSync(in Input) (Status, string) {
+	pool := in.Snapshot.Pool
+	if in.OutOfSync != "" {
+		return Fail, fmt.Sprintf("pool %s has %s: %s", cmp.Or(pool.Name, pool.ID), pool.Monitor, in.OutOfSync)
+	}
+	return Pass, pool.Monitor.String()
+}
+
+func membersProvisioned(in Input) (Status, string) {
+	pool := in.Snapshot.Pool
+	var problems []string
+	if len(pool.Members) == 0 {
+		problems = append(problems, fmt.Sprintf("pool %s has no members", cmp.Or(pool.Name, pool.ID)))
+	}
+	for _, m := range pool.Members {
+		if m.Provisioning != lb.Active {
+			problems = append(problems, fmt.Sprintf("member %s is %s", label(m), m.Provisioning))
+		}
+	}
+	for _, machine := range in.Cluster.Machines {
+		// CAPO removes a departing machine's member before the Machine goes.
+		if _, found := pool.MemberOf(machine); !found && !machine.Deleting {
+			problems = append(problems, fmt.Sprintf("Machine %s has no member", machine.Name))
+		}
+	}
+	if len(problems) > 0 {
+		return Fail, strings.Join(problems, "; ")
+	}
+	return Pass, fmt.Sprintf("%d of %[1]d members are provisioned", len(pool.Members))
+}
+
+func memberQuorum(in Input) (Status, string) {
+	c := takeCensus(in.Snapshot.Pool)
+	if 2*c.healthy <= c.total {
+		return Fail, c.String()
+	}
+	return Pass, c.String()
+}
+
+func allMembersOnline(in Input) (Status, string) {
+	c := takeCensus(in.Snapshot.Pool)
+	if c.total == 0 || c.healthy < c.total {
+		return Warn, c.String()
+	}
+	return Pass, c.String()
+}
+
+// census counts the members that are staying. A drained one is on its way out,
+// and counts neither for nor against.
+type census struct {
+	healthy, total int
+	problems       []string
+}
+
+func takeCensus(pool lb.Pool) census {
+	var c census
+	for _, m := range pool.Members {
+		if m.Drained() {
+			continue
+		}
+		c.total++
+		switch {
+		case m.Disabled:
+			c.problems = append(c.problems, label(m)+" is disabled")
+		// OVN leaves the last statuses in place when a monitor goes.
+		case !pool.Monitor.Working(), m.Health == lb.NoMonitor:
+			c.problems = append(c.problems, label(m)+" is not monitored")
+		case !m.Healthy():
+			c.problems = append(c.problems, fmt.Sprintf("%s is %s", label(m), m.Health))
+		default:
+			c.healthy++
+		}
+	}
+	return c
+}
+
+func (c census) String() string {
+	count := fmt.Sprintf("%d of %d members are healthy", c.healthy, c.total)
+	return strings.Join(append([]string{count}, c.problems...), "; ")
+}
+
+func label(m lb.Member) string { return fmt.Sprintf("%s (%s)", cmp.Or(m.Name, m.ID), m.Address) }
+
+// endpointReady is the only check that sees an unready server behind a TCP
+// monitor. Failures that a minority of members explains are a warning.
+func endpointReady(in Input) (Status, string) {
+	sent := len(in.Answers)
+	if sent == 0 {
+		return Fail, "no request reached the endpoint"
+	}
+	failed, causes := 0, map[string]int{}
+	for _, answer := range in.Answers {
+		if !answer.Served() {
+			failed++
+			causes[cmp.Or(answer.Problem, fmt.Sprint("HTTP ", answer.Status))]++
+		}
+	}
+	message := fmt.Sprintf("%d of %d requests through the load balancer were served", sent-failed, sent)
+	for _, cause := range slices.Sorted(maps.Keys(causes)) {
+		message += fmt.Sprintf("; %d failed: %s", causes[cause], cause)
+	}
+	switch {
+	case failed == 0:
+		return Pass, message
+	case failed == sent || failed > minorityFailures(sent, len(in.Snapshot.Pool.Members)):
+		return Fail, message
+	}
+	return Warn, message
+}
+
+// minorityFailures is the most failures that the largest minority of members
+// can cause: its share of the requests, plus three standard deviations for
+// random balancing. A pool too small to have a minority is allowed stray ones.
+func minorityFailures(requests, members int) int {
+	const strayShare = 0.02
+	n := float64(requests)
+	share := max(float64((members-1)/2)/float64(max(members, 1)), strayShare)
+	return int(n*share + 3*math.Sqrt(n*share*(1-share)))
+}

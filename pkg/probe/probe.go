@@ -1,0 +1,123 @@
+// Package probe sends anonymous requests to a cluster's API endpoint. Each goes
+// out on a new connection and looks like HAProxy's own check, so its answer
+// foretells what a monitor would get.
+package probe
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+const (
+	// deadline leaves room for the 2 s that /readyz waits for a lost etcd.
+	deadline = 3 * time.Second
+	// maxReply covers the headers and the body. A failing /readyz lists every
+	// check, in about 2 KiB.
+	maxReply = 32 << 10
+)
+
+var tlsConfig = &tls.Config{
+	// HAProxy checks with "verify none", and we send nothing secret.
+	InsecureSkipVerify: true,
+	// With no secret to protect, the default post-quantum exchange only costs CPU.
+	CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521},
+}
+
+// Once requests path from address (host:port). If ctx ends first, the answer is
+// a failure that says nothing about the endpoint.
+func Once(ctx context.Context, address, path string) lb.Answer {
+	if !strings.HasPrefix(path, "/") || strings.ContainsFunc(path, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return lb.Answer{Problem: fmt.Sprintf("%q is not a URL path", path)}
+	}
+	limited, cancel := context.WithTimeout(ctx, deadline)
+	defer cancel()
+	answer, err := request(limited, address, path)
+	switch {
+	case err == nil:
+		return answer
+	case ctx.Err() != nil:
+		return lb.Answer{Problem: "interrupted"}
+	case limited.Err() != nil || errors.Is(err, context.DeadlineExceeded) || isTimeout(err):
+		return lb.Answer{Problem: "no answer within " + deadline.String()}
+	}
+	return lb.Answer{Problem: describe(err)}
+}
+
+func request(ctx context.Context, address, path string) (lb.Answer, error) {
+	dialer := net.Dialer{KeepAlive: -1}
+	raw, err := dialer.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return lb.Answer{}, err
+	}
+	conn := tls.Client(raw, tlsConfig)
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { raw.Close() })()
+
+	if _, err := io.WriteString(conn, "GET "+path+" HTTP/1.0\r\n\r\n"); err != nil {
+		return lb.Answer{}, err
+	}
+	bounded := &io.LimitedReader{R: conn, N: maxReply}
+	reply, err := http.ReadResponse(bufio.NewReaderSize(bounded, 1024), nil)
+	if err != nil {
+		return lb.Answer{}, err
+	}
+	defer reply.Body.Close()
+
+	answer := lb.Answer{Status: reply.StatusCode}
+	if reply.StatusCode == http.StatusInternalServerError {
+		// A body cut short could hide a second failed check.
+		body, err := io.ReadAll(reply.Body)
+		answer.ShuttingDown = err == nil && bounded.N > 0 && onlyShutdownFailed(string(body))
+	}
+	return answer, nil
+}
+
+// onlyShutdownFailed reads kube-apiserver's list of checks, in which a failed
+// one is written "[-]NAME failed: REASON".
+func onlyShutdownFailed(body string) bool {
+	found := false
+	for line := range strings.Lines(body) {
+		if check, failed := strings.CutPrefix(line, "[-]"); failed {
+			if !strings.HasPrefix(check, "shutdown failed") {
+				return false
+			}
+			found = true
+		}
+	}
+	return found
+}
+
+func isTimeout(err error) bool {
+	var network net.Error
+	return errors.As(err, &network) && network.Timeout()
+}
+
+// describe names a failure in words that stay the same from one connection to
+// the next, and that never quote the reply, which a tenant controls.
+func describe(err error) string {
+	var (
+		network *net.OpError
+		notTLS  tls.RecordHeaderError
+	)
+	switch {
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return "connection closed without an answer"
+	case errors.As(err, &network):
+		return lb.Printable(network.Err.Error())
+	case errors.As(err, &notTLS):
+		return "the endpoint does not speak TLS"
+	case strings.HasPrefix(err.Error(), "tls: "):
+		return "TLS handshake failed"
+	}
+	return "the answer is not HTTP"
+}

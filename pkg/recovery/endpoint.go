@@ -1,0 +1,121 @@
+package recovery
+
+import (
+	"math"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// EndpointState is what our own requests say of the endpoint.
+type EndpointState string
+
+// The states.
+const (
+	// Unknown: no request was ever served. We may have no route, which is no outage.
+	Unknown EndpointState = "unknown"
+	Up      EndpointState = "up"
+	// Failing: a request failed, and requests do not yet succeed steadily.
+	Failing EndpointState = "failing"
+)
+
+// The pace of probes. It eases as an episode lasts, so that a dead cloud does
+// not keep a whole fleet's probes at full speed.
+const (
+	quick    = 400 * time.Millisecond
+	quickFor = 2 * time.Minute
+	brisk    = time.Second
+	briskFor = 10 * time.Minute
+	// alertFor is how long probes stay brisk after Octavia ejects a member.
+	alertFor = 30 * time.Second
+	// promising is the run of successes that brings back the quick pace.
+	promising = 5
+	// lateBy is how overdue a probe must be to count as a gap in our data.
+	lateBy = 30 * time.Second
+)
+
+// Endpoint finds episodes in the answers to requests sent through one load balancer.
+type Endpoint struct {
+	rest  time.Duration
+	state EndpointState
+	last  time.Time
+
+	// start is the episode's first failure. whole is set if we watched all of it.
+	start time.Time
+	whole bool
+	// run counts the successes since the last failure, the first at runStart.
+	run      int
+	runStart time.Time
+
+	failingMembers int
+	alertUntil     time.Time
+}
+
+// NewEndpoint returns a tracker that asks for a probe every rest while all is well.
+func NewEndpoint(rest time.Duration) *Endpoint { return &Endpoint{rest: rest, state: Unknown} }
+
+// State returns the state after the latest answer.
+func (e *Endpoint) State() EndpointState { return e.state }
+
+// Observe takes the answer to a request sent at the given time, and the size of
+// the pool (0 if unknown). It returns the episode that the answer completes.
+func (e *Endpoint) Observe(sent time.Time, answer lb.Answer, members int) (Recovery, bool) {
+	gap := sent.Sub(e.last) > 2*e.rest+lateBy
+	e.last = sent
+	if gap {
+		e.whole = false
+	}
+	switch {
+	case !answer.Served():
+		if e.state == Up {
+			e.state, e.start, e.whole = Failing, sent, !gap
+		}
+		e.run = 0
+	case e.state != Failing:
+		e.state = Up
+	default:
+		if e.run++; e.run == 1 {
+			e.runStart = sent
+		}
+		if e.run >= steadyRun(members) {
+			e.state = Up
+			if e.whole {
+				return Recovery{Kind: OfEndpoint, Start: e.start, End: e.runStart}, true
+			}
+		}
+	}
+	return Recovery{}, false
+}
+
+// steadyRun is the number of successes in a row that ends an episode: so many
+// that random balancing would miss one bad member only once in 100,000 runs.
+func steadyRun(members int) int {
+	const usualPool, largestPool, shortestRun, chance = 3, 9, 8, 1e-5
+	if members <= 0 {
+		members = usualPool
+	}
+	miss := 1 - 1/float64(min(members, largestPool))
+	return max(shortestRun, int(math.Ceil(math.Log(chance)/math.Log(miss))))
+}
+
+// MembersFailing takes the number of members that Octavia shows as failing. A
+// rise quickens the probes for a while, since probes at rest can miss a fault
+// that hits only some requests. A member that stays down does not keep them so.
+func (e *Endpoint) MembersFailing(at time.Time, n int) {
+	if n > e.failingMembers {
+		e.alertUntil = at.Add(alertFor)
+	}
+	e.failingMembers = n
+}
+
+// Delay returns how long to wait before the next probe.
+func (e *Endpoint) Delay(now time.Time) time.Duration {
+	failing, age := e.state == Failing, now.Sub(e.start)
+	switch {
+	case failing && (age < quickFor || e.run >= promising):
+		return min(quick, e.rest)
+	case failing && (age < briskFor || e.run > 0), e.state != Unknown && now.Before(e.alertUntil):
+		return min(brisk, e.rest)
+	}
+	return e.rest
+}
