@@ -1,0 +1,50 @@
+package config
+
+import (
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// builtinProfiles holds the profiles that need no config file, each as the YAML
+// of one section, such as "{detectWithin: 30s}". A file's profile of the same
+// name overrides one key by key.
+var builtinProfiles = map[string]string{}
+
+// builtinModels holds the providers whose way of counting probes is known.
+var builtinModels = map[string]lb.Model{
+	"amphora":   lb.Amphora,
+	"amphorav1": lb.Amphora,
+	"amphorav2": lb.Amphora,
+	"octavia":   lb.Amphora,
+	"ovn":       lb.OVN,
+}
+
+// poolAlgorithms holds what each model's provider accepts.
+var poolAlgorithms = map[lb.Model][]string{
+	lb.Amphora: {"ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP"},
+	lb.OVN:     {"SOURCE_IP_PORT"},
+}
+
+func builtinPolicy(model lb.Model) lb.Policy {
+	p := lb.Policy{
+		Mode:          lb.Enforce,
+		Model:         model,
+		Probe:         lb.ProbeAuto,
+		Path:          "/readyz",
+		ExpectedCodes: "200",
+		DetectWithin:  20 * time.Second,
+		ReadmitWithin: 10 * time.Second,
+		// On amphora a drained member is a backup, so a drain cannot empty the pool.
+		Drain:   model == lb.Amphora,
+		Origins: map[string]string{keyModel: originBuiltin},
+	}
+	if model == lb.OVN {
+		// OVN never retries on another member, so each second to eject costs requests.
+		p.DetectWithin = 6 * time.Second
+	}
+	for key := range readers {
+		p.Origins[key] = originBuiltin
+	}
+	return p
+}

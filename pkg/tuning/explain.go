@@ -1,0 +1,90 @@
+package tuning
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+const (
+	usualShutdownDelay = 15 * time.Second
+	shutdownMargin     = 5 * time.Second
+)
+
+// Format writes a time in seconds, as monitors count it ("90s"), or "never".
+func Format(d time.Duration) string {
+	if d == Never {
+		return "never"
+	}
+	return strconv.FormatFloat(d.Seconds(), 'f', -1, 64) + "s"
+}
+
+func (s solver) explain(t lb.Timing, tightened bool) Solution {
+	predicted := s.predict(t)
+	out := Solution{Settings: lb.Settings{Probe: s.probe, Timing: t}}
+	out.Why = append([]string{s.whyProbe(predicted)}, s.whyTiming(t, predicted)...)
+
+	if unready := predicted.Detect[Unready]; unready != Never {
+		flag := "--shutdown-delay-duration=" + Format(advisedShutdownDelay(unready))
+		switch limit := s.policy.ShutdownDelay; {
+		case limit == nil:
+			out.Why = append(out.Why, fmt.Sprintf("A stopping API server is out within %s, so with %s a restart fails no new connection.",
+				Format(unready), flag))
+		case s.outlastsShutdown(t):
+			out.Advice = append(out.Advice, fmt.Sprintf("Run the API server with %s: it now stops listening after %s, but ejecting it takes up to %s.",
+				flag, Format(*limit), Format(unready)))
+		case tightened:
+			out.Why = append(out.Why, fmt.Sprintf("The timings are tighter than the objectives need, so that a stopping API server is out within its shutdown delay of %s.",
+				Format(*limit)))
+		default:
+			out.Why = append(out.Why, fmt.Sprintf("A stopping API server is out within %s, inside its shutdown delay of %s.",
+				Format(unready), Format(*limit)))
+		}
+	}
+	if s.probe.Type == lb.HTTPS && Fragile(t) {
+		out.Advice = append(out.Advice, "A short etcd stall or a busy CPU can eject every member at these timings. "+
+			"Allow at least 2 failures, 2s apart and 6s in all (detectWithin: 12s).")
+	}
+	return out
+}
+
+func advisedShutdownDelay(unready time.Duration) time.Duration {
+	if unready < usualShutdownDelay {
+		return usualShutdownDelay
+	}
+	return unready + shutdownMargin
+}
+
+func (s solver) whyProbe(predicted Prediction) string {
+	const blind = "A server that listens but cannot serve stays in the pool, and a shutdown delay does not help."
+	switch {
+	case s.policy.Model == lb.OVN:
+		return "OVN can only probe with TCP. " + blind
+	case s.probe.Type == lb.TCP:
+		return "The policy asks for TCP. " + blind
+	case predicted.Detect[Unready] == Never:
+		return fmt.Sprintf("%s sees a server that hangs, but not one that is shutting down; /readyz expecting 200 sees both.", s.probe)
+	}
+	return fmt.Sprintf("%s sees a server that listens but cannot serve, which TCP never ejects.", s.probe)
+}
+
+func (s solver) whyTiming(t lb.Timing, predicted Prediction) []string {
+	detect, readmit := Format(predicted.WorstDetect()), Format(predicted.Readmit)
+	if s.policy.Timing != nil {
+		return []string{fmt.Sprintf("The timings are explicit, so the objectives play no part: they eject within %s and readmit within %s.", detect, readmit)}
+	}
+	return []string{
+		fmt.Sprintf("A delay of %ds is the longest that fits with at least two failures to eject; the timeout is just below it.", t.Delay),
+		fmt.Sprintf("After %d failures a member is out, within %s (detectWithin: %s).", t.MaxRetriesDown, detect, Format(s.policy.DetectWithin)),
+		fmt.Sprintf("After %s it is back, within %s (readmitWithin: %s).", successes(t.MaxRetries), readmit, Format(s.policy.ReadmitWithin)),
+	}
+}
+
+func successes(n int) string {
+	if n == 1 {
+		return "1 success"
+	}
+	return fmt.Sprintf("%d successes", n)
+}
