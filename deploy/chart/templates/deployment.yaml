@@ -1,0 +1,111 @@
+{{- $seen := dict -}}
+{{- range $shard := .Values.shards | default (list (dict "name" "" "selector" "")) }}
+{{- if hasKey $seen $shard.name }}{{ fail (printf "shards: the name %s is used twice" $shard.name) }}{{ end }}
+{{- $_ := set $seen $shard.name true }}
+{{- with $ }}
+{{- $name := list (include "lbhealth.name" .) $shard.name | compact | join "-" }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "lbhealth.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "lbhealth.labels" . | nindent 6 }}
+      app.kubernetes.io/component: {{ $shard.name | default "controller" | quote }}
+  template:
+    metadata:
+      labels:
+        {{- include "lbhealth.labels" . | nindent 8 }}
+        app.kubernetes.io/component: {{ $shard.name | default "controller" | quote }}
+        {{- with .Values.podLabels }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+      {{- /* Unlike the config, the roots are read only at start. */}}
+      {{- with .Values.caCerts }}{{ $_ := set $annotations "checksum/ca-certs" (sha256sum .) }}{{ end }}
+      {{- with $annotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "lbhealth.name" . }}
+      # A swap under way is finished before exit, which can take two minutes.
+      terminationGracePeriodSeconds: 150
+      securityContext:
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with get $.Values $key }}
+      {{- dict $key . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: lbhealth
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - run
+            - --config=/etc/lbhealth/config.yaml
+            - --leader-elect
+            - --leader-election-id={{ $name }}
+            - --leader-election-namespace={{ .Release.Namespace }}
+            - --metrics-bind-address=:8080
+            - --health-probe-bind-address=:8081
+            {{- with .Values.watchNamespace }}
+            - --namespace={{ . }}
+            {{- end }}
+            {{- with list .Values.selector $shard.selector | compact }}
+            - {{ join "," . | print "--selector=" | quote }}
+            {{- end }}
+            {{- with .Values.watchFilter }}
+            - {{ print "--watch-filter=" . | quote }}
+            {{- end }}
+            {{- with .Values.allowedCloudHosts }}
+            - {{ join "," . | print "--allowed-cloud-hosts=" | quote }}
+            {{- end }}
+            {{- if .Values.caCerts }}
+            - --ca-certs=/etc/lbhealth/ca-certs.pem
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- with .Values.extraEnv }}
+          env:
+            {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 8081}
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 2
+            failureThreshold: 30
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            # A subPath mount would never see the ConfigMap change.
+            - {name: config, mountPath: /etc/lbhealth, readOnly: true}
+      volumes:
+        - name: config
+          configMap:
+            name: {{ include "lbhealth.name" . }}
+{{- end }}
+{{- end }}

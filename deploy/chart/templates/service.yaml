@@ -1,0 +1,13 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "lbhealth.name" . }}-metrics
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "lbhealth.labels" . | nindent 4 }}
+spec:
+  clusterIP: None
+  selector:
+    {{- include "lbhealth.labels" . | nindent 4 }}
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
