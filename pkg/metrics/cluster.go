@@ -1,0 +1,201 @@
+package metrics
+
+import (
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/recovery"
+	"github.com/lbhealth/lbhealth/pkg/tuning"
+)
+
+// Replacement is how the replacement of a monitor ended.
+type Replacement int
+
+// The results of a replacement.
+const (
+	// Succeeded: the new monitor stays.
+	Succeeded Replacement = iota
+	// RolledBack: it failed its trial, and TCP is back.
+	RolledBack
+	// Failed: an error, or CAPO filling the gap, kept it from being made.
+	Failed
+)
+
+var replacementResults = [...]string{Succeeded: "succeeded", RolledBack: "rolled_back", Failed: "failed"}
+
+const (
+	healthy = iota
+	failing
+	drained
+	otherStatus
+)
+
+var memberStatuses = [...]string{healthy: "healthy", failing: "failing", drained: "drained", otherStatus: "other"}
+
+// Cluster records what is known of one cluster. It holds plain values, and
+// makes series of them only when scraped.
+type Cluster struct {
+	metrics *Metrics
+	key     clusterKey
+	labels  []*dto.LabelPair
+
+	mu     sync.Mutex
+	cloud  string
+	state  lb.State
+	reason lb.Reason
+	view   view
+
+	recoveries                              map[recovery.Kind]*recoveries
+	replacements                            [len(replacementResults)]int
+	drifts, failOpens, drains, failedDrains int
+}
+
+// view is what was last seen of the load balancer.
+type view struct {
+	at         time.Time
+	pollFailed bool
+	hasPool    bool
+	members    [len(memberStatuses)]int
+	// probe is empty without a working monitor.
+	probe      lb.ProbeType
+	prediction *tuning.Prediction
+	endpoint   recovery.EndpointState
+}
+
+type recoveries struct {
+	histogram prometheus.Histogram
+	last      recovery.Recovery
+}
+
+func (c *Cluster) update(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change()
+}
+
+// Forget removes the cluster's series. Later calls on this handle export nothing.
+func (c *Cluster) Forget() {
+	m := c.metrics
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.clusters[c.key] == c {
+		delete(m.clusters, c.key)
+	}
+}
+
+// SetCloud names the cluster's cloud, as Metrics.Request does.
+func (c *Cluster) SetCloud(name string) {
+	if name != "" {
+		name = c.metrics.useCloud(name)
+		// Starting at zero lets increase() see the first gap.
+		c.metrics.gaps.WithLabelValues(name)
+	}
+	c.update(func() { c.cloud = name })
+}
+
+// SetState records where the cluster stands. Nobody looks at a disabled
+// cluster, so what was last seen of it goes.
+func (c *Cluster) SetState(state lb.State, reason lb.Reason) {
+	c.update(func() {
+		c.state, c.reason = state, reason
+		if state == lb.Disabled {
+			c.view = view{}
+		}
+	})
+}
+
+// Observed records a snapshot, and the prediction for its monitor under the
+// provider's model. An unknown provider's model is empty, and has no prediction.
+func (c *Cluster) Observed(s lb.Snapshot, model lb.Model) {
+	seen := view{at: s.At, hasPool: true}
+	monitor := s.Pool.Monitor
+	if monitor.Working() {
+		seen.probe = monitor.Type
+	}
+	if model != "" {
+		seen.prediction = &tuning.Prediction{}
+		if monitor.Working() {
+			*seen.prediction = tuning.Predict(model, monitor.Settings, s.ConnectTimeout)
+		}
+	}
+	for _, m := range s.Pool.Members {
+		seen.members[statusOf(m, monitor.Working())]++
+	}
+	c.update(func() {
+		seen.endpoint = c.view.endpoint
+		c.view = seen
+	})
+}
+
+func statusOf(m lb.Member, monitored bool) int {
+	switch {
+	case m.Drained():
+		return drained
+	case monitored && m.Healthy():
+		return healthy
+	case monitored && m.Failing():
+		return failing
+	}
+	return otherStatus
+}
+
+// Unchanged records that a poll at the given time found the last snapshot still true.
+func (c *Cluster) Unchanged(at time.Time) {
+	c.update(func() { c.view.at, c.view.pollFailed = at, false })
+}
+
+// PollFailed records that the cloud did not answer a poll for this cluster. A
+// cloud is down when that holds for all of its clusters.
+func (c *Cluster) PollFailed() { c.update(func() { c.view.pollFailed = true }) }
+
+// SetEndpoint records the state of the endpoint probe.
+func (c *Cluster) SetEndpoint(state recovery.EndpointState) {
+	c.update(func() { c.view.endpoint = state })
+}
+
+// Recovered records outages that have ended.
+func (c *Cluster) Recovered(ended ...recovery.Recovery) {
+	c.update(func() {
+		for _, r := range ended {
+			if c.recoveries == nil {
+				c.recoveries = map[recovery.Kind]*recoveries{}
+			}
+			if c.recoveries[r.Kind] == nil {
+				c.recoveries[r.Kind] = &recoveries{histogram: recoveryHistogram(r.Kind, c.key)}
+			}
+			c.recoveries[r.Kind].histogram.Observe(r.Duration().Seconds())
+			c.recoveries[r.Kind].last = r
+		}
+	})
+}
+
+// Replaced counts the end of a monitor's replacement.
+func (c *Cluster) Replaced(result Replacement) { c.update(func() { c.replacements[result]++ }) }
+
+// Unmonitored records how long a replacement left the pool without a monitor.
+func (c *Cluster) Unmonitored(gap time.Duration) {
+	var cloud string
+	c.update(func() { cloud = c.cloud })
+	c.metrics.gaps.WithLabelValues(c.metrics.useCloud(cloud)).Observe(gap.Seconds())
+}
+
+// DriftCorrected counts a write that put a setting right without a replacement.
+func (c *Cluster) DriftCorrected() { c.update(func() { c.drifts++ }) }
+
+// FailedOpen counts a return to TCP from an HTTPS monitor that had passed its trial.
+func (c *Cluster) FailedOpen() { c.update(func() { c.failOpens++ }) }
+
+// Drained counts an attempt to drain a departing member.
+func (c *Cluster) Drained(ok bool) {
+	c.update(func() {
+		if ok {
+			c.drains++
+		} else {
+			c.failedDrains++
+		}
+	})
+}

@@ -1,0 +1,149 @@
+package metrics
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/tuning"
+)
+
+// collector exports the series that come and go with clusters and clouds.
+type collector struct{ *Metrics }
+
+// Describe sends nothing, which makes the collector an unchecked one: each
+// cluster's histograms have descriptors of their own, unknown at registration.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+// cloudHealth sums up the latest polls for a cloud's clusters.
+type cloudHealth struct{ answered, failed bool }
+
+func (m collector) Collect(out chan<- prometheus.Metric) {
+	clouds := map[string]cloudHealth{}
+	for _, c := range m.allClusters() {
+		c.update(func() {
+			c.collect(out)
+			health := clouds[c.cloud]
+			// One tenant's rejected password says nothing about the cloud.
+			if c.reason != lb.BadCredentials {
+				health.failed = health.failed || c.view.pollFailed
+				health.answered = health.answered || !c.view.pollFailed && !c.view.at.IsZero() && c.state != lb.Paused
+			}
+			clouds[c.cloud] = health
+		})
+	}
+	for name, health := range clouds {
+		if name != "" && (health.answered || health.failed) {
+			out <- prometheus.MustNewConstMetric(cloudUp, prometheus.GaugeValue, oneIf(health.answered), name)
+		}
+	}
+	m.dropUnusedClouds(clouds)
+	m.requests.Collect(out)
+	m.latency.Collect(out)
+	m.gaps.Collect(out)
+}
+
+type emitter func(f *family, value float64, labels ...string)
+
+func (c *Cluster) collect(out chan<- prometheus.Metric) {
+	emit := func(f *family, value float64, labels ...string) {
+		out <- &sample{f, value, pairs(c.labels, labels...)}
+	}
+	if c.state != "" {
+		emit(clusterState, 1, "cloud", c.cloud, "state", string(c.state), "reason", string(c.reason))
+	}
+	c.view.collect(emit)
+	for kind, r := range c.recoveries {
+		out <- r.histogram
+		emit(lastRecoveryDuration, r.last.Duration().Seconds(), "kind", string(kind))
+		emit(lastRecoveryTime, unixSeconds(r.last.End), "kind", string(kind))
+	}
+	for result, n := range c.replacements {
+		emit(replacementsTotal, float64(n), "result", replacementResults[result])
+	}
+	emit(driftTotal, float64(c.drifts))
+	emit(failOpensTotal, float64(c.failOpens))
+	emit(drainsTotal, float64(c.drains), "result", "succeeded")
+	emit(drainsTotal, float64(c.failedDrains), "result", "failed")
+}
+
+func (v view) collect(emit emitter) {
+	if v.endpoint != "" {
+		emit(endpointState, 1, "state", string(v.endpoint))
+	}
+	if !v.at.IsZero() {
+		emit(lastObservation, unixSeconds(v.at))
+	}
+	if !v.hasPool {
+		return
+	}
+	for status, n := range v.members {
+		emit(poolMembers, float64(n), "status", memberStatuses[status])
+	}
+	monitored := v.probe != ""
+	emit(monitorPresent, oneIf(monitored), "probe", probeLabel(v.probe))
+	if v.prediction == nil {
+		return
+	}
+	for _, fault := range tuning.Faults() {
+		detect := math.Inf(1)
+		if d := v.prediction.Detect[fault]; monitored && d != tuning.Never {
+			detect = d.Seconds()
+		}
+		emit(predictedDetection, detect, "fault", string(fault))
+	}
+	if monitored {
+		emit(predictedReadmission, v.prediction.Readmit.Seconds())
+	}
+}
+
+// probeLabel keeps the label's values to a closed list, whatever a cloud replies.
+func probeLabel(probe lb.ProbeType) string {
+	switch probe {
+	case "":
+		return "none"
+	case lb.TCP, lb.HTTPS:
+		return string(probe)
+	}
+	return "other"
+}
+
+func unixSeconds(t time.Time) float64 { return float64(t.UnixMilli()) / 1000 }
+
+// sample is one series at one scrape. Unlike prometheus.NewConstMetric it shares
+// a cluster's label pairs among its series, which are most of a scrape's memory.
+type sample struct {
+	*family
+	value  float64
+	labels []*dto.LabelPair
+}
+
+func (s *sample) Desc() *prometheus.Desc { return s.desc }
+
+func (s *sample) Write(out *dto.Metric) error {
+	out.Label = s.labels
+	if s.counter {
+		out.Counter = &dto.Counter{Value: &s.value}
+	} else {
+		out.Gauge = &dto.Gauge{Value: &s.value}
+	}
+	return nil
+}
+
+// pairs returns shared plus the given names and values, sorted as a registry wants them.
+func pairs(shared []*dto.LabelPair, namesAndValues ...string) []*dto.LabelPair {
+	if len(namesAndValues) == 0 {
+		return shared
+	}
+	all := append(make([]*dto.LabelPair, 0, len(shared)+len(namesAndValues)/2), shared...)
+	for pair := range slices.Chunk(namesAndValues, 2) {
+		all = append(all, &dto.LabelPair{Name: &pair[0], Value: &pair[1]})
+	}
+	slices.SortFunc(all, func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) })
+	return all
+}

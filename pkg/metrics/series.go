@@ -1,0 +1,76 @@
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/lbhealth/lbhealth/pkg/recovery"
+)
+
+// family is a gauge or counter that every cluster has.
+type family struct {
+	desc    *prometheus.Desc
+	counter bool
+}
+
+func gauge(name, help string, labels ...string) *family {
+	return &family{desc: prometheus.NewDesc(prefix+name, help, append(labels, "namespace", "cluster"), nil)}
+}
+
+func counter(name, help string, labels ...string) *family {
+	f := gauge(name, help, labels...)
+	f.counter = true
+	return f
+}
+
+var (
+	clusterState = gauge("cluster_state",
+		"Always 1, with the cluster's present state and reason.", "cloud", "state", "reason")
+	lastObservation = gauge("last_observation_timestamp_seconds",
+		"When Octavia last told us how the load balancer stands.")
+	poolMembers = gauge("pool_members",
+		"Members of the API pool by status, in Octavia's view, which trails by up to one heartbeat and one poll.", "status")
+	monitorPresent = gauge("monitor_present",
+		"1 if the API pool has an enabled monitor that is not in ERROR, with its type.", "probe")
+	endpointState = gauge("endpoint_state",
+		"Always 1, with the state of our own requests through the load balancer.", "state")
+	predictedDetection = gauge("predicted_detection_seconds",
+		"Worst time for the live monitor to eject a member, by fault; +Inf if it cannot see the fault. Computed, not measured.", "fault")
+	predictedReadmission = gauge("predicted_readmission_seconds",
+		"Worst time for the live monitor to readmit a repaired member. Computed, not measured.")
+	lastRecoveryDuration = gauge("last_recovery_duration_seconds",
+		"Length of the latest outage of each kind, with the resolution of that kind's histogram.", "kind")
+	lastRecoveryTime = gauge("last_recovery_timestamp_seconds",
+		"When the latest outage of each kind ended.", "kind")
+
+	replacementsTotal = counter("monitor_replacements_total", "Replacements of the monitor, by result.", "result")
+	driftTotal        = counter("drift_corrections_total", "Writes that put a setting right without a replacement.")
+	failOpensTotal    = counter("fail_opens_total", "Returns to TCP from an HTTPS monitor that had passed its trial.")
+	drainsTotal       = counter("member_drains_total", "Attempts to drain a departing member, by result.", "result")
+
+	cloudUp = prometheus.NewDesc(prefix+"cloud_up",
+		"1 if the latest poll succeeded for any of the cloud's clusters.", []string{"cloud"}, nil)
+)
+
+const octaviaResolution = " Octavia's view: good to one heartbeat plus one poll interval, 20 s by default."
+
+var (
+	recoveryHelp = map[recovery.Kind]string{
+		recovery.OfMember: "Time from a member seen failing until seen healthy." + octaviaResolution,
+		recovery.OfPool:   "Time from no healthy member until at least one." + octaviaResolution,
+		recovery.OfEndpoint: "Time from the first failed request of our own through the load balancer until requests succeed steadily." +
+			" A client's view: the start is late by up to one probe interval, 10 s by default, or by several if only some requests fail;" +
+			" the end is good to a few probes, 0.4 s apart.",
+	}
+	recoveryBuckets = []float64{1, 2.5, 5, 10, 20, 30, 60, 120, 300, 900}
+)
+
+// recoveryHistogram is made at a cluster's first outage of a kind. Made up front,
+// the three would nearly triple the series of a fleet in which nothing happens.
+func recoveryHistogram(kind recovery.Kind, key clusterKey) prometheus.Histogram {
+	return prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name:        prefix + string(kind) + "_recovery_duration_seconds",
+		Help:        recoveryHelp[kind],
+		ConstLabels: prometheus.Labels{"namespace": key.namespace, "cluster": key.name},
+		Buckets:     recoveryBuckets,
+	})
+}
