@@ -1,0 +1,125 @@
+package simcloud
+
+import (
+	"math"
+	"net/http"
+	"time"
+)
+
+const memberFields = "weight backup monitor_port"
+
+func (x *call) updatePool(s *State, p *Pool) reply {
+	f, next := x.form("pool", "lb_algorithm description"), *p
+	f.text("name", &next.Name)
+	f.tags(&next.Tags)
+	f.oneOf("lb_algorithm", &next.Algorithm, "ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT")
+	if answer, refused := f.refusal(); refused {
+		return answer
+	}
+	if answer, refused := immutable(s, nil); refused {
+		return answer
+	}
+	switch forOVN := next.Algorithm == "SOURCE_IP_PORT"; {
+	case s.isOVN() && !forOVN:
+		return unsupportedByOVN("OVN provider does not support %s algorithm", next.Algorithm)
+	case !s.isOVN() && forOVN:
+		return refuse(http.StatusNotImplemented,
+			"Provider '%s' does not support a requested option: Amphora provider does not support SOURCE_IP_PORT algorithm.", s.Provider)
+	}
+	*p = next
+	x.begin(s, p, &p.Provisioning, pendingUpdate).onOVN = func() { p.Listener.Provisioning = pendingUpdate }
+	return found("pool", poolView(s, p))
+}
+
+func (x *call) updateListener(s *State, p *Pool) reply {
+	f, millis := x.form("listener", "timeout_member_connect description"), int(p.Listener.ConnectTimeout.Milliseconds())
+	f.number("timeout_member_connect", &millis, 0, math.MaxInt32)
+	if answer, refused := f.refusal(); refused {
+		return answer
+	}
+	if answer, refused := immutable(s, nil); refused {
+		return answer
+	}
+	p.Listener.ConnectTimeout = time.Duration(millis) * time.Millisecond
+	x.begin(s, p, &p.Listener.Provisioning, pendingUpdate)
+	return found("listener", listenerView(s, p))
+}
+
+func (f *form) member(m *Member) {
+	f.text("name", &m.Name)
+	f.tags(&m.Tags)
+	f.adminState(&m.Disabled)
+	f.flag("backup", &m.Backup)
+	f.number("weight", &m.Weight, 0, 256)
+	if f.has("monitor_port") && f.fields["monitor_port"] == nil {
+		m.MonitorPort = 0
+		return
+	}
+	f.number("monitor_port", &m.MonitorPort, 1, math.MaxUint16)
+}
+
+// refuseMember gives the reasons that a POST and a PUT share.
+func refuseMember(f *form, s *State, p *Pool) (reply, bool) {
+	if answer, refused := f.refusal(); refused {
+		return answer, true
+	}
+	if answer, refused := immutable(s, p); refused {
+		return answer, true
+	}
+	if s.isOVN() && f.fields["monitor_port"] != nil {
+		return unsupportedByOVN("OVN Load Balancer does not support different member monitor address or port."), true
+	}
+	return reply{}, false
+}
+
+func (x *call) createMember(s *State, p *Pool) reply {
+	var spec MemberSpec
+	f := x.form("member", memberFields+" address protocol_port subnet_id project_id")
+	f.require("address", "protocol_port")
+	f.text("address", &spec.Address)
+	f.number("protocol_port", &spec.Port, 1, math.MaxUint16)
+	f.member(&Member{})
+	if answer, refused := refuseMember(f, s, p); refused {
+		return answer
+	}
+	for _, other := range p.Members {
+		if other.Address == spec.Address && other.Port == spec.Port {
+			return refuse(http.StatusConflict, "Another member on this pool is already using ip %s on protocol_port %d", spec.Address, spec.Port)
+		}
+	}
+	m := x.addMember(s, p, spec)
+	m.Name, m.Tags, m.NoSubnet = "", nil, f.fields["subnet_id"] == nil
+	f.member(m)
+	x.begin(s, p, &m.Provisioning, pendingCreate)
+	return created("member", memberView(s, m))
+}
+
+func (x *call) updateMember(s *State, p *Pool) reply {
+	m := p.member(x.ids[1])
+	if m == nil {
+		return notFound("Member", x.ids[1])
+	}
+	f, next := x.form("member", memberFields), *m
+	f.member(&next)
+	if answer, refused := refuseMember(f, s, p); refused {
+		return answer
+	}
+	if s.isOVN() && m.NoSubnet {
+		return refuse(http.StatusInternalServerError, "Provider 'ovn' reports error: failed to detect a valid IP address from Unset")
+	}
+	*m = next
+	x.begin(s, p, &m.Provisioning, pendingUpdate)
+	return found("member", memberView(s, m))
+}
+
+func (x *call) deleteMember(s *State, p *Pool) reply {
+	m := p.member(x.ids[1])
+	if m == nil {
+		return notFound("Member", x.ids[1])
+	}
+	if answer, refused := immutable(s, p); refused {
+		return answer
+	}
+	x.begin(s, p, &m.Provisioning, pendingDelete)
+	return reply{status: http.StatusNoContent}
+}

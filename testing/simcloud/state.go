@@ -1,0 +1,162 @@
+package simcloud
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// Unset stands in Pool.Applied for a timing that a partial update has blanked in OVN.
+const Unset = -1
+
+// State is a load balancer as Octavia's database and its data plane have it.
+type State struct {
+	ID, Name, ProjectID, Region, Provider, VIP string
+
+	Provisioning lb.Provisioning
+	Health       lb.Health
+	Tags         []string
+	// UpdatedAt moves with the load balancer's own two statuses, not with a member's.
+	UpdatedAt time.Time
+	// Pools has one pool for each listener; the API port's comes first.
+	Pools []*Pool
+
+	createdAt time.Time
+	nextBeat  time.Time
+	change    *change
+	held      bool
+	failing   bool
+	stale     bool
+	// real is set while Serve probes the members, in place of their Answers.
+	real bool
+}
+
+// Listener is the listener whose default pool a Pool is.
+type Listener struct {
+	ID           string
+	Port         int
+	Provisioning lb.Provisioning
+	// ConnectTimeout is timeout_member_connect.
+	ConnectTimeout time.Duration
+}
+
+// Pool is a pool and what hangs from it.
+type Pool struct {
+	ID, Name, Algorithm string
+
+	Listener     Listener
+	Provisioning lb.Provisioning
+	Health       lb.Health
+	Tags         []string
+	// Monitor is what the API shows, or nil.
+	Monitor *lb.Monitor
+	// Applied is what the data plane probes with, or nil. It trails Monitor
+	// while a change is pending, and after one has failed.
+	Applied *lb.Settings
+	Members []*Member
+
+	turn int
+}
+
+// Member is a pool member and the server behind it. Its Health is Octavia's
+// view, which trails Up by as much as a heartbeat.
+type Member struct {
+	lb.Member
+	Weight      int
+	MonitorPort int
+	// NoSubnet marks a member created without subnet_id, which OVN cannot update.
+	NoSubnet bool
+	Answer   Answer
+	// Up is the data plane's verdict. An unmonitored member is up.
+	Up bool
+
+	applied rendering
+	checker checker
+}
+
+// rendering is what the data plane has been told about a member.
+type rendering struct{ present, disabled, backup, weightless bool }
+
+// Pool returns the API port's pool.
+func (s *State) Pool() *Pool { return s.Pools[0] }
+
+func (s *State) isOVN() bool { return s.Provider == "ovn" }
+
+func (s *State) clone() *State {
+	copied := *s
+	copied.Tags = slices.Clone(s.Tags)
+	copied.Pools = nil
+	for _, p := range s.Pools {
+		copied.Pools = append(copied.Pools, p.clone())
+	}
+	return &copied
+}
+
+func (p *Pool) clone() *Pool {
+	copied := *p
+	copied.Tags = slices.Clone(p.Tags)
+	if p.Monitor != nil {
+		copied.Monitor = new(*p.Monitor)
+		copied.Monitor.Tags = slices.Clone(p.Monitor.Tags)
+	}
+	if p.Applied != nil {
+		copied.Applied = new(*p.Applied)
+	}
+	copied.Members = nil
+	for _, m := range p.Members {
+		member := *m
+		member.Tags = slices.Clone(m.Tags)
+		copied.Members = append(copied.Members, &member)
+	}
+	return &copied
+}
+
+// poolOf returns the pool that has this id, or whose listener or monitor has.
+func (s *State) poolOf(id string) *Pool {
+	for _, p := range s.Pools {
+		if p.ID == id || p.Listener.ID == id || p.Monitor != nil && p.Monitor.ID == id {
+			return p
+		}
+	}
+	return nil
+}
+
+func (p *Pool) member(id string) *Member {
+	for _, m := range p.Members {
+		if m.ID == id {
+			return m
+		}
+	}
+	return nil
+}
+
+// InRotation returns the members that get new connections. Backups do only
+// when no other is up, and with none up the pool fails closed.
+func (p *Pool) InRotation() []*Member {
+	var active, backups []*Member
+	for _, m := range p.Members {
+		switch {
+		case !m.Up || !m.applied.present || m.applied.disabled || m.applied.weightless:
+		case m.applied.backup:
+			backups = append(backups, m)
+		default:
+			active = append(active, m)
+		}
+	}
+	if len(active) == 0 {
+		return backups
+	}
+	return active
+}
+
+// candidates returns the rotation, starting with the member whose turn it is.
+func (p *Pool) candidates() []*Member {
+	members := p.InRotation()
+	if len(members) == 0 {
+		return nil
+	}
+	p.turn++
+	first := p.turn % len(members)
+	return slices.Concat(members[first:], members[:first])
+}
