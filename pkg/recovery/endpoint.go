@@ -88,9 +88,9 @@ func (e *Endpoint) Observe(sent time.Time, answer lb.Answer, members int) (Recov
 }
 
 // steadyRun is the number of successes in a row that ends an episode: so many
-// that random balancing would miss one bad member only once in 100,000 runs.
+// that random balancing would miss one bad member only once in a million runs.
 func steadyRun(members int) int {
-	const usualPool, largestPool, shortestRun, chance = 3, 9, 8, 1e-5
+	const usualPool, largestPool, shortestRun, chance = 3, 9, 8, 1e-6
 	if members <= 0 {
 		members = usualPool
 	}

@@ -1,0 +1,242 @@
+package metrics
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/recovery"
+)
+
+var epoch = time.Unix(1_800_000_000, 0)
+
+type fixture struct {
+	*Metrics
+	t        testing.TB
+	registry *prometheus.Registry
+}
+
+func newFixture(t testing.TB) fixture {
+	t.Helper()
+	registry := prometheus.NewPedanticRegistry()
+	m, err := New(registry, "v1.2.3")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return fixture{m, t, registry}
+}
+
+func (f fixture) scrape() string {
+	f.t.Helper()
+	reply := httptest.NewRecorder()
+	promhttp.HandlerFor(f.registry, promhttp.HandlerOpts{}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
+	if reply.Code != http.StatusOK {
+		f.t.Fatalf("scrape: %s", reply.Body)
+	}
+	return reply.Body.String()
+}
+
+// want looks for whole lines, written with neither the prefix nor the labels of cluster ns/a.
+func (f fixture) want(lines ...string) {
+	f.t.Helper()
+	text := regexp.MustCompile(`lbhealth_|cluster="a",|,?namespace="ns"`).ReplaceAllString(f.scrape(), "")
+	text = strings.NewReplacer("{}", "", "{,", "{", ",,", ",").Replace(text)
+	for _, line := range lines {
+		if !strings.Contains(text, "\n"+line+"\n") {
+			f.t.Errorf("no line %s in:\n%s", line, text)
+		}
+	}
+}
+
+func (f fixture) wantNo(parts ...string) {
+	f.t.Helper()
+	text := f.scrape()
+	for _, part := range parts {
+		if strings.Contains(text, part) {
+			f.t.Errorf("%s in:\n%s", part, text)
+		}
+	}
+}
+
+func capoSnapshot() lb.Snapshot {
+	return lb.Snapshot{At: epoch, Pool: lb.Pool{
+		Monitor: &lb.Monitor{Settings: lb.CAPODefault()},
+		Members: []lb.Member{{Health: lb.Online}, {Health: lb.Online}, {Health: lb.Down}, {Health: lb.Down, Tags: []string{lb.DrainedTag}}},
+	}}
+}
+
+func (f fixture) atRest(name string) *Cluster {
+	c := f.Cluster("ns", name)
+	c.SetCloud("east")
+	c.SetState(lb.Observing, lb.ChangesNeeded)
+	c.Observed(capoSnapshot(), lb.Amphora)
+	c.SetEndpoint(recovery.Up)
+	return c
+}
+
+func outage(kind recovery.Kind, seconds time.Duration) recovery.Recovery {
+	return recovery.Recovery{Kind: kind, Start: epoch.Add(-seconds * time.Second), End: epoch}
+}
+
+// everything makes every series appear.
+func everything(t *testing.T) fixture {
+	f := newFixture(t)
+	c := f.atRest("a")
+	c.Recovered(outage(recovery.OfMember, 40), outage(recovery.OfMember, 15), outage(recovery.OfPool, 7), outage(recovery.OfEndpoint, 2))
+	c.Replaced(RolledBack)
+	c.Unmonitored(3 * time.Second)
+	c.DriftCorrected()
+	c.FailedOpen()
+	c.Drained(true)
+	c.Drained(true)
+	c.Drained(false)
+	f.Request("east", http.MethodGet, "pools", http.StatusOK, time.Second)
+	f.ConfigReloaded(false)
+	return f
+}
+
+func TestValues(t *testing.T) {
+	everything(t).want(
+		`cluster_state{cloud="east",reason="ChangesNeeded",state="Observing"} 1`,
+		`last_observation_timestamp_seconds 1.8e+09`,
+		`pool_members{status="healthy"} 2`, `pool_members{status="failing"} 1`, `pool_members{status="drained"} 1`,
+		`monitor_present{probe="TCP"} 1`, `endpoint_state{state="up"} 1`,
+		`predicted_detection_seconds{fault="refused"} 30`, `predicted_detection_seconds{fault="dropped"} 45`,
+		`predicted_detection_seconds{fault="etcd_lost"} +Inf`, `predicted_readmission_seconds 50`,
+		`member_recovery_duration_seconds_sum 55`, `member_recovery_duration_seconds_count 2`,
+		`pool_recovery_duration_seconds_sum 7`, `endpoint_recovery_duration_seconds_sum 2`,
+		`last_recovery_duration_seconds{kind="member"} 15`, `last_recovery_timestamp_seconds{kind="pool"} 1.8e+09`,
+		`monitor_replacements_total{result="rolled_back"} 1`, `monitor_replacements_total{result="succeeded"} 0`,
+		`unmonitored_gap_duration_seconds_sum{cloud="east"} 3`, `drift_corrections_total 1`, `fail_opens_total 1`,
+		`member_drains_total{result="succeeded"} 2`, `member_drains_total{result="failed"} 1`,
+		`octavia_requests_total{cloud="east",code="200",method="GET",resource="pools"} 1`,
+		`config_reloads_total{result="failure"} 1`, `config_last_reload_successful 0`,
+	)
+}
+
+func TestLint(t *testing.T) {
+	problems, err := promlint.New(strings.NewReader(everything(t).scrape())).Lint()
+	if err != nil || len(problems) > 0 {
+		t.Errorf("%v %v", problems, err)
+	}
+}
+
+func TestDocsListEverySeries(t *testing.T) {
+	families, err := everything(t).registry.Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var exported []string
+	for _, family := range families {
+		var labels []string
+		for _, pair := range family.GetMetric()[0].GetLabel() {
+			labels = append(labels, pair.GetName())
+		}
+		// The page writes * for the two labels that name a cluster.
+		if own := slices.DeleteFunc(slices.Clone(labels), func(l string) bool { return l == "cluster" || l == "namespace" }); len(own) == len(labels)-2 {
+			labels = append([]string{`\*`}, own...)
+		}
+		exported = append(exported, fmt.Sprintf("| `%s` | %s | %s |",
+			strings.TrimPrefix(family.GetName(), prefix), strings.ToLower(family.GetType().String()), strings.Join(labels, ", ")))
+	}
+	page, err := os.ReadFile("../../docs/metrics.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	documented := regexp.MustCompile("(?m)^\\| `\\w+` \\| (gauge|counter|histogram) \\|[^|]*\\|").FindAllString(string(page), -1)
+	slices.Sort(documented)
+	slices.Sort(exported)
+	if diff := cmp.Diff(documented, exported); diff != "" {
+		t.Errorf("docs/metrics.md (-) differs from the code (+):\n%s", diff)
+	}
+}
+
+func TestWithoutAMonitorNothingIsHealthyOrDetected(t *testing.T) {
+	f, s := newFixture(t), capoSnapshot()
+	s.Pool.Monitor.Disabled = true
+	f.atRest("a").Observed(s, lb.Amphora)
+	f.want(`monitor_present{probe="none"} 0`, `pool_members{status="other"} 3`,
+		`predicted_detection_seconds{fault="refused"} +Inf`, `endpoint_state{state="up"} 1`)
+	f.wantNo("predicted_readmission", `probe="TCP"`)
+}
+
+func TestUnknownProviderHasNoPrediction(t *testing.T) {
+	f := newFixture(t)
+	f.atRest("a").Observed(capoSnapshot(), "")
+	f.wantNo("predicted_")
+}
+
+func TestDisabledClusterKeepsNoStaleView(t *testing.T) {
+	f := newFixture(t)
+	f.atRest("a").SetState(lb.Disabled, lb.Restored)
+	f.wantNo("pool_members", "last_observation", "endpoint_state", "Observing")
+}
+
+func TestCloudIsDownWhenNoClusterGetsAnAnswer(t *testing.T) {
+	f := newFixture(t)
+	a, b := f.atRest("a"), f.atRest("b")
+	a.PollFailed()
+	f.want(`cloud_up{cloud="east"} 1`)
+	b.PollFailed()
+	f.want(`cloud_up{cloud="east"} 0`)
+	a.Unchanged(epoch.Add(100 * time.Second))
+	f.want(`cloud_up{cloud="east"} 1`, `last_observation_timestamp_seconds 1.8000001e+09`)
+	a.Forget()
+	b.SetState(lb.Unknown, lb.BadCredentials)
+	f.wantNo("cloud_up")
+}
+
+func TestSeriesVanishWithTheirClusterAndCloud(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := everything(t)
+		time.Sleep(2 * cloudGrace)
+		f.want(`unmonitored_gap_duration_seconds_count{cloud="east"} 1`)
+		old := f.Cluster("ns", "a")
+		old.Forget()
+		old.FailedOpen()
+		f.wantNo("cluster=", "cloud=")
+
+		f.atRest("a")
+		old.Forget()
+		f.want(`fail_opens_total 0`)
+	})
+}
+
+func TestOddNamesDoNotBreakAScrape(t *testing.T) {
+	f := newFixture(t)
+	c := f.Cluster("", "bad\xff\"\n")
+	c.SetCloud("\xfe")
+	c.SetState(lb.Tuned, lb.InSync)
+	c.Recovered(outage(recovery.OfPool, 1))
+	f.want("fail_opens_total{cluster=\"bad\ufffd\\\" \",namespace=\"\"} 0")
+}
+
+func BenchmarkScrape3000Clusters(b *testing.B) {
+	f := newFixture(b)
+	for i := range 3000 {
+		f.atRest(fmt.Sprint("cluster-", i))
+	}
+	series := strings.Count(f.scrape(), "\n"+prefix)
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector{f.Metrics})
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := registry.Gather(); err != nil {
+			b.Fatal(err)
+		}
+	}
+	b.ReportMetric(float64(series), "series")
+}
