@@ -1,0 +1,103 @@
+package lab
+
+import (
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Hold keeps an amphora load balancer's changes pending, or lets them go.
+func (b *LoadBalancer) Hold(on bool) error { return b.steer("hold", on) }
+
+// FailChanges makes an amphora load balancer's changes end in ERROR.
+func (b *LoadBalancer) FailChanges(on bool) error { return b.steer("fail", on) }
+
+func (b *LoadBalancer) steer(name string, on bool) error {
+	path := filepath.Join(b.lab.Dir, name+"-"+b.ID)
+	if on {
+		return os.WriteFile(path, nil, 0o600)
+	}
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// HAProxyConfig returns the configuration that an amphora load balancer is serving.
+func (b *LoadBalancer) HAProxyConfig() (string, error) {
+	data, err := os.ReadFile(filepath.Join(b.lab.Dir, "amp", b.ID, "haproxy.cfg"))
+	return string(data), err
+}
+
+// HAProxyStatus returns HAProxy's own view of the members, by id, with none of
+// a heartbeat's lag: "UP", "UP 1/2", "DOWN", "DOWN 1/2", "MAINT" or "no check".
+// It can fail for a moment during a reload.
+func (b *LoadBalancer) HAProxyStatus() (map[string]string, error) {
+	conn, err := net.Dial("unix", filepath.Join(b.lab.Dir, "amp", b.ID+".sock"))
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(10 * time.Second)) // the write reports a dead connection
+	if _, err := io.WriteString(conn, "show stat -1 4 -1\n"); err != nil {
+		return nil, err
+	}
+	rows, err := csv.NewReader(conn).ReadAll()
+	if err != nil {
+		return nil, fmt.Errorf("read HAProxy's statistics: %w", err)
+	}
+	if len(rows) == 0 || !slices.Contains(rows[0], "status") {
+		return nil, errors.New("HAProxy sent no statistics")
+	}
+	name, column, status := slices.Index(rows[0], "svname"), slices.Index(rows[0], "status"), map[string]string{}
+	for _, row := range rows[1:] {
+		status[row[name]] = row[column]
+	}
+	return status, nil
+}
+
+// NBCtl runs ovn-nbctl on the lab's northbound database.
+func (l *Lab) NBCtl(ctx context.Context, args ...string) (string, error) {
+	return l.ovn(ctx, "nb", args)
+}
+
+// SBCtl runs ovn-sbctl on the lab's southbound database.
+func (l *Lab) SBCtl(ctx context.Context, args ...string) (string, error) {
+	return l.ovn(ctx, "sb", args)
+}
+
+func (l *Lab) ovn(ctx context.Context, db string, args []string) (string, error) {
+	args = append([]string{"--timeout=30", "--db=unix:" + filepath.Join(l.Dir, "run", db+".sock")}, args...)
+	out, err := exec.CommandContext(ctx, "ovn-"+db+"ctl", args...).CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("ovn-%sctl %s: %w: %s", db, strings.Join(args, " "), err, out)
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+// OVNCheck returns the options of the API port's health check in OVN's
+// northbound database: interval, timeout, failure_count and success_count.
+func (b *LoadBalancer) OVNCheck(ctx context.Context) (map[string]string, error) {
+	monitor, err := b.Monitor(ctx)
+	if err != nil || monitor == nil {
+		return nil, err
+	}
+	out, err := b.lab.NBCtl(ctx, "--bare", "--columns=options", "find", "load_balancer_health_check",
+		fmt.Sprintf(`external_ids:"octavia:healthmonitor"=%q`, monitor.ID))
+	options := map[string]string{}
+	for option := range strings.FieldsSeq(out) {
+		key, value, _ := strings.Cut(option, "=")
+		options[key] = value
+	}
+	return options, err
+}

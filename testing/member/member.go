@@ -1,0 +1,192 @@
+// Package member is a stand-in for a Kubernetes API server behind a load
+// balancer. It serves TLS on loopback, and can be broken and mended as it runs.
+package member
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// Mode is how a server behaves.
+type Mode string
+
+// The modes.
+const (
+	Ready Mode = "ready"
+	// NotReady has lost etcd: it answers 500 on /readyz and to clients.
+	NotReady Mode = "not ready"
+	// ShuttingDown is in its shutdown delay: 500 on /readyz, but clients are served.
+	ShuttingDown Mode = "shutting down"
+	// Unauthorized has anonymous access off: 401 unless a request has an Authorization header.
+	Unauthorized Mode = "unauthorized"
+	// Incompatible offers only the X25519MLKEM768 key exchange, which Go clients have and HAProxy's check lacks.
+	Incompatible Mode = "incompatible"
+	// Frozen accepts connections, and says nothing until its mode changes.
+	Frozen Mode = "frozen"
+	// Stopped has its port closed.
+	Stopped Mode = "stopped"
+)
+
+// Server is one stand-in API server.
+type Server struct {
+	// Address is HOST:PORT.
+	Address string
+
+	certificate tls.Certificate
+	served      atomic.Int64
+
+	mu      sync.Mutex
+	mode    Mode
+	changed chan struct{}
+	http    *http.Server // nil while stopped
+	socket  net.Listener
+}
+
+// Start starts a ready server at a loopback HOST:PORT; port 0 picks a free one.
+func Start(address string) (*Server, error) {
+	certificate, err := selfSigned()
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{Address: address, certificate: certificate, changed: make(chan struct{})}
+	return s, s.Set(Ready)
+}
+
+// Group is a control plane.
+type Group []*Server
+
+// StartGroup starts n servers, on free ports of 127.0.0.11 and the addresses after it.
+func StartGroup(n int) (Group, error) {
+	var group Group
+	for i := range n {
+		s, err := Start(fmt.Sprintf("127.0.0.%d:0", 11+i))
+		if err != nil {
+			group.Close()
+			return nil, err
+		}
+		group = append(group, s)
+	}
+	return group, nil
+}
+
+// MustStartGroup is StartGroup for a test, whose end stops the servers.
+func MustStartGroup(t testing.TB, n int) Group {
+	t.Helper()
+	group, err := StartGroup(n)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(group.Close)
+	return group
+}
+
+// Addresses returns each server's HOST:PORT.
+func (g Group) Addresses() (addresses []string) {
+	for _, s := range g {
+		addresses = append(addresses, s.Address)
+	}
+	return addresses
+}
+
+// Set puts every server in a mode.
+func (g Group) Set(mode Mode) error {
+	for _, s := range g {
+		if err := s.Set(mode); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close stops every server.
+func (g Group) Close() {
+	for _, s := range g {
+		s.Close()
+	}
+}
+
+// Close stops the server.
+func (s *Server) Close() { _ = s.Set(Stopped) } // only listening can fail
+
+// Served counts the requests for anything but a health path.
+func (s *Server) Served() int64 { return s.served.Load() }
+
+// Set changes the server's mode. It can fail only on leaving Stopped, if the port has been taken.
+func (s *Server) Set(mode Mode) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case mode == Stopped && s.http != nil:
+		s.socket.Close() // in case Serve has yet to start
+		s.http.Close()
+		s.http = nil
+	case mode != Stopped && s.http == nil:
+		if err := s.listen(); err != nil {
+			return err
+		}
+	}
+	close(s.changed)
+	s.mode, s.changed = mode, make(chan struct{})
+	return nil
+}
+
+func (s *Server) listen() (err error) {
+	if s.socket, err = net.Listen("tcp", s.Address); err != nil {
+		return err
+	}
+	if s.mode == "" {
+		s.Address = s.socket.Addr().String()
+	}
+	// Every TCP probe would be logged as a failed handshake.
+	s.http = &http.Server{Handler: http.HandlerFunc(s.serve), ErrorLog: log.New(io.Discard, "", 0), ReadHeaderTimeout: time.Minute}
+	go s.http.Serve(tls.NewListener(s.socket, &tls.Config{GetConfigForClient: s.handshake})) //nolint:errcheck // it ends by Close
+	return nil
+}
+
+// thawed waits until the server is not frozen, and returns its mode.
+func (s *Server) thawed(ctx context.Context) Mode {
+	for {
+		s.mu.Lock()
+		mode, changed := s.mode, s.changed
+		s.mu.Unlock()
+		if mode != Frozen {
+			return mode
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return Frozen
+		}
+	}
+}
+
+func (s *Server) handshake(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	config := &tls.Config{Certificates: []tls.Certificate{s.certificate}}
+	if s.thawed(hello.Context()) == Incompatible {
+		config.MinVersion, config.CurvePreferences = tls.VersionTLS13, []tls.CurveID{tls.X25519MLKEM768}
+	}
+	return config, nil
+}
+
+func selfSigned() (tls.Certificate, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	template := &x509.Certificate{DNSNames: []string{"kubernetes"}, NotAfter: time.Now().Add(24 * time.Hour)}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+}
