@@ -182,12 +182,12 @@ func mergeSources(key, value *yaml.Node) ([]*yaml.Node, bool) {
 	return sources, true
 }
 
-// Bool reads a boolean in any of the spellings of YAML 1.1, which Python and Kubernetes follow.
+// Bool reads 1, 0 and the booleans of YAML 1.1, which Python and Kubernetes follow.
 func Bool(text string) (value, ok bool) {
 	switch strings.ToLower(strings.TrimSpace(text)) {
-	case "true", "yes", "y", "on":
+	case "true", "yes", "y", "on", "1":
 		return true, true
-	case "false", "no", "n", "off":
+	case "false", "no", "n", "off", "0":
 		return false, true
 	}
 	return false, false

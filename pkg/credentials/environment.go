@@ -1,0 +1,251 @@
+package credentials
+
+import (
+	"cmp"
+	"crypto/tls"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+)
+
+// overridingVariables are, beside the auth keys, the OS_* variables that the
+// openstack client applies to a named cloud.
+var overridingVariables = []string{
+	"auth_type", "identity_api_version", "default_domain", "interface", "cacert", "cert", "key",
+	"tenant_id", "tenant_name",
+}
+
+// FromEnvironment reads the operator's own clouds.yaml, secure.yaml,
+// clouds-public.yaml and OS_* variables, as the openstack client does. An empty
+// name stands for OS_CLOUD, else the variables alone, else the file's only cloud.
+func FromEnvironment(cloudName string) (Credentials, error) {
+	variables := osVariables()
+	name := cmp.Or(cloudName, variables.text("cloud"))
+	if name == "" && variables.text("auth_url") != "" {
+		return clientCredentials("OS_* variables", variables, nil)
+	}
+
+	path, clouds, err := findFile("clouds", "OS_CLIENT_CONFIG_FILE")
+	if err != nil {
+		return Credentials{}, err
+	}
+	securePath, secure, err := findFile("secure", "OS_CLIENT_SECURE_FILE")
+	if err != nil {
+		return Credentials{}, err
+	}
+	path, clouds = cmp.Or(path, securePath), clouds.merged(secure)
+	if names := slices.Collect(maps.Keys(clouds.child("clouds"))); name == "" && len(names) == 1 {
+		name = names[0]
+	}
+	if name == "" {
+		return Credentials{}, errors.New("no cloud is chosen; pass --os-cloud, or set OS_CLOUD, or OS_AUTH_URL and the other OS_* variables")
+	}
+	if path == "" {
+		return Credentials{}, fmt.Errorf("cloud %s: no clouds.yaml in %s; put one there, or set OS_CLIENT_CONFIG_FILE",
+			quote(name), strings.Join(slices.Compact(searchPath()), ", "))
+	}
+
+	source := path + ", cloud " + quote(name)
+	entry, err := clouds.cloud(name)
+	if err == nil {
+		entry, err = withProfile(entry.rekeyed(underscores))
+	}
+	if err == nil {
+		entry, err = withRegion(entry, variables.text("region_name"))
+	}
+	if err != nil {
+		return Credentials{}, fmt.Errorf("%s: %w", source, err)
+	}
+	maps.DeleteFunc(variables, func(key string, _ any) bool {
+		return !slices.Contains(authKeys, key) && !slices.Contains(overridingVariables, key)
+	})
+	return clientCredentials(source, entry, variables)
+}
+
+func osVariables() tree {
+	variables := tree{}
+	for _, pair := range os.Environ() {
+		name, value, _ := strings.Cut(pair, "=")
+		if key, ok := strings.CutPrefix(name, "OS_"); ok && value != "" {
+			variables[strings.ToLower(key)] = value
+		}
+	}
+	return variables
+}
+
+func underscores(key string) string { return strings.ReplaceAll(key, "-", "_") }
+
+func withProfile(entry tree) (tree, error) {
+	name := entry.text("profile", "cloud")
+	if name == "" {
+		return entry, nil
+	}
+	_, public, err := findFile("clouds-public", "")
+	if err != nil {
+		return nil, err
+	}
+	profile := public.child("public-clouds").child(name)
+	if profile == nil && entry.child("auth").text("auth_url") == "" && os.Getenv("OS_AUTH_URL") == "" {
+		return nil, fmt.Errorf("auth.auth_url is missing, and profile %s is in no clouds-public.yaml; "+
+			"the profiles built into the openstack client are not known here", quote(name))
+	}
+	if entry["region_name"] != nil { // the entry's choice hides the profile's list
+		delete(profile, "regions")
+	}
+	return profile.rekeyed(underscores).merged(entry), nil
+}
+
+// withRegion picks the wanted region, or else the entry's first, and applies its values.
+func withRegion(entry tree, wanted string) (tree, error) {
+	regions, _ := entry["regions"].([]any)
+	if regions == nil {
+		regions, _ = entry["region_name"].([]any)
+	}
+	if names := entry.text("region_name"); regions == nil && names != "" {
+		for name := range strings.SplitSeq(names, ",") {
+			regions = append(regions, name)
+		}
+	}
+	var names []string
+	for _, item := range regions {
+		region, detailed := item.(tree)
+		if !detailed {
+			region = tree{"name": item}
+		}
+		name := region.text("name")
+		if wanted == "" || wanted == name {
+			return entry.merged(region.child("values").rekeyed(underscores)).merged(tree{"region_name": name}), nil
+		}
+		names = append(names, quote(name))
+	}
+	if len(names) > 0 {
+		return nil, fmt.Errorf("OS_REGION_NAME is %s, but the cloud has only %s", quote(wanted), strings.Join(names, ", "))
+	}
+	return entry.merged(tree{"region_name": wanted}), nil
+}
+
+func clientCredentials(source string, entry, variables tree) (Credentials, error) {
+	entry = entry.merged(variables)
+	auth, overridden := clientAuth(entry, variables)
+	c, err := readAuth(auth, cmp.Or(entry.child("auth").text("default_domain"), entry.text("default_domain"), "default"))
+	if err == nil {
+		err = c.clientLogin(entry)
+	}
+	if err == nil {
+		err = c.clientConnection(entry)
+	}
+	if err != nil {
+		return Credentials{}, fmt.Errorf("%s: %w", source, err)
+	}
+	if len(overridden) > 0 {
+		c.warn("the environment overrides the file, as in the openstack client: %s", strings.Join(overridden, ", "))
+	}
+	c.Source, c.CAHint = source, "name the cloud's CA file in cacert in clouds.yaml, or in OS_CACERT"
+	return c, nil
+}
+
+// clientAuth builds the auth block. Its keys may also stand beside it, which is
+// where variables land. The client then prefers the block for the project, the
+// domains and the token, and the outer value for the rest. The second result
+// names the variables that displaced a value.
+func clientAuth(entry, variables tree) (auth tree, overridden []string) {
+	block := entry.child("auth")
+	auth = block.merged(nil)
+	aliases := map[string]string{"project_id": "tenant_id", "project_name": "tenant_name", "token": "auth_token", "username": "user_name"}
+	for _, key := range authKeys {
+		inner, outer := block.text(key, aliases[key]), entry.text(key, aliases[key])
+		value := cmp.Or(outer, inner)
+		if strings.Contains(key, "project") || strings.Contains(key, "domain") || key == "token" {
+			value = cmp.Or(inner, outer)
+		}
+		if value != "" {
+			auth[key] = value
+		}
+		if inner != "" && value != inner && variables[key] != nil {
+			overridden = append(overridden, "OS_"+strings.ToUpper(key))
+		}
+	}
+	return auth, overridden
+}
+
+func (c *Credentials) clientLogin(entry tree) error {
+	c.Region = entry.text("load_balancer_region_name", "region_name")
+	c.AuthURL = strings.ReplaceAll(c.AuthURL, "{region_name}", entry.text("region_name"))
+
+	var m method
+	switch authType := entry.text("auth_type", "auth_plugin"); strings.TrimPrefix(authType, "v3") {
+	case "password":
+	case "token":
+		m = byToken
+	case "applicationcredential":
+		m = byApplicationCredential
+	case "":
+		if c.Password == "" && c.Token != "" {
+			m = byToken
+		} else if c.Password == "" && c.hasApplicationCredential() {
+			m = byApplicationCredential
+		}
+	default:
+		return fmt.Errorf("auth_type %s is not supported; use password, token or v3applicationcredential", quote(authType))
+	}
+	// Unlike CAPO, the client allows a name beside an ID, as in the files that Horizon hands out.
+	c.preferUserIDs()
+	if c.ProjectDomainID != "" {
+		c.ProjectDomainName = ""
+	}
+	return c.settle(m, entry.text("identity_api_version"))
+}
+
+func (c *Credentials) clientConnection(entry tree) error {
+	name := entry.text("load_balancer_endpoint_type", "load_balancer_interface", "endpoint_type", "interface")
+	var known bool
+	if c.Interface, known = readInterface(name); !known {
+		return fmt.Errorf("interface %s is not valid; use public, internal or admin", quote(name))
+	}
+	if c.Endpoint = entry.text("load_balancer_endpoint_override", "load_balancer_endpoint"); c.Endpoint != "" {
+		if err := checkURL("load_balancer_endpoint_override", c.Endpoint); err != nil {
+			return err
+		}
+	}
+
+	verify, verifyErr := entry.flag("verify", true)
+	insecure, insecureErr := entry.flag("insecure", false)
+	if err := errors.Join(verifyErr, insecureErr); err != nil {
+		return err
+	}
+	var err error
+	if c.Insecure = insecure || !verify; c.Insecure {
+		c.warn("verification is off, so the cloud's certificates are not checked")
+	} else if c.CACert, err = readPEM(entry, "cacert"); err != nil {
+		return err
+	} else if path := entry.text("cacert"); path != "" && !holdsCertificate(c.CACert) {
+		return fmt.Errorf("cacert: %s holds no PEM certificate", path)
+	}
+	return c.clientCertificate(entry)
+}
+
+func (c *Credentials) clientCertificate(entry tree) (err error) {
+	if c.ClientCert, err = readPEM(entry, "cert"); err != nil || c.ClientCert == nil {
+		return err
+	}
+	if c.ClientKey, err = readPEM(entry, "key"); err != nil {
+		return err
+	}
+	if c.ClientKey == nil { // one file may hold both
+		c.ClientKey = c.ClientCert
+	}
+	pair, err := tls.X509KeyPair(c.ClientCert, c.ClientKey)
+	if err != nil {
+		return fmt.Errorf("cert and key: %w", err)
+	}
+	// Keep the key out of the field that is not treated as a secret.
+	c.ClientCert = nil
+	for _, der := range pair.Certificate {
+		c.ClientCert = append(c.ClientCert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})...)
+	}
+	return nil
+}
