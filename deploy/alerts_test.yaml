@@ -1,0 +1,191 @@
+# promtool test rules deploy/alerts_test.yaml
+rule_files: [chart/files/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: an empty pool, but not one with a member left
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0+60x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="a",status="healthy"}', values: 3 3 0x5 3x20}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="a",status="failing"}', values: 0 0 3x5 0x20}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="b",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="b"}', values: 0+60x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="b",status="healthy"}', values: 1x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="b",status="failing"}', values: 2x30}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 2m
+        exp_samples: []
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 3m
+        exp_samples:
+          - {labels: '{alertname="LBHealthPoolEmpty",cluster="a"}', value: 1}
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples: []
+    alert_rule_test:
+      - alertname: LBHealthPoolEmpty
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: ns, cluster: a, cloud: east, problem: PoolEmpty}
+            exp_annotations: {summary: No API server of ns/a passes its load balancer's monitor.}
+
+  - name: a change of reason does not restart the clock
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Tuned",reason="InSync"}', values: 1 1 1 stale}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Blocked",reason="QuotaExceeded"}', values: _ _ 1x28}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0+60x30}
+      - {series: 'lbhealth_monitor_present{namespace="ns",cluster="a"}', values: 0x30}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="LBHealthNoMonitor",cluster="a"}', value: 1}
+
+  - name: the gap of a swap is no alert
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Progressing",reason="WrongProbe"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0+60x30}
+      - {series: 'lbhealth_monitor_present{namespace="ns",cluster="a"}', values: 1 0 1x28}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples: []
+
+  - name: each reason has one alert
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Blocked",reason="RollbackFailed"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0+60x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="b",cloud="east",state="Fallback",reason="FailedOpen"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="b"}', values: 0+60x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="c",cloud="east",state="Blocked",reason="LoadBalancerStuck"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="c"}', values: 0+60x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="d",cloud="east",state="Blocked",reason="WriteFight"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="d"}', values: 0+60x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="e",cloud="",state="Unknown",reason="BadCredentials"}', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="f",cloud="east",state="Blocked",reason="InvalidConfig"}', values: 1x30}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 1m
+        exp_samples:
+          - {labels: '{alertname="LBHealthRollbackFailed",cluster="a"}', value: 1}
+          - {labels: '{alertname="LBHealthFailedOpen",cluster="b"}', value: 1}
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="LBHealthRollbackFailed",cluster="a"}', value: 1}
+          - {labels: '{alertname="LBHealthFailedOpen",cluster="b"}', value: 1}
+          - {labels: '{alertname="LBHealthLoadBalancerStuck",cluster="c"}', value: 1}
+          - {labels: '{alertname="LBHealthWriteFight",cluster="d"}', value: 1}
+          - {labels: '{alertname="LBHealthBadCredentials",cluster="e"}', value: 1}
+          - {labels: '{alertname="LBHealthBlocked",cluster="f"}', value: 1}
+
+  - name: stale data, or none ever
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="b",cloud="east",state="Unknown",reason="CloudUnreachable"}', values: 1x30}
+      - {series: 'lbhealth_cloud_up{cloud="east"}', values: 1x30}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 2m
+        exp_samples: []
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="LBHealthDataStale",cluster="a"}', value: 1}
+          - {labels: '{alertname="LBHealthDataStale",cluster="b"}', value: 1}
+
+  - name: clusters that are paused, disabled or being made are quiet
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Paused",reason="ClusterPaused"}', values: 1x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="a",status="healthy"}', values: 0x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="a",status="failing"}', values: 3x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="b",cloud="east",state="Disabled",reason="Restored"}', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="c",cloud="east",state="Progressing",reason="ClusterProvisioning"}', values: 1x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="c",status="healthy"}', values: 0x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="c",status="failing"}', values: 1x30}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples: []
+
+  - name: an unreachable cloud is one alert, and hides no other cloud
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cloud_up{cloud="east"}', values: 0x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Unknown",reason="CloudUnreachable"}', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="b",cloud="east",state="Unknown",reason="CloudUnreachable"}', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="c",cloud="west",state="Blocked",reason="WriteFight"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="c"}', values: 0+60x30}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="LBHealthCloudFailing"}', value: 1}
+          - {labels: '{alertname="LBHealthWriteFight",cluster="c"}', value: 1}
+
+  - name: a problem that most clusters share is one alert, and hides no other problem
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cloud_up{cloud="east"}', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Fallback",reason="FailedOpen"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0+60x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="b",cloud="east",state="Fallback",reason="FailedOpen"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="b"}', values: 0+60x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="c",cloud="east",state="Fallback",reason="FailedOpen"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="c"}', values: 0+60x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="d",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="d"}', values: 0+60x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="d",status="healthy"}', values: 0x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="d",status="failing"}', values: 3x30}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="LBHealthCloudFailing"}', value: 1}
+          - {labels: '{alertname="LBHealthPoolEmpty",cluster="d"}', value: 1}
+
+  - name: clusters with no known cloud share none
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="",state="Unknown",reason="BadCredentials"}', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="b",cloud="",state="Unknown",reason="BadCredentials"}', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="c",cloud="",state="Unknown",reason="BadCredentials"}', values: 1x30}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="LBHealthBadCredentials",cluster="a"}', value: 1}
+          - {labels: '{alertname="LBHealthBadCredentials",cluster="b"}', value: 1}
+          - {labels: '{alertname="LBHealthBadCredentials",cluster="c"}', value: 1}
+
+  - name: the controller itself
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x9 stale}
+      - {series: 'lbhealth_config_last_reload_successful', values: 1 0x8 stale}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="LBHealthConfigRejected"}', value: 1}
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 16m
+        exp_samples:
+          - {labels: '{alertname="LBHealthAbsent"}', value: 1}

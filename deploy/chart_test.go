@@ -1,0 +1,249 @@
+//go:build e2e
+
+package deploy_test
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+
+	"github.com/lbhealth/lbhealth/pkg/config"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+const everyOption = `
+image: {repository: mine/lbhealth, tag: v2}
+imagePullSecrets: [{name: pull}]
+config: {defaults: {mode: enforce, detectWithin: 30}}
+observeOnly: true
+watchNamespace: team
+identityNamespaces: [capo-system]
+selector: env=prod
+watchFilter: blue
+shards: [{name: a, selector: shard=a}, {name: rest, selector: "shard notin (a)"}]
+allowedCloudHosts: ["*.cloud.example", keystone.example]
+caCerts: "line one\nline two"
+extraArgs: [--max-trials=1]
+extraEnv: [{name: GOMEMLIMIT, value: 400MiB}]
+replicas: 2
+podSecurityContext: {runAsUser: null}
+podAnnotations: {note: "true"}
+podLabels: {team: "1"}
+priorityClassName: high
+nodeSelector: {pool: system}
+tolerations: [{operator: Exists}]
+serviceMonitor: {enabled: true, labels: {release: prometheus}}
+prometheusRule: {enabled: true}
+dashboard: {enabled: true}
+`
+
+// objects are keyed "Kind namespace/name".
+type objects map[string]map[string]any
+
+func parse(t *testing.T, manifests string) objects {
+	t.Helper()
+	all := objects{}
+	for document := range strings.SplitSeq(manifests, "\n---\n") {
+		var u unstructured.Unstructured
+		if err := yaml.UnmarshalStrict([]byte(document+"\n"), &u.Object); err != nil {
+			t.Fatalf("%v in:\n%s", err, document)
+		}
+		key := fmt.Sprintf("%s %s/%s", u.GetKind(), u.GetNamespace(), u.GetName())
+		if all[key] != nil {
+			t.Fatalf("%s is there twice", key)
+		}
+		all[key] = u.Object
+	}
+	return all
+}
+
+func render(t *testing.T, values string) (string, error) {
+	cmd := exec.CommandContext(t.Context(), "helm", "template", "lbhealth", "chart", "--namespace", "ops", "--values", "-")
+	cmd.Stdin = strings.NewReader(values)
+	var stdout, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("helm template: %w: %s", err, &stderr)
+	}
+	return stdout.String(), nil
+}
+
+func mustRender(t *testing.T, values string) objects {
+	t.Helper()
+	manifests, err := render(t, values)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return parse(t, manifests)
+}
+
+// get decodes an object, and fails on a field that its type does not have.
+func get[T any](t *testing.T, all objects, key string) (typed T) {
+	t.Helper()
+	if all[key] == nil {
+		t.Fatalf("no %s", key)
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(all[key], &typed, true); err != nil {
+		t.Fatalf("%s: %v", key, err)
+	}
+	return typed
+}
+
+func (all objects) args(t *testing.T, deployment string) []string {
+	t.Helper()
+	return get[appsv1.Deployment](t, all, "Deployment ops/"+deployment).Spec.Template.Spec.Containers[0].Args
+}
+
+// rights lists what is bound to the ServiceAccount, as "NAMESPACE RESOURCE VERBS".
+func (all objects) rights(t *testing.T) (rights []string) {
+	t.Helper()
+	for key := range all {
+		if !strings.Contains(key, "RoleBinding ") {
+			continue
+		}
+		binding := get[rbacv1.RoleBinding](t, all, key)
+		same(t, key, binding.Subjects, []rbacv1.Subject{{Kind: "ServiceAccount", Name: "lbhealth", Namespace: "ops"}})
+		role := get[rbacv1.Role](t, all, binding.RoleRef.Kind+" "+binding.Namespace+"/"+binding.RoleRef.Name)
+		for _, rule := range role.Rules {
+			for _, resource := range rule.Resources {
+				rights = append(rights, strings.TrimSpace(fmt.Sprint(binding.Namespace, " ", resource, " ", rule.Verbs)))
+			}
+		}
+	}
+	slices.Sort(rights)
+	return rights
+}
+
+func (all objects) policy(t *testing.T) lb.Policy {
+	t.Helper()
+	parsed, err := config.Parse("config.yaml", []byte(get[corev1.ConfigMap](t, all, "ConfigMap ops/lbhealth").Data["config.yaml"]))
+	if err != nil {
+		t.Fatal(err)
+	}
+	policy, err := parsed.Policy(config.Selection{Provider: "amphora"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return policy
+}
+
+func TestChartLints(t *testing.T) {
+	t.Parallel()
+	run(t, "helm", "lint", "--strict", "chart")
+}
+
+func TestDefaults(t *testing.T) {
+	t.Parallel()
+	all := mustRender(t, "")
+	same(t, "mode", all.policy(t).Mode, lb.Enforce)
+	same(t, "rights", all.rights(t), []string{
+		"clusters [get list watch]", "customresourcedefinitions [get]", "events [create patch]",
+		"kubeadmcontrolplanes [get list watch]", "machines [get list watch]", "namespaces [get]",
+		"openstackclusteridentities [get]", "openstackclusters [get list watch patch]",
+		"ops leases [get create update]", "secrets [get]",
+	})
+	for key := range all {
+		if strings.HasPrefix(key, "ServiceMonitor") || strings.HasPrefix(key, "PrometheusRule") {
+			t.Errorf("%s needs a CRD that a plain cluster lacks", key)
+		}
+	}
+}
+
+func TestObserveOnly(t *testing.T) {
+	t.Parallel()
+	same(t, "mode", mustRender(t, "observeOnly: true").policy(t).Mode, lb.Observe)
+	policy := mustRender(t, everyOption).policy(t)
+	same(t, "mode over the config's", policy.Mode, lb.Observe)
+	same(t, "the rest of the config", policy.DetectWithin, 30*time.Second)
+}
+
+func TestSingleNamespace(t *testing.T) {
+	t.Parallel()
+	same(t, "rights", mustRender(t, everyOption).rights(t), []string{
+		"capo-system secrets [get]", "customresourcedefinitions [get]", "namespaces [get]",
+		"openstackclusteridentities [get]", "ops leases [get create update]",
+		"team clusters [get list watch]", "team events [create patch]", "team kubeadmcontrolplanes [get list watch]",
+		"team machines [get list watch]", "team openstackclusters [get list watch patch]", "team secrets [get]",
+	})
+}
+
+func TestEachShardHasItsOwnSelectorLeaseAndPods(t *testing.T) {
+	t.Parallel()
+	all := mustRender(t, everyOption)
+	shards := map[string]string{"lbhealth-a": "shard=a", "lbhealth-rest": "shard notin (a)"}
+	service := get[corev1.Service](t, all, "Service ops/lbhealth-metrics")
+	for name, selector := range shards {
+		same(t, name, all.args(t, name), []string{
+			"run", "--config=/etc/lbhealth/config.yaml", "--leader-elect", "--leader-election-id=" + name,
+			"--leader-election-namespace=ops", "--metrics-bind-address=:8080", "--health-probe-bind-address=:8081",
+			"--namespace=team", "--selector=env=prod," + selector, "--watch-filter=blue",
+			"--allowed-cloud-hosts=*.cloud.example,keystone.example", "--ca-certs=/etc/lbhealth/ca-certs.pem", "--max-trials=1",
+		})
+		pod := labels.Set(get[appsv1.Deployment](t, all, "Deployment ops/"+name).Spec.Template.Labels)
+		same(t, name+" is scraped", labels.SelectorFromSet(service.Spec.Selector).Matches(pod), true)
+		for other := range shards {
+			owns := get[appsv1.Deployment](t, all, "Deployment ops/"+other).Spec.Selector.MatchLabels
+			same(t, other+" owns the pods of "+name, labels.SelectorFromSet(owns).Matches(pod), other == name)
+		}
+	}
+	if all["Deployment ops/lbhealth"] != nil {
+		t.Error("an unsharded Deployment runs beside the shards")
+	}
+}
+
+func TestPodOptions(t *testing.T) {
+	t.Parallel()
+	all := mustRender(t, everyOption)
+	deployment := get[appsv1.Deployment](t, all, "Deployment ops/lbhealth-a").Spec
+	pod := deployment.Template
+	same(t, "options", []any{
+		*deployment.Replicas, pod.Spec.Containers[0].Image, pod.Spec.ImagePullSecrets[0].Name, pod.Spec.Containers[0].Env[0].Value,
+		pod.Annotations["note"], pod.Labels["team"], pod.Spec.PriorityClassName, pod.Spec.NodeSelector["pool"], len(pod.Spec.Tolerations),
+		pod.Spec.SecurityContext.RunAsUser == nil, get[corev1.ConfigMap](t, all, "ConfigMap ops/lbhealth").Data["ca-certs.pem"],
+	}, []any{int32(2), "mine/lbhealth:v2", "pull", "400MiB", "true", "1", "high", "system", 1, true, "line one\nline two\n"})
+}
+
+func TestMonitoringOptions(t *testing.T) {
+	t.Parallel()
+	all := mustRender(t, everyOption)
+	monitor := unstructured.Unstructured{Object: all["ServiceMonitor ops/lbhealth"]}
+	same(t, "label", monitor.GetLabels()["release"], "prometheus")
+	selector, _, _ := unstructured.NestedStringMap(monitor.Object, "spec", "selector", "matchLabels")
+	same(t, "selector", selector, get[corev1.Service](t, all, "Service ops/lbhealth-metrics").Labels)
+	endpoints, _, _ := unstructured.NestedSlice(monitor.Object, "spec", "endpoints")
+	same(t, "endpoints", endpoints, []any{map[string]any{"port": "metrics", "interval": "30s", "honorLabels": true}})
+
+	var rules any
+	if err := yaml.Unmarshal([]byte(read(t, "chart/files/alerts.yaml")), &rules); err != nil {
+		t.Fatal(err)
+	}
+	same(t, "rules", all["PrometheusRule ops/lbhealth"]["spec"], rules)
+	same(t, "dashboard", get[corev1.ConfigMap](t, all, "ConfigMap ops/lbhealth-dashboard").Data["lbhealth.json"], read(t, "chart/files/dashboard.json"))
+}
+
+func TestBadValuesAreNamed(t *testing.T) {
+	t.Parallel()
+	for values, mention := range map[string]string{
+		"observeonly: true":       "observeonly",
+		"config: {mode: observe}": "mode",
+		"watchNamespace: A_b":     "watchNamespace",
+		"shards: [{name: a}]":     "selector",
+		"shards: [{name: a, selector: x=1}, {name: a, selector: x=2}]":     "used twice",
+		"{observeOnly: true, config: {providers: {ovn: {mode: enforce}}}}": "providers.ovn.mode",
+	} {
+		if _, err := render(t, values); err == nil || !strings.Contains(err.Error(), mention) {
+			t.Errorf("%s: error %v does not mention %q", values, err, mention)
+		}
+	}
+}
