@@ -44,7 +44,7 @@ func readAuth(auth tree, defaultDomain string) (Credentials, error) {
 		c.ProjectDomainID = auth.text("project_domain_id", "domain_id")
 		c.ProjectDomainName = auth.text("project_domain_name", "domain_name")
 	}
-	if c.UserDomainName == "" && c.Username != "" {
+	if c.UserDomainName == "" {
 		c.UserDomainID = cmp.Or(c.UserDomainID, defaultDomain)
 	}
 	if c.ProjectDomainName == "" {
@@ -132,9 +132,9 @@ func (c *Credentials) checkUser() error {
 		return errors.New("auth.username is missing")
 	case c.UserID != "" && c.Username != "":
 		return errors.New("the user is given both ways; drop auth.user_id or auth.username")
-	case c.UserID != "":
-		c.preferUserIDs()
-	case !hasDomain:
+	case c.UserID != "" && hasDomain:
+		return errors.New("auth.user_id takes no domain; drop the user's domain, or use auth.username")
+	case c.Username != "" && !hasDomain:
 		return errors.New("auth.username needs its domain; add auth.user_domain_name or auth.user_domain_id")
 	case c.UserDomainID != "" && c.UserDomainName != "":
 		return bothDomains("user")

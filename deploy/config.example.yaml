@@ -1,0 +1,54 @@
+# yaml-language-server: $schema=config.schema.json
+#
+# Every key is optional. Without a profile, this file gives the built-in settings.
+# Check yours with "lbhealth config check FILE", and see what it leads to with
+# "lbhealth compute --config FILE". The reference is docs/configuration.md.
+version: 1
+
+# For every load balancer.
+defaults:
+  # enforce, observe (measure, never write) or disabled (put back, then leave alone).
+  mode: enforce
+  # auto (HTTPS where it is safe, else TCP), https or tcp.
+  probe: auto
+  # What an HTTPS probe asks for, and the statuses that pass.
+  path: /readyz
+  expectedCodes: "200"
+
+# By the load balancer's provider. Overrides defaults.
+providers:
+  amphora: # also amphorav1, amphorav2 and octavia
+    # The longest that a failed member may stay in the pool.
+    detectWithin: 20s
+    # The longest that a repaired member may stay out of it.
+    readmitWithin: 10s
+    # Stop new connections to a control-plane machine that is being deleted.
+    drain: true
+  ovn:
+    detectWithin: 6s
+    readmitWithin: 10s
+    # Old OVN providers do not honour a drain.
+    drain: false
+  # Any other provider is only observed, unless you say how it counts probes:
+  # my-haproxy-driver:
+  #   model: amphora
+
+# Chosen with --profile, or the annotation lbhealth/profile. Overrides providers.
+profiles:
+  # For control planes that are often overloaded.
+  patient:
+    detectWithin: 60s
+    readmitWithin: 20s
+  # For API servers that run with --shutdown-delay-duration=8s. The controller
+  # reads that from a KubeadmControlPlane by itself.
+  short-shutdown:
+    shutdownDelay: 8s
+  # Explicit timings, in place of the solver. All four are needed.
+  pinned:
+    timings:
+      delay: 10
+      timeout: 9
+      maxRetries: 2 # successes to readmit
+      maxRetriesDown: 2 # failures to eject
+    # Left alone unless set. OVN has only SOURCE_IP_PORT.
+    # poolAlgorithm: LEAST_CONNECTIONS
