@@ -144,6 +144,8 @@ func TestLoadRefusesWholeFiles(t *testing.T) {
 		{strings.Repeat("#", 1<<20+1), "c.yaml: the file is larger than 1 MiB"},
 		{bomb, "too many values"},
 		{"defaults: &a {<<: *a}", "too many values"},
+		{"version:\u00a01\ndefaults: {}", "c.yaml:1: not valid YAML: a no-break space"},
+		{"```yaml\nversion: 1\n```", "c.yaml:1: not valid YAML: a Markdown fence"},
 		{profiles, "the limit is 100"},
 		{"defaults:\n\tmode: observe", "c.yaml:2: not valid YAML: found character that cannot start any token; indent with spaces"},
 	} {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -67,7 +68,7 @@ func Parse(data []byte) ([]*yaml.Node, error) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return roots, nil
 		} else if err != nil {
-			return nil, syntaxError(err)
+			return nil, syntaxError(err, data)
 		}
 		if !spend(&doc, &budget) {
 			return nil, &Error{Problem: "the file holds too many values once its aliases are expanded"}
@@ -93,7 +94,21 @@ func spend(n *yaml.Node, budget *int) bool {
 	return true
 }
 
-func syntaxError(err error) *Error {
+// pasted matches what text from a web page brings along, and the parser trips over only later.
+var pasted = []struct {
+	problem string
+	pattern *regexp.Regexp
+}{
+	{"a no-break space; replace it with a plain one", regexp.MustCompile(`(?m)^ *(?:[\w-]+:)?\x{A0}`)},
+	{"a Markdown fence; remove it", regexp.MustCompile("(?m)^```")},
+}
+
+func syntaxError(err error, data []byte) *Error {
+	for _, flaw := range pasted {
+		if at := flaw.pattern.FindIndex(data); at != nil {
+			return &Error{Line: 1 + bytes.Count(data[:at[0]], []byte("\n")), Problem: "not valid YAML: " + flaw.problem}
+		}
+	}
 	e := &Error{Problem: strings.TrimPrefix(err.Error(), "yaml: ")}
 	if rest, ok := strings.CutPrefix(e.Problem, "line "); ok {
 		var number string
