@@ -100,9 +100,6 @@ func (b *LoadBalancer) create(ctx context.Context) (err error) {
 	}
 	ports := append([]int{b.Port}, b.spec.AdditionalPorts...)
 	fields := b.named(b.Name, cloudapi.Object{"provider": b.spec.Provider, "vip_subnet_id": b.lab.facts.SubnetID})
-	if b.spec.Provider != "ovn" {
-		fields["listeners"] = b.tree(ports)
-	}
 	var reply struct{ LoadBalancer cloudapi.LoadBalancer }
 	if err := b.lab.API.Do(ctx, http.MethodPost, "loadbalancers", cloudapi.Object{"loadbalancer": fields}, &reply); err != nil {
 		return err
@@ -111,30 +108,16 @@ func (b *LoadBalancer) create(ctx context.Context) (err error) {
 	if err := b.lab.API.Settle(ctx, b.ID); err != nil {
 		return err
 	}
-	if b.spec.Provider == "ovn" {
-		if err := b.populateOVN(ctx, ports); err != nil {
-			return err
-		}
+	if err := b.populate(ctx, ports); err != nil {
+		return err
 	}
 	return b.readIDs(ctx)
 }
 
-// tree describes all the parts at once, which takes one reload of HAProxy in place of six.
-func (b *LoadBalancer) tree(ports []int) (listeners []cloudapi.Object) {
-	for _, port := range ports {
-		members := []cloudapi.Object{}
-		for i, address := range b.spec.Members {
-			members = append(members, b.member(port, b.spec.Machines[i], address))
-		}
-		listener, pool := b.listener(port), b.pool(port)
-		pool["healthmonitor"], pool["members"], listener["default_pool"] = b.monitor(port), members, pool
-		listeners = append(listeners, listener)
-	}
-	return listeners
-}
-
-// populateOVN adds the monitors last, because a listener that follows one hangs provider 3.0.0.
-func (b *LoadBalancer) populateOVN(ctx context.Context, ports []int) error {
+// populate adds the parts one by one, because Octavia 11.0.0 leaves those of a
+// single-call create pending for good. The monitors come last, because a listener
+// that follows one hangs OVN provider 3.0.0.
+func (b *LoadBalancer) populate(ctx context.Context, ports []int) error {
 	pools := map[int]string{}
 	for _, port := range ports {
 		listener, err := b.add(ctx, "listeners", "listener", with(b.listener(port), "loadbalancer_id", b.ID))
@@ -144,10 +127,8 @@ func (b *LoadBalancer) populateOVN(ctx context.Context, ports []int) error {
 		if pools[port], err = b.add(ctx, "pools", "pool", with(b.pool(port), "listener_id", listener)); err != nil {
 			return err
 		}
-		for i, address := range b.spec.Members {
-			if _, err := b.addMember(ctx, pools[port], port, b.spec.Machines[i], address); err != nil {
-				return err
-			}
+		if err := b.addMembers(ctx, pools[port], port); err != nil {
+			return err
 		}
 	}
 	for _, port := range ports {
@@ -156,6 +137,22 @@ func (b *LoadBalancer) populateOVN(ctx context.Context, ports []int) error {
 		}
 	}
 	return nil
+}
+
+// addMembers takes one change on amphora. On OVN each member needs a port first.
+func (b *LoadBalancer) addMembers(ctx context.Context, poolID string, port int) error {
+	var batch []cloudapi.Object
+	for i, address := range b.spec.Members {
+		if b.spec.Provider != "ovn" {
+			batch = append(batch, b.member(port, b.spec.Machines[i], address))
+		} else if _, err := b.addMember(ctx, poolID, port, b.spec.Machines[i], address); err != nil {
+			return err
+		}
+	}
+	if batch == nil {
+		return nil
+	}
+	return b.lab.API.Change(ctx, b.ID, http.MethodPut, "pools/"+poolID+"/members", cloudapi.Object{"members": batch}, nil)
 }
 
 func (b *LoadBalancer) readIDs(ctx context.Context) error {
