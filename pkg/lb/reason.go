@@ -39,6 +39,7 @@ const (
 const (
 	MonitorMissing      Reason = "MonitorMissing"
 	MonitorInError      Reason = "MonitorInError"
+	PoolInError         Reason = "PoolInError"
 	MonitorDrifted      Reason = "MonitorDrifted"
 	AlgorithmDrifted    Reason = "AlgorithmDrifted"
 	WrongProbe          Reason = "WrongProbe"
@@ -78,6 +79,7 @@ const (
 	LoadBalancerInError  Reason = "LoadBalancerInError"
 	LoadBalancerNotFound Reason = "LoadBalancerNotFound"
 	RollbackFailed       Reason = "RollbackFailed"
+	DrainFailed          Reason = "DrainFailed"
 	WriteFight           Reason = "WriteFight"
 	WriteFailed          Reason = "WriteFailed"
 	UnknownTags          Reason = "UnknownTags"

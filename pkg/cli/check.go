@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/fleet"
+	"github.com/lbhealth/lbhealth/pkg/gate"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/probe"
+)
+
+type checker struct {
+	job
+	ignore             []string
+	strict, wait       bool
+	stableFor, timeout time.Duration
+}
+
+// verdict is one round of checks on every cluster.
+type verdict struct {
+	Passed   bool      `json:"passed"`
+	TimedOut bool      `json:"timedOut"`
+	Results  []checked `json:"results"`
+}
+
+type checked struct {
+	Cluster string      `json:"cluster"`
+	Passed  bool        `json:"passed"`
+	Checks  gate.Report `json:"checks"`
+	// Error is set if the cluster could not be read.
+	Error string `json:"error,omitempty"`
+}
+
+func newCheckCommand() *cobra.Command {
+	var c checker
+	cmd := c.command("check", "Gate a control-plane upgrade on the load balancer's health",
+		`  lbhealth check my-cluster --wait --stable-for 30s --timeout 10m
+  lbhealth check --os-cloud prod --all --ignore=EndpointReady`, c.run)
+	f := cmd.Flags()
+	f.StringSliceVar(&c.ignore, "ignore", nil, "`checks` to skip: "+strings.Join(gate.Names(), ", "))
+	f.BoolVar(&c.strict, "strict", false, "fail on warnings too")
+	f.BoolVar(&c.wait, "wait", false, "repeat until the checks have held for --stable-for")
+	f.DurationVar(&c.stableFor, "stable-for", 30*time.Second, "how long the checks must hold, with --wait")
+	f.DurationVar(&c.timeout, "timeout", 10*time.Minute, "when to give up")
+	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(gate.Names(), cobra.ShellCompDirectiveNoFileComp))
+	return cmd
+}
+
+func (c *checker) run(cmd *cobra.Command) error {
+	var err error
+	if c.ignore, err = gate.ParseIgnore(c.ignore); err != nil {
+		return fmt.Errorf("--ignore: %w", err)
+	}
+	switch {
+	case !c.wait && cmd.Flags().Changed("stable-for"):
+		return errors.New("--stable-for needs --wait")
+	case c.timeout <= 0 || c.stableFor < 0:
+		return errors.New("--timeout must be above 0, and --stable-for not below")
+	case c.wait && c.stableFor >= c.timeout:
+		return fmt.Errorf("--stable-for %s can never be met within --timeout %s", c.stableFor, c.timeout)
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), c.timeout)
+	defer cancel()
+	v, err := c.round(ctx)
+	if err != nil {
+		return err
+	}
+	if c.wait {
+		v = c.untilStable(ctx, v)
+	}
+	if err := cmp.Or(cmd.Context().Err(), c.print(cmd.OutOrStdout(), v)); err != nil {
+		return err
+	}
+	switch {
+	case slices.ContainsFunc(v.Results, func(r checked) bool { return r.Error != "" }):
+		return exitError
+	case !v.Passed:
+		return exitNotAsWanted
+	}
+	return nil
+}
+
+// untilStable repeats the checks. A round that cannot be read breaks the streak, not the wait.
+func (c *checker) untilStable(ctx context.Context, v verdict) verdict {
+	var streak gate.Streak
+	for said, problem := "", v.problem(); ; {
+		if _, stable := streak.Observe(time.Now(), problem == "", c.stableFor); stable {
+			return v
+		}
+		if news := cmp.Or(problem, fmt.Sprintf("the checks pass; they must hold for %s", c.stableFor)); news != said {
+			said = news
+			c.progress("%s", news)
+		}
+		pause(ctx, 2*time.Second)
+		next, err := c.round(ctx)
+		switch {
+		case ctx.Err() != nil:
+			v.Passed, v.TimedOut = false, true
+			return v
+		case err != nil:
+			problem = err.Error()
+		default:
+			v, problem = next, next.problem()
+		}
+	}
+}
+
+func (c *checker) round(ctx context.Context) (verdict, error) {
+	clusters, err := c.list(ctx)
+	if err != nil {
+		return verdict{}, err
+	}
+	if len(clusters) == 0 { // a gate that checked nothing must not open
+		return verdict{}, errors.New("there is no cluster to check")
+	}
+	v := verdict{Results: each(clusters, readers, func(cluster capo.Cluster) checked { return c.check(ctx, cluster) })}
+	v.Passed = v.problem() == ""
+	return v, nil
+}
+
+func (c *checker) check(ctx context.Context, cluster capo.Cluster) checked {
+	v := c.look(ctx, cluster)
+	result := checked{Cluster: fleet.Name(cluster), Checks: gate.Report{}}
+	switch {
+	case v.Err != nil:
+		result.Error = v.Message
+		return result
+	case v.Snapshot.ID == "":
+		result.Checks = gate.Report{{Name: gate.Names()[0], Status: gate.Fail, Message: v.Message}}
+		return result
+	}
+	in := gate.Input{Snapshot: v.Snapshot, Cluster: cluster.Cluster, Ignore: c.ignore, Strict: c.strict}
+	// A swap that waits for the control plane to stop rolling must not hold up that very roll-out.
+	if v.State == lb.Blocked || v.State == lb.Progressing && v.Reason != lb.ControlPlaneRolling {
+		in.OutOfSync = v.Message
+	}
+	if address := v.target.Address(v.Snapshot); address != "" && !slices.Contains(c.ignore, gate.EndpointReady) {
+		in.Answers = probe.Sample(ctx, address, cmp.Or(v.Policy.Path, "/readyz"), gate.Samples)
+	}
+	result.Checks = gate.Evaluate(in)
+	result.Passed = result.Checks.Passed()
+	return result
+}
+
+// problem names the first thing that keeps the gate shut; empty if nothing does.
+func (v verdict) problem() string {
+	for _, r := range v.Results {
+		if r.Error != "" {
+			return r.Cluster + ": " + r.Error
+		}
+		for _, check := range r.Checks {
+			if check.Status == gate.Fail {
+				return fmt.Sprintf("%s: %s: %s", r.Cluster, check.Name, check.Message)
+			}
+		}
+	}
+	return ""
+}
+
+func (c *checker) print(w io.Writer, v verdict) error {
+	if c.output.json() {
+		return writeJSON(w, v)
+	}
+	table := newTable(w)
+	fmt.Fprintln(table, "CLUSTER\tCHECK\tRESULT\tDETAIL")
+	for _, r := range v.Results {
+		if r.Error != "" {
+			fmt.Fprintf(table, "%s\t-\terror\t%s\n", r.Cluster, r.Error)
+		}
+		for _, check := range r.Checks {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", r.Cluster, check.Name, check.Status, check.Message)
+		}
+	}
+	if v.TimedOut {
+		fmt.Fprintf(table, "\nTimed out: the checks did not hold for %s within %s.\n", c.stableFor, c.timeout)
+	}
+	return table.Flush()
+}

@@ -1,0 +1,82 @@
+// Package cli is the command line: commands, output and wiring.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// exitCode ends a command that has already said what went wrong.
+type exitCode int
+
+const (
+	exitError       exitCode = 1
+	exitNotAsWanted exitCode = 2
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// Run carries out one command line and returns its exit code.
+func Run(ctx context.Context, version string, args []string, stdout, stderr io.Writer) int {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		version = cmp.Or(version, info.Main.Version)
+	}
+	root := &cobra.Command{
+		Use:   "lbhealth",
+		Short: "Tune and guard the Octavia health monitors in front of Kubernetes API servers",
+		Long: `lbhealth tunes and guards the Octavia health monitors in front of Kubernetes API servers.
+
+Exit codes: 0 done, 1 an error, 2 not as wanted.`,
+		SilenceUsage: true, SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		newComputeCommand(), newPlanCommand(), newApplyCommand(), newRestoreCommand(), newStatusCommand(),
+		newCheckCommand(), newRunCommand(version), newConfigCommand(), newVersionCommand(version),
+	)
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	if code, said := errors.AsType[exitCode](err); said {
+		return int(code)
+	}
+	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
+	for i, line := range lines {
+		lines[i] = lb.Printable(line)
+	}
+	fmt.Fprintln(stderr, "Error:", strings.Join(lines, "\n"))
+	return int(exitError)
+}
+
+func newVersionCommand(version string) *cobra.Command {
+	var output outputFlag
+	cmd := &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			platform := runtime.GOOS + "/" + runtime.GOARCH
+			if output.json() {
+				return writeJSON(cmd.OutOrStdout(), map[string]string{"version": version, "goVersion": runtime.Version(), "platform": platform})
+			}
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "lbhealth", version, runtime.Version(), platform)
+			return err
+		},
+	}
+	output.bind(cmd)
+	return cmd
+}

@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	core "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/klog/v2"
+
+	"github.com/lbhealth/lbhealth/pkg/controller"
+	"github.com/lbhealth/lbhealth/pkg/metrics"
+	"github.com/lbhealth/lbhealth/pkg/octavia"
+	"github.com/lbhealth/lbhealth/pkg/probe"
+)
+
+type runner struct {
+	version  string
+	targets  targetFlags
+	policy   policyFlags
+	options  controller.Options
+	elect    bool
+	election controller.Election
+
+	metricsAddress, healthAddress string
+	logLevel, logFormat           string
+}
+
+func newRunCommand(version string) *cobra.Command {
+	r := &runner{version: version}
+	cmd := &cobra.Command{
+		Use: "run", Short: "Keep every cluster tuned and guarded, and export metrics", Args: cobra.NoArgs, RunE: r.run,
+		Example: `  lbhealth run --leader-elect --config /etc/lbhealth/config.yaml
+  lbhealth run --os-cloud prod --all`,
+	}
+	r.targets.bind(cmd)
+	r.policy.bind(cmd)
+	f := cmd.Flags()
+	_ = f.MarkHidden("all-namespaces") // it is the default here
+	f.DurationVar(&r.options.SyncPeriod, "sync-period", 30*time.Minute, "time between full readings of a load balancer that shows no change")
+	f.DurationVar(&r.options.PollInterval, "poll-interval", 10*time.Second, "time between lists of each project's load balancers")
+	f.DurationVar(&r.options.ProbeInterval, "endpoint-probe-interval", 10*time.Second, "time between requests to each API endpoint at rest; 0 turns them off")
+	f.IntVar(&r.options.MaxTrials, "max-trials", 3, "how many clusters of each cloud may have a new probe on trial at a time")
+	f.BoolVar(&r.elect, "leader-elect", false, "act only while holding a Lease, so that replicas can stand by")
+	f.StringVar(&r.election.Name, "leader-election-id", "lbhealth", "the Lease's `name`; give each shard its own")
+	f.StringVar(&r.election.Namespace, "leader-election-namespace", "", "the Lease's `namespace` (default: the pod's, or the kubeconfig's)")
+	f.DurationVar(&r.election.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "how long a standby waits for a silent leader")
+	f.DurationVar(&r.election.RenewDeadline, "leader-elect-renew-deadline", 10*time.Second, "how long the leader tries to renew before it stops")
+	f.DurationVar(&r.election.RetryPeriod, "leader-elect-retry-period", 2*time.Second, "time between tries for the Lease")
+	f.StringVar(&r.metricsAddress, "metrics-bind-address", ":8080", "`address` of /metrics; 0 turns it off")
+	f.StringVar(&r.healthAddress, "health-probe-bind-address", ":8081", "`address` of /healthz and /readyz; 0 turns them off")
+	f.StringVar(&r.logLevel, "log-level", "info", "debug, info, warn or error")
+	f.StringVar(&r.logFormat, "log-format", "json", "json or text")
+	return cmd
+}
+
+func (r *runner) run(cmd *cobra.Command, _ []string) error {
+	o := &r.options
+	if o.SyncPeriod <= 0 || o.PollInterval <= 0 || o.ProbeInterval < 0 || o.MaxTrials < 1 {
+		return errors.New("--sync-period, --poll-interval and --max-trials must be above 0, and --endpoint-probe-interval not below")
+	}
+	err := r.targets.validate()
+	if err != nil {
+		return err
+	}
+	if o.Log, err = r.logger(cmd.ErrOrStderr()); err != nil {
+		return err
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if o.Metrics, err = metrics.New(registry, r.version); err != nil {
+		return err
+	}
+	r.targets.clouds.Record = o.Metrics.Request
+	r.targets.allNamespaces = r.targets.filter.Namespace == ""
+	o.Clouds, o.Sample, o.Plan = octavia.NewClouds(r.targets.clouds), probe.Sample, r.targets.plan
+	o.ConfigPath, o.Profile, o.RequestsPerSecond = r.policy.path, r.policy.profile, r.targets.clouds.RequestsPerSecond
+	var kube *rest.Config
+	if o.Source, kube, err = r.targets.source(cmd, nil, o.Clouds); err != nil {
+		return err
+	}
+	if kube != nil {
+		klog.SetSlogLogger(o.Log)
+		events, err := core.NewForConfig(kube)
+		if err != nil {
+			return err
+		}
+		broadcaster := record.NewBroadcaster()
+		defer broadcaster.Shutdown()
+		broadcaster.StartRecordingToSink(&core.EventSinkImpl{Interface: events.Events("")})
+		o.Events = broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: "lbhealth"})
+	}
+	guards, err := controller.New(*o)
+	if err != nil {
+		return err
+	}
+
+	// A standby is ready, or a rolling update would wait for it for ever.
+	var ready atomic.Bool
+	ready.Store(r.elect)
+	stopServing, err := r.serve(registry, &ready)
+	if err != nil {
+		return err
+	}
+	defer stopServing()
+	work := func(ctx context.Context) error {
+		o.Log.Info("starting", "version", r.version)
+		defer o.Log.Info("stopped")
+		ready.Store(false)
+		return guards.Run(ctx, func() { ready.Store(true) })
+	}
+	if !r.elect {
+		return work(cmd.Context())
+	}
+	if r.election.Namespace == "" {
+		if r.election.Namespace, _, err = r.targets.kubeLoader().Namespace(); err != nil {
+			return fmt.Errorf("give --leader-election-namespace: %w", err)
+		}
+	}
+	return r.election.Lead(cmd.Context(), kube, work)
+}
+
+func (r *runner) logger(w io.Writer) (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(r.logLevel)) != nil {
+		return nil, fmt.Errorf("--log-level: %q is not debug, info, warn or error", r.logLevel)
+	}
+	options := &slog.HandlerOptions{Level: level}
+	switch r.logFormat {
+	case "json":
+		return slog.New(slog.NewJSONHandler(w, options)), nil
+	case "text":
+		return slog.New(slog.NewTextHandler(w, options)), nil
+	}
+	return nil, fmt.Errorf("--log-format: %q is not json or text", r.logFormat)
+}

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/fleet"
+	"github.com/lbhealth/lbhealth/pkg/octavia"
+	"github.com/lbhealth/lbhealth/pkg/plan"
+)
+
+// targetFlags choose clusters: from a cloud alone, or from a management cluster.
+type targetFlags struct {
+	cloud, loadBalancer, endpoint string
+	all                           bool
+	port                          int
+
+	kubeconfig, context, caCerts string
+	filter                       capo.Filter
+	allNamespaces                bool
+
+	clouds octavia.Options
+	plan   plan.Options
+}
+
+var (
+	cloudFlags      = []string{"os-cloud", "load-balancer", "all", "port", "endpoint"}
+	kubernetesFlags = []string{"kubeconfig", "context", "namespace", "all-namespaces", "selector", "watch-filter", "ca-certs", "leader-elect"}
+)
+
+func (t *targetFlags) bind(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.StringVar(&t.cloud, "os-cloud", "", "`name` of the clouds.yaml entry (default: OS_CLOUD, or the OS_* variables)")
+	f.StringVar(&t.loadBalancer, "load-balancer", "", "`id or name` of one load balancer")
+	f.BoolVar(&t.all, "all", false, "every load balancer that is named as CAPO names an API load balancer")
+	f.IntVar(&t.port, "port", 0, "the API listener's `port` (default: 6443, or the only listener)")
+	f.StringVar(&t.endpoint, "endpoint", "", "`host[:port]` to probe in place of the load balancer's own address")
+
+	f.StringVar(&t.kubeconfig, "kubeconfig", "", "the management cluster's kubeconfig `file`")
+	f.StringVar(&t.context, "context", "", "`name` of the kubeconfig's context")
+	f.StringVarP(&t.filter.Namespace, "namespace", "n", "", "only clusters in this `namespace`")
+	f.BoolVarP(&t.allNamespaces, "all-namespaces", "A", false, "clusters in every namespace")
+	f.StringVarP(&t.filter.Selector, "selector", "l", "", "only OpenStackClusters whose labels match this `selector`")
+	f.StringVar(&t.filter.WatchFilter, "watch-filter", "", "only OpenStackClusters whose label cluster.x-k8s.io/watch-filter has this `value`")
+	f.StringVar(&t.caCerts, "ca-certs", "", "PEM `file` of roots for clouds whose Secret has no cacert, as given to CAPO")
+
+	f.Float64Var(&t.clouds.RequestsPerSecond, "cloud-qps", 20, "the most requests a second to each cloud's Octavia")
+	f.StringSliceVar(&t.clouds.AllowedHosts, "allowed-cloud-hosts", nil, "talk only to these Keystone and Octavia `hosts`; *.example.org covers subdomains")
+	f.DurationVar(&t.plan.Heartbeat, "heartbeat", 10*time.Second, "the clouds' amphora heartbeat, by which member statuses can trail")
+	f.DurationVar(&t.plan.RequalifyAfter, "requalify-after", 10*time.Minute, "first rest of a probe that failed open; it doubles each time, and is six times as long after a failed trial")
+
+	cmd.MarkFlagsMutuallyExclusive("load-balancer", "all")
+	cmd.MarkFlagsMutuallyExclusive("endpoint", "all")
+}
+
+func firstChanged(cmd *cobra.Command, names []string) string {
+	for _, name := range names {
+		if cmd.Flags().Changed(name) {
+			return "--" + name
+		}
+	}
+	return ""
+}
+
+func (t *targetFlags) validate() error {
+	switch {
+	case t.port < 0 || t.port > 65535:
+		return fmt.Errorf("--port: %d is not between 1 and 65535", t.port)
+	case !(t.clouds.RequestsPerSecond > 0 && t.clouds.RequestsPerSecond <= 1e6):
+		return errors.New("--cloud-qps must be above 0, and at most a million")
+	case t.plan.Heartbeat <= 0 || t.plan.RequalifyAfter <= 0:
+		return errors.New("--heartbeat and --requalify-after must be above 0")
+	}
+	// An endpoint is often pasted from a kubeconfig.
+	t.endpoint = strings.TrimSuffix(strings.TrimPrefix(t.endpoint, "https://"), "/")
+	_, port, err := net.SplitHostPort(t.endpoint)
+	if n, _ := strconv.ParseUint(port, 10, 64); strings.ContainsAny(t.endpoint, "/@ ") || err == nil && (n == 0 || n > 65535) {
+		return errors.New("--endpoint must be HOST or HOST:PORT")
+	}
+	return nil
+}
+
+// source returns the clusters that the flags choose, and the management
+// cluster's config, which is nil where there is none.
+func (t *targetFlags) source(cmd *cobra.Command, args []string, clouds *octavia.Clouds) (fleet.Source, *rest.Config, error) {
+	forCloud, forKubernetes := firstChanged(cmd, cloudFlags), firstChanged(cmd, kubernetesFlags)
+	if len(args) > 0 {
+		t.filter.Name, forKubernetes = args[0], "a cluster's name"
+	}
+	switch {
+	case forCloud == "":
+		return t.kubernetes()
+	case forKubernetes != "":
+		return nil, nil, fmt.Errorf("%s chooses from a cloud and %s from a management cluster; use one or the other", forCloud, forKubernetes)
+	case t.loadBalancer == "" && !t.all:
+		return nil, nil, errors.New("say which load balancer: --load-balancer ID|NAME, or --all")
+	}
+	return &fleet.Cloud{Clouds: clouds, Name: t.cloud, LoadBalancer: t.loadBalancer, Port: t.port, Endpoint: t.endpoint}, nil, nil
+}
+
+func (t *targetFlags) kubeLoader() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = t.kubeconfig
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: t.context})
+}
+
+func (t *targetFlags) kubernetes() (fleet.Source, *rest.Config, error) {
+	loader := t.kubeLoader()
+	cfg, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, nil, errors.New("no kubeconfig found; give --kubeconfig, or use --os-cloud NAME with --load-balancer or --all")
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	// Each pass reads its cluster's Secret, so a fleet needs far more than the default 5 a second.
+	cfg.QPS, cfg.Burst, cfg.UserAgent = 200, 200, "lbhealth"
+	switch {
+	case t.allNamespaces && t.filter.Name != "":
+		return nil, nil, errors.New("a cluster's name needs a namespace, not --all-namespaces")
+	case t.allNamespaces:
+		t.filter.Namespace = ""
+	case t.filter.Namespace == "":
+		if t.filter.Namespace, _, err = loader.Namespace(); err != nil {
+			return nil, nil, fmt.Errorf("read the kubeconfig: %w", err)
+		}
+	}
+	var roots []byte
+	if t.caCerts != "" {
+		if roots, err = os.ReadFile(t.caCerts); err != nil {
+			return nil, nil, fmt.Errorf("--ca-certs: %w", err)
+		}
+	}
+	client, err := capo.NewClient(cfg, roots)
+	return fleet.Kubernetes{Client: client, Filter: t.filter}, cfg, err
+}

@@ -1,0 +1,321 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/engine"
+	"github.com/lbhealth/lbhealth/pkg/fleet"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/metrics"
+	"github.com/lbhealth/lbhealth/pkg/octavia"
+	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/recovery"
+)
+
+const noPass lb.Priority = -1
+
+// guard looks after one cluster's load balancer.
+type guard struct {
+	*Controller
+	// life ends with the controller, and ctx with the cluster too.
+	life, ctx      context.Context
+	stop           context.CancelFunc
+	done, woken    chan struct{}
+	log            *slog.Logger
+	loadBalancerID string
+
+	// These belong to the guard's own goroutine.
+	session  engine.Session
+	story    story
+	project  project
+	waveOf   string
+	failures int
+	probing  sync.Once
+
+	mu sync.Mutex
+	// metrics is set before anything else can call the guard's methods that use it.
+	metrics  *metrics.Cluster
+	cluster  capo.Cluster
+	client   *octavia.Client
+	snapshot lb.Snapshot
+	// listed is the latest that we know of the load balancer's entry in its project's list.
+	listed lb.LoadBalancer
+	state  lb.State
+	// passDue is the priority of the pass that has been asked for, and lookDue asks for a cheaper look.
+	passDue lb.Priority
+	lookDue bool
+	// leaveLine ends a wait in the cloud's backlog.
+	leaveLine context.CancelFunc
+	drains    map[string]bool
+	tracker   *recovery.Tracker
+	endpoint  *recovery.Endpoint
+	// probeNow cuts short the endpoint probe's rest.
+	probeNow chan struct{}
+}
+
+func newGuard(life context.Context, c *Controller, cluster capo.Cluster) *guard {
+	g := &guard{
+		Controller: c, life: life, cluster: cluster, loadBalancerID: cluster.LoadBalancerID, passDue: noPass,
+		done: make(chan struct{}), woken: make(chan struct{}, 1), probeNow: make(chan struct{}, 1),
+		log:      c.options.Log.With("cluster", fleet.Name(cluster)),
+		tracker:  recovery.NewTracker(max(time.Minute, 4*c.options.PollInterval), c.options.Plan.Heartbeat),
+		endpoint: recovery.NewEndpoint(c.options.ProbeInterval),
+	}
+	g.ctx, g.stop = context.WithCancel(life)
+	g.session = engine.Session{Options: c.options.Plan, Sample: c.options.Sample, Observed: g.observed, Stepped: g.stepped}
+	g.update(cluster)
+	return g
+}
+
+// follows reports whether the cluster is still the one that the guard was made for.
+func (g *guard) follows(c capo.Cluster) bool {
+	was := g.current()
+	return g.ctx.Err() == nil && c.Name == was.Name && c.Object.UID == was.Object.UID && c.LoadBalancerID == was.LoadBalancerID
+}
+
+func (g *guard) current() capo.Cluster {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.cluster
+}
+
+func (g *guard) update(cluster capo.Cluster) {
+	g.mu.Lock()
+	g.cluster = cluster
+	// While machines leave or members fail, a change may be the last warning of an empty pool.
+	if slices.ContainsFunc(cluster.Machines, func(m lb.Machine) bool { return m.Deleting }) || g.snapshot.Pool.Count(lb.Member.Failing) > 0 {
+		g.raise(lb.Routine)
+	} else {
+		g.raise(lb.Backlog)
+	}
+	g.mu.Unlock()
+	g.drainDeparting(false)
+}
+
+// wake asks for a pass.
+func (g *guard) wake(p lb.Priority) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.raise(p)
+}
+
+// raise is wake with g.mu held.
+func (g *guard) raise(p lb.Priority) {
+	g.passDue = max(g.passDue, p)
+	if p > lb.Backlog && g.leaveLine != nil {
+		g.leaveLine()
+	}
+	g.signal()
+}
+
+func (g *guard) signal() {
+	select {
+	case g.woken <- struct{}{}:
+	default:
+	}
+}
+
+// due takes what has been asked for.
+func (g *guard) due() (pass lb.Priority, look bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	pass, look, g.passDue, g.lookDue = g.passDue, g.lookDue, noPass, false
+	return pass, look
+}
+
+func (g *guard) run() {
+	cluster := g.current()
+	g.mu.Lock()
+	g.metrics = g.options.Metrics.Cluster(cluster.Namespace, cluster.Name)
+	g.mu.Unlock()
+	g.session.GapClosed = g.metrics.Unmonitored
+	defer g.metrics.Forget()
+	defer func() {
+		g.waves.leave(g.waveOf, g)
+		g.watch(nil, "")
+	}()
+	timer, timed := time.NewTimer(g.options.SyncPeriod), lb.Backlog
+	for g.ctx.Err() == nil {
+		select {
+		case <-g.ctx.Done():
+			return
+		case <-timer.C:
+			g.wake(timed)
+		case <-g.woken:
+		}
+		priority, look := g.due()
+		if priority == noPass && look && g.session.Changed(g.ctx, g.target()) {
+			priority = lb.Routine
+		}
+		if priority == noPass {
+			continue
+		}
+		o := g.pass(priority)
+		if g.ctx.Err() != nil {
+			return
+		}
+		g.concluded(o)
+		var after time.Duration
+		after, timed = g.next(o)
+		timer.Reset(after)
+	}
+}
+
+func (g *guard) target() engine.Target {
+	g.mu.Lock()
+	client := g.client
+	g.mu.Unlock()
+	return fleet.Target(g.options.Source, g.current, client, g.config.Load(), g.options.Profile)
+}
+
+func (g *guard) pass(priority lb.Priority) engine.Outcome {
+	if o, idle := fleet.Idle(g.current()); idle {
+		g.watch(nil, "")
+		return o
+	}
+	if g.leftAlone() {
+		return engine.Outcome{State: lb.Disabled, Reason: lb.Restored}
+	}
+	client, err := g.connect(priority)
+	if err != nil {
+		g.watch(nil, "")
+		return fleet.NoCredentials(err)
+	}
+	g.watch(client, g.project.id)
+	priority = g.admit(client, priority)
+	if g.waveOf != client.Place() {
+		g.waves.leave(g.waveOf, g)
+		g.waveOf = client.Place()
+	}
+	t := g.target()
+	t.Turn = func() plan.Turn { return g.waves.turn(g.waveOf, g) }
+	o := g.session.Pass(g.ctx, t, priority)
+	switch {
+	case o.State == lb.Disabled:
+		g.watch(nil, "")
+	case o.Snapshot.ID != "":
+		g.watch(client, o.Snapshot.ProjectID)
+	}
+	return o
+}
+
+// leftAlone reports whether the cluster has been restored and is still disabled.
+func (g *guard) leftAlone() bool {
+	g.mu.Lock()
+	state, provider := g.state, g.snapshot.Provider
+	g.mu.Unlock()
+	if state != lb.Disabled {
+		return false
+	}
+	policy, err := g.target().Policy(provider)
+	return err == nil && policy.Mode == lb.Disable
+}
+
+// connect resolves the credentials afresh. If the management cluster cannot
+// say, the last ones stand: a rollback must not depend on it.
+func (g *guard) connect(priority lb.Priority) (*octavia.Client, error) {
+	g.mu.Lock()
+	last := g.client
+	g.mu.Unlock()
+	patience := 2 * time.Minute
+	if last != nil && priority > lb.Backlog {
+		patience = 500 * time.Millisecond
+	}
+	ctx, cancel := context.WithTimeout(g.ctx, patience)
+	defer cancel()
+	if last != nil && priority == lb.Backlog {
+		defer g.interruptibly(cancel)()
+	}
+	creds, err := g.options.Source.Credentials(ctx, g.current())
+	if err != nil {
+		if last != nil && (errors.Is(err, capo.ErrUnavailable) || ctx.Err() != nil) {
+			return last, nil
+		}
+		return nil, err
+	}
+	client, err := g.options.Clouds.Client(creds)
+	if err == nil && client != last {
+		g.log.Debug("using credentials", "source", creds.Source, "cloud", client.Cloud(), "keystone", client.Place())
+		for _, warning := range creds.Warnings {
+			g.log.Warn(lb.Printable(warning), "source", creds.Source)
+		}
+	}
+	return client, err
+}
+
+// interruptibly has cancel called as soon as something more pressing than the backlog is due.
+func (g *guard) interruptibly(cancel context.CancelFunc) (end func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.leaveLine = cancel; g.passDue > lb.Backlog {
+		cancel()
+	}
+	return func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.leaveLine = nil
+	}
+}
+
+// admit holds work that can wait until the cloud has room, and returns the priority to do it at.
+func (g *guard) admit(client *octavia.Client, priority lb.Priority) lb.Priority {
+	if priority == lb.Backlog {
+		ctx, cancel := context.WithCancel(g.ctx)
+		defer cancel()
+		defer g.interruptibly(cancel)()
+		_ = client.Admit(ctx) // an interruption admits us too
+	}
+	since, _ := g.due()
+	return max(priority, since, lb.Routine)
+}
+
+// watch follows the load balancer through its project's lists, or with no client stops doing so.
+func (g *guard) watch(client *octavia.Client, projectID string) {
+	g.mu.Lock()
+	same := g.client == client
+	g.client = client
+	g.mu.Unlock()
+	if client != nil {
+		g.metrics.SetCloud(client.Cloud())
+	}
+	if !same { // other credentials have to show for themselves that they belong to the project
+		projectID = ""
+	}
+	if to := projectOf(client, projectID); to != g.project {
+		g.polls.move(g.life, g, client, g.project, to)
+		g.project = to
+	}
+}
+
+// next returns when the next pass is due, unless something calls for one sooner, and its priority.
+func (g *guard) next(o engine.Outcome) (time.Duration, lb.Priority) {
+	g.mu.Lock()
+	down := g.listed.Health == lb.Down
+	atRisk := g.snapshot.Pool.Count(lb.Member.Failing) > 0 || plan.InTrial(g.snapshot.Pool)
+	g.mu.Unlock()
+	after, priority := g.options.SyncPeriod, lb.Backlog
+	if o.Err == nil {
+		g.failures = 0
+		if o.After > 0 && o.After < after {
+			if atRisk {
+				priority = lb.Routine
+			}
+			return o.After, priority
+		}
+	} else {
+		g.failures++
+		after = min(time.Second<<min(g.failures, 10), 2*time.Minute)
+		if o.Reason == lb.RollbackFailed || (down || atRisk) && o.Reason == lb.CloudUnreachable {
+			after, priority = min(after, 10*time.Second), lb.Routine
+		}
+	}
+	// The jitter spreads out clusters that started together.
+	return after*3/4 + rand.N(after/2+1), priority
+}

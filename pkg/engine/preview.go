@@ -1,0 +1,49 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/plan"
+)
+
+// Preview says where a load balancer stands and what passes would do to it. It never writes.
+func (s *Session) Preview(ctx context.Context, t Target) (Outcome, plan.Preview) {
+	if err := s.observe(ctx, t, lb.Routine); err != nil {
+		return Failure(err), plan.Preview{}
+	}
+	return s.preview(ctx, t, s.solve(t))
+}
+
+func (s *Session) preview(ctx context.Context, t Target, g goal) (Outcome, plan.Preview) {
+	if g.want.Model == "" && !g.want.Restore {
+		d := plan.Decision{Reason: lb.UnknownProvider, Message: fmt.Sprintf(
+			"the provider %.40q is only observed; set providers.NAME.model in the config to manage it", s.snapshot.Provider)}
+		return s.outcome(g, d), plan.Preview{Final: d, After: s.snapshot}
+	}
+	var failed error
+	in := plan.Input{Now: time.Now(), Snapshot: s.snapshot, Cluster: t.cluster(), Want: g.want, Options: s.Options, Progress: s.progress}
+	preview := plan.Foresee(in, func(d plan.Decision) plan.Preflight {
+		result, err := s.preflight(ctx, t, s.snapshot, d)
+		if err != nil {
+			failed = err
+		}
+		return result
+	})
+	if failed != nil {
+		return Failure(failed), plan.Preview{}
+	}
+	d := preview.Final
+	switch first := preview.First; {
+	case first.Reason == lb.OnTrial || first.Reason == lb.WaitingForCAPO && first.Verdict == plan.Wait:
+		d = first
+	case len(preview.Steps) > 0:
+		d = plan.Decision{Verdict: plan.Act, Reason: lb.ChangesNeeded, Message: preview.Steps[0].Message}
+		if was, next := s.snapshot.Pool.Monitor.String(), preview.After.Pool.Monitor.String(); was != next {
+			d.Message = lb.Printable(fmt.Sprintf("the monitor is %s, and would become %s", was, next))
+		}
+	}
+	return s.outcome(g, d), preview
+}

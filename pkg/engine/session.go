@@ -1,0 +1,165 @@
+// Package engine carries out plan's decisions: observe, ask for the one next
+// step, take it, observe again. The command line and the controller share it.
+package engine
+
+import (
+	"context"
+	"net"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/plan"
+)
+
+// Cloud is what the engine needs of Octavia.
+type Cloud interface {
+	LoadBalancer(ctx context.Context, p lb.Priority, id string) (lb.LoadBalancer, error)
+	Observe(ctx context.Context, p lb.Priority, id string, port int) (lb.Snapshot, error)
+	Refresh(ctx context.Context, p lb.Priority, s lb.Snapshot) (lb.Snapshot, bool, error)
+	Members(ctx context.Context, p lb.Priority, poolID string) ([]lb.Member, error)
+	OverQuota(ctx context.Context, p lb.Priority, projectID string) (bool, error)
+	Take(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) error
+}
+
+// Target is one load balancer, and all that is known of it from outside Octavia.
+type Target struct {
+	Cloud          Cloud
+	LoadBalancerID string
+	// Port is 0 for 6443, or the only listener.
+	Port int
+	// Endpoint is the HOST or HOST:PORT to probe; empty for the load balancer's own address.
+	Endpoint string
+	// Policy gives the configuration for the load balancer's live provider.
+	Policy func(provider string) (lb.Policy, error)
+	// Restore asks for the original settings, whatever the policy's mode.
+	Restore bool
+
+	// The rest is nil without Kubernetes, or without a staged roll-out.
+
+	// Cluster returns the latest that is known.
+	Cluster func() lb.Cluster
+	// WriteSpec applies the timings to the OpenStackCluster, or with nil releases them.
+	WriteSpec func(ctx context.Context, timing *lb.Timing) error
+	// Turn asks for one of the cloud's trial slots.
+	Turn func() plan.Turn
+}
+
+func (t Target) cluster() lb.Cluster {
+	if t.Cluster == nil {
+		return lb.Cluster{}
+	}
+	return t.Cluster()
+}
+
+// Address returns the HOST:PORT of the API endpoint, or "" if there is none.
+func (t Target) Address(s lb.Snapshot) string {
+	if _, _, err := net.SplitHostPort(t.Endpoint); err == nil {
+		return t.Endpoint
+	}
+	host := t.Endpoint
+	if n := len(host); n > 2 && host[0] == '[' && host[n-1] == ']' {
+		host = host[1 : n-1]
+	}
+	if host == "" {
+		host = s.VIP
+	}
+	if host == "" {
+		return ""
+	}
+	return net.JoinHostPort(host, strconv.Itoa(s.Port))
+}
+
+// Session follows one load balancer over many passes. It is not safe for concurrent use.
+type Session struct {
+	Options plan.Options
+	// Sample sends n anonymous requests to the endpoint, each on a new connection.
+	Sample func(ctx context.Context, address, path string, n int) []lb.Answer
+	// Observed, Stepped and GapClosed, if set, hear of each observation, of each
+	// step with its error, and of how long the pool went without a monitor.
+	Observed  func(lb.Snapshot)
+	Stepped   func(plan.Decision, error)
+	GapClosed func(time.Duration)
+
+	progress plan.Progress
+	snapshot lb.Snapshot
+	// waitingFor is the reason of the last pass, if that was a wait.
+	waitingFor lb.Reason
+	// want is the last valid one, which guards the cluster while its policy is broken.
+	want plan.Want
+	// gapSince is when we last deleted a monitor that has no successor yet.
+	gapSince   time.Time
+	gapMonitor string
+}
+
+// Changed takes one cheap look, and reports whether a pass is called for.
+func (s *Session) Changed(ctx context.Context, t Target) bool {
+	if s.snapshot.ID != t.LoadBalancerID {
+		return true
+	}
+	fresh, same, err := t.Cloud.Refresh(ctx, lb.Routine, s.snapshot)
+	if err != nil || !same {
+		return true
+	}
+	same = slices.EqualFunc(fresh.Pool.Members, s.snapshot.Pool.Members, func(a, b lb.Member) bool { return a.Health == b.Health })
+	s.saw(t, fresh)
+	return !same
+}
+
+func (s *Session) observe(ctx context.Context, t Target, p lb.Priority) error {
+	snapshot, err := t.Cloud.Observe(ctx, p, t.LoadBalancerID, t.Port)
+	if err == nil {
+		s.saw(t, snapshot)
+	}
+	return err
+}
+
+func (s *Session) saw(t Target, snapshot lb.Snapshot) {
+	if snapshot.ID != s.snapshot.ID {
+		s.progress, s.gapSince = plan.Progress{}, time.Time{}
+	}
+	s.snapshot = snapshot
+	s.progress.Saw(time.Now(), snapshot, t.cluster())
+	if m := snapshot.Pool.Monitor; !s.gapSince.IsZero() && m.Working() && !snapshot.Busy() {
+		if s.GapClosed != nil && m.ID != s.gapMonitor {
+			s.GapClosed(time.Since(s.gapSince))
+		}
+		s.gapSince = time.Time{}
+	}
+	if s.Observed != nil {
+		s.Observed(snapshot)
+	}
+}
+
+// connectionsPerMember makes the chance of missing one of three members, under
+// random balancing, about 1 in 5,000.
+const connectionsPerMember = 8
+
+// Probe sends enough anonymous requests through the load balancer to reach every member.
+func (s *Session) Probe(ctx context.Context, t Target, snapshot lb.Snapshot, path string) []lb.Answer {
+	address := t.Address(snapshot)
+	if address == "" {
+		return nil
+	}
+	return s.Sample(ctx, address, path, connectionsPerMember*min(max(len(snapshot.Pool.Members), 1), 15))
+}
+
+func (s *Session) preflight(ctx context.Context, t Target, snapshot lb.Snapshot, d plan.Decision) (plan.Preflight, error) {
+	over, err := t.Cloud.OverQuota(ctx, lb.Routine, snapshot.ProjectID)
+	result := plan.Preflight{OverQuota: over}
+	if path := d.Step.Monitor.Path; err == nil && path != "" {
+		result.Answers = s.Probe(ctx, t, snapshot, path)
+		err = ctx.Err()
+	}
+	return result, err
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

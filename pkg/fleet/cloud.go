@@ -1,0 +1,116 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/credentials"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/octavia"
+)
+
+const rediscoverEvery = time.Minute
+
+// Cloud is load balancers reached with the operator's own credentials, and no Kubernetes.
+type Cloud struct {
+	Clouds *octavia.Clouds
+	// Name is the clouds.yaml entry; empty for OS_CLOUD or the OS_* variables.
+	Name string
+	// LoadBalancer is an id or a name; empty for all that have CAPO's name.
+	LoadBalancer string
+	Port         int
+	Endpoint     string
+
+	// client keeps the token alive from the listing to the passes.
+	client *octavia.Client
+}
+
+// List finds the load balancers, sorted by name.
+func (s *Cloud) List(ctx context.Context) ([]capo.Cluster, error) {
+	creds, err := s.Credentials(ctx, capo.Cluster{})
+	if err != nil {
+		return nil, err
+	}
+	if s.client, err = s.Clouds.Client(creds); err != nil {
+		return nil, err
+	}
+	found, err := s.find(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", creds.Source, err)
+	}
+	slices.SortFunc(found, func(a, b lb.LoadBalancer) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
+	clusters, named := make([]capo.Cluster, len(found)), map[string]int{}
+	for i, l := range found {
+		// The name becomes a metric label, so it must be unique and may not be the id.
+		name := cmp.Or(l.Name, "unnamed")
+		if named[name]++; named[name] > 1 {
+			name = fmt.Sprintf("%s#%d", name, named[name])
+		}
+		clusters[i] = capo.Cluster{Name: name, LoadBalancerID: l.ID, Port: s.Port, Endpoint: s.Endpoint}
+	}
+	return clusters, nil
+}
+
+func (s *Cloud) find(ctx context.Context) ([]lb.LoadBalancer, error) {
+	if s.LoadBalancer != "" {
+		one, err := s.client.Find(ctx, s.LoadBalancer)
+		return []lb.LoadBalancer{one}, err
+	}
+	all, err := s.client.LoadBalancers(ctx, lb.Routine, "")
+	return slices.DeleteFunc(all, func(l lb.LoadBalancer) bool { return !l.HasCAPOName() }), err
+}
+
+// Watch lists the load balancers again every minute. It fails only if the
+// first listing does, which is a mistake in the flags more often than not.
+func (s *Cloud) Watch(ctx context.Context, log *slog.Logger, changed func(string, *capo.Cluster), synced func()) error {
+	clusters, err := s.List(ctx)
+	if err != nil {
+		return err
+	}
+	known := map[string]string{} // load balancer ids by name
+	for first := true; ; first = false {
+		listed := map[string]string{}
+		for _, c := range clusters {
+			if listed[c.Name] = c.LoadBalancerID; known[c.Name] != c.LoadBalancerID {
+				changed(c.Name, &c)
+			}
+		}
+		for name := range known {
+			if listed[name] == "" {
+				changed(name, nil)
+			}
+		}
+		if known = listed; first {
+			synced()
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(rediscoverEvery):
+		}
+		if latest, err := s.List(ctx); err == nil {
+			clusters = latest
+		} else if ctx.Err() == nil {
+			log.Warn("cannot look for new load balancers", "error", err)
+		}
+	}
+}
+
+// Get returns the cluster as it is: there is nothing to read again.
+func (*Cloud) Get(_ context.Context, c capo.Cluster) (capo.Cluster, error) { return c, nil }
+
+// Credentials reads the files each time, so that a rotated password takes effect.
+func (s *Cloud) Credentials(context.Context, capo.Cluster) (credentials.Credentials, error) {
+	return credentials.FromEnvironment(s.Name)
+}
+
+// ApplyTiming is never asked for, as these clusters have no spec.
+func (*Cloud) ApplyTiming(_ context.Context, c capo.Cluster, _ *lb.Timing) (capo.Cluster, error) {
+	return c, errors.ErrUnsupported
+}

@@ -1,0 +1,17 @@
+package lb
+
+// Priority is a request's place in line at a cloud's rate limit.
+type Priority int
+
+// The priorities, lowest first.
+const (
+	// Backlog is for the start of work that can wait, such as a resync. Work
+	// that has started goes ahead of it, so that no observation grows stale in line.
+	Backlog Priority = iota
+	// Routine is for tuning.
+	Routine
+	// Watchful is for the polls that notice failures.
+	Watchful
+	// Urgent is for rollbacks, drains and filling a pool's missing monitor.
+	Urgent
+)

@@ -1,0 +1,33 @@
+package lb
+
+// Action is a kind of step.
+type Action string
+
+// The actions. All but Preflight are writes.
+const (
+	// Preflight probes the endpoint and reads the quota.
+	Preflight     Action = "preflight"
+	UpdatePool    Action = "update-pool"
+	UpdateMonitor Action = "update-monitor"
+	DeleteMonitor Action = "delete-monitor"
+	CreateMonitor Action = "create-monitor"
+	UpdateMember  Action = "update-member"
+	// ApplySpec and ReleaseSpec write the OpenStackCluster's monitor block.
+	ApplySpec   Action = "apply-spec"
+	ReleaseSpec Action = "release-spec"
+)
+
+// Step is one thing to do. Only the fields of its action are set.
+type Step struct {
+	Action Action
+	// Monitor is the whole wanted monitor, for UpdateMonitor and CreateMonitor.
+	// A Preflight probes the endpoint if it has a path.
+	Monitor Monitor
+	// Tags is the pool's whole new set, or nil to keep it; Algorithm is empty to keep it.
+	Tags      []string
+	Algorithm string
+	// Member is the whole wanted member, for UpdateMember.
+	Member Member
+	// Timing is for ApplySpec.
+	Timing Timing
+}

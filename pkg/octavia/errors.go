@@ -1,0 +1,89 @@
+package octavia
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// cloudError is worded by us alone, so it is safe to show. Its kind is one of lb's errors, or nil.
+type cloudError struct {
+	kind error
+	text string
+}
+
+func (e *cloudError) Error() string { return e.text }
+func (e *cloudError) Unwrap() error { return e.kind }
+
+func failure(kind error, format string, args ...any) error {
+	return &cloudError{kind, lb.Printable(fmt.Sprintf(format, args...))}
+}
+
+// classify replaces an error that may quote a reply with one of our own.
+func (c *Client) classify(err error) error {
+	if ours, ok := errors.AsType[*cloudError](err); ok {
+		return ours
+	}
+	if reply, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
+		return classifyReply(reply.Actual, reply.Body)
+	}
+	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
+		return failure(nil, "the certificate is signed by an unknown authority; %s", c.creds.CAHint)
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return failure(nil, "the certificate has expired, or is not valid for this host")
+	}
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return failure(nil, "the reply is larger than %d MiB", maxReply>>20)
+	}
+	network, isNetwork := errors.AsType[*net.OpError](err)
+	switch {
+	case errors.Is(err, context.Canceled):
+		return context.Canceled
+	case errors.Is(err, context.DeadlineExceeded):
+		return failure(nil, "no whole reply came in time")
+	case isNetwork:
+		return failure(nil, "%.200s", network.Error())
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return failure(nil, "the reply was cut short")
+	}
+	return failure(nil, "the reply is lost or malformed")
+}
+
+// classifyReply reads the body only where Octavia gives one status two meanings.
+func classifyReply(status int, body []byte) error {
+	kind, meaning := error(nil), http.StatusText(status)
+	switch status {
+	case http.StatusBadRequest:
+		kind, meaning = lb.ErrRefused, "the request was found invalid"
+	case http.StatusUnauthorized:
+		kind, meaning = lb.ErrDenied, "the credentials were not accepted"
+	case http.StatusForbidden:
+		kind, meaning = lb.ErrDenied, "policy does not allow this; the user needs the role load-balancer_member in the load balancer's project"
+		if bytes.Contains(body, []byte("Quota has been met")) {
+			kind, meaning = lb.ErrQuota, "the project's quota of health monitors has been met"
+		}
+	case http.StatusNotFound:
+		kind, meaning = lb.ErrNotFound, "not found"
+	case http.StatusConflict:
+		kind, meaning = lb.ErrConflict, "another change is under way"
+		if bytes.Contains(body, []byte("already has a health monitor")) {
+			meaning = "the pool already has a monitor"
+		}
+	case http.StatusTooManyRequests:
+		kind, meaning = lb.ErrConflict, "the cloud limits our requests"
+	case http.StatusNotImplemented:
+		kind, meaning = lb.ErrRefused, "the provider does not support this"
+	}
+	return failure(kind, "%s (HTTP %d)", meaning, status)
+}

@@ -1,0 +1,70 @@
+package octavia
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// limiter spaces one cloud's requests, and serves those that wait by priority.
+type limiter struct {
+	mu      sync.Mutex
+	bucket  *rate.Limiter
+	lines   [lb.Urgent + 1][]chan struct{}
+	ticking bool
+}
+
+func newLimiter(perSecond float64) *limiter {
+	// A tenth of a second's worth absorbs timer jitter without allowing a real burst.
+	return &limiter{bucket: rate.NewLimiter(rate.Limit(perSecond), 1+int(perSecond/10))}
+}
+
+func (l *limiter) wait(ctx context.Context, p lb.Priority) error {
+	turn := make(chan struct{})
+	l.mu.Lock()
+	l.lines[p] = append(l.lines[p], turn)
+	l.serve()
+	l.mu.Unlock()
+	select {
+	case <-turn:
+		return nil
+	case <-ctx.Done():
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.lines[p] = slices.DeleteFunc(l.lines[p], func(c chan struct{}) bool { return c == turn })
+		return ctx.Err()
+	}
+}
+
+// serve hands out the tokens there are, and comes back for the next. l.mu is held.
+func (l *limiter) serve() {
+	for p := lb.Urgent; p >= lb.Backlog; p-- {
+		for len(l.lines[p]) > 0 {
+			if !l.bucket.Allow() {
+				l.serveLater()
+				return
+			}
+			close(l.lines[p][0])
+			l.lines[p] = l.lines[p][1:]
+		}
+	}
+}
+
+func (l *limiter) serveLater() {
+	if l.ticking {
+		return
+	}
+	l.ticking = true
+	missing := (1 - l.bucket.Tokens()) / float64(l.bucket.Limit())
+	time.AfterFunc(time.Duration(missing*float64(time.Second))+time.Microsecond, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.ticking = false
+		l.serve()
+	})
+}

@@ -1,0 +1,100 @@
+package octavia
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/credentials"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+const (
+	requestTimeout = 20 * time.Second
+	maxReply       = 2 << 20
+)
+
+func newTransport(creds credentials.Credentials) (http.RoundTripper, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: creds.Insecure}
+	// As in CAPO, a bundle with no certificate in it means the system's roots.
+	if roots := x509.NewCertPool(); roots.AppendCertsFromPEM(creds.CACert) {
+		config.RootCAs = roots
+	}
+	if len(creds.ClientCert) > 0 {
+		key := creds.ClientKey
+		if len(key) == 0 {
+			key = creds.ClientCert // one file may hold both
+		}
+		pair, err := tls.X509KeyPair(creds.ClientCert, key)
+		if err != nil {
+			return nil, failure(lb.ErrDenied, "%s: cert and key: %v", creds.Source, err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return &http.Transport{
+		Proxy:                  http.ProxyFromEnvironment,
+		DialContext:            (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSClientConfig:        config,
+		TLSHandshakeTimeout:    10 * time.Second,
+		IdleConnTimeout:        30 * time.Second,
+		MaxIdleConnsPerHost:    4,
+		MaxResponseHeaderBytes: 64 << 10,
+	}, nil
+}
+
+// guarded holds every request to the allow-list, and every reply to a size.
+type guarded struct {
+	next    http.RoundTripper
+	allowed []string
+}
+
+func (g guarded) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := checkHost(g.allowed, request.URL); err != nil {
+		return nil, err
+	}
+	reply, err := g.next.RoundTrip(request)
+	if err == nil {
+		reply.Body = http.MaxBytesReader(nil, reply.Body, maxReply)
+	}
+	return reply, err
+}
+
+func checkHost(allowed []string, u *url.URL) error {
+	host := strings.ToLower(strings.TrimSuffix(u.Hostname(), "."))
+	matches := func(pattern string) bool {
+		pattern = strings.ToLower(pattern)
+		if domain, isWildcard := strings.CutPrefix(pattern, "*."); isWildcard {
+			return strings.HasSuffix(host, "."+domain)
+		}
+		return host == pattern
+	}
+	if len(allowed) == 0 || slices.ContainsFunc(allowed, matches) {
+		return nil
+	}
+	return failure(lb.ErrDenied, "the host %.100q is not among --allowed-cloud-hosts", host)
+}
+
+// sameOriginOnly refuses to carry a token, or the password in a login's body, anywhere else.
+func sameOriginOnly(request *http.Request, via []*http.Request) error {
+	switch {
+	case origin(request.URL) != origin(via[0].URL):
+		return failure(nil, "refused a redirect to another origin")
+	case request.Method != via[0].Method:
+		// net/http would turn the write into a GET, whose success would pass for the write's.
+		return failure(nil, "refused a redirect that would drop the request")
+	case len(via) > 3:
+		return failure(nil, "too many redirects")
+	}
+	return nil
+}
+
+func origin(u *url.URL) string {
+	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), port)
+}

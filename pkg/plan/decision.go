@@ -1,0 +1,122 @@
+// Package plan decides the one next step for a load balancer, from what was
+// observed and what is wanted. It is pure: the engine takes the step, observes
+// again and asks again.
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// Verdict is the kind of a decision.
+type Verdict int
+
+// The verdicts.
+const (
+	// Settled: nothing is left to do.
+	Settled Verdict = iota
+	// Act: take the step.
+	Act
+	// Wait: ask again later.
+	Wait
+	// Declined: all is done but the HTTPS probe, which is not safe here for now.
+	Declined
+	// Blocked: somebody has to act.
+	Blocked
+)
+
+// Decision is what to do next, and why.
+type Decision struct {
+	Verdict Verdict
+	Reason  lb.Reason
+	Message string
+	// After is when to ask again; zero if only a change can alter the decision.
+	After time.Duration
+	Step  lb.Step
+	// Urgent marks a rollback or the filling of a gap, which nothing may hold up.
+	Urgent bool
+	// Committed marks a step after which the pass must go on to a working monitor.
+	Committed bool
+
+	// record is what a rollback wants remembered, whether or not its step stores it.
+	record *memory
+}
+
+// Want is the goal for one load balancer.
+type Want struct {
+	// Restore asks for the original settings in place of Settings.
+	Restore bool
+	// GuardOnly asks only that our earlier work cause no outage, for want of a valid policy.
+	GuardOnly bool
+	Model     lb.Model
+	Settings  lb.Settings
+	Algorithm string
+	// Insist is set by `probe: https`: the guards that only auto heeds are off.
+	Insist bool
+}
+
+// Options are the operator's settings that hold for every cluster.
+type Options struct {
+	// Heartbeat is how far Octavia's member statuses may trail the data plane.
+	Heartbeat time.Duration
+	// RequalifyAfter is the first rest of a probe that failed open.
+	RequalifyAfter time.Duration
+	// Retry overrides a stored rejection, for one trial.
+	Retry bool
+}
+
+// Turn is a cluster's standing in the staged roll-out of its cloud.
+type Turn int
+
+// The standings.
+const (
+	Granted Turn = iota
+	Queued
+	Halted
+)
+
+// Input is all that a decision depends on.
+type Input struct {
+	Now      time.Time
+	Snapshot lb.Snapshot
+	Cluster  lb.Cluster
+	Want     Want
+	Options  Options
+	Turn     Turn
+	Progress Progress
+}
+
+func act(reason lb.Reason, step lb.Step, format string, args ...any) *Decision {
+	return &Decision{Verdict: Act, Reason: reason, Step: step, Message: say(format, args...)}
+}
+
+func wait(reason lb.Reason, after time.Duration, format string, args ...any) *Decision {
+	return &Decision{Verdict: Wait, Reason: reason, After: after, Message: say(format, args...)}
+}
+
+func decline(reason lb.Reason, after time.Duration, format string, args ...any) *Decision {
+	return &Decision{Verdict: Declined, Reason: reason, After: after, Message: say(format, args...)}
+}
+
+func block(reason lb.Reason, after time.Duration, format string, args ...any) *Decision {
+	return &Decision{Verdict: Blocked, Reason: reason, After: after, Message: say(format, args...)}
+}
+
+func settle(reason lb.Reason, format string, args ...any) *Decision {
+	return &Decision{Verdict: Settled, Reason: reason, Message: say(format, args...)}
+}
+
+func (d *Decision) urgently() *Decision {
+	d.Urgent, d.Committed = true, true
+	return d
+}
+
+func (d *Decision) committing() *Decision {
+	d.Committed = true
+	return d
+}
+
+// say builds a message, parts of which come from the cloud or a tenant.
+func say(format string, args ...any) string { return lb.Printable(fmt.Sprintf(format, args...)) }

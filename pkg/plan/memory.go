@@ -1,0 +1,128 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// memory is all that must outlive a process. It is stored in the pool's tags,
+// because a monitor's tags die with it. It is a value: edit a copy, and replace
+// what its pointers refer to.
+type memory struct {
+	original  *original
+	identity  *identity
+	trial     *trial
+	rejection *rejection
+	// resent is the timing last sent to OVN in full after one of CAPO's partial updates.
+	resent lb.Timing
+	// unknown holds lbhealth tags that this release cannot read.
+	unknown []string
+	// foreign holds everyone else's tags.
+	foreign []string
+}
+
+// original is what restore brings back.
+type original struct {
+	// settings has no type if the pool had no monitor.
+	settings lb.Settings
+	disabled bool
+	// algorithm is empty unless we changed it.
+	algorithm string
+}
+
+// identity carries a monitor's name and tags from its deletion to its
+// successor. CAPO finds the monitor by name, and fails for good without it.
+type identity struct {
+	name string
+	tags []string
+}
+
+// trial is a probe that has not proved itself yet.
+type trial struct {
+	probe lb.Probe
+	// serving holds the id prefixes of the members that served before.
+	serving []string
+	// spare is how many of those the preflight showed to be unready already.
+	spare int
+}
+
+// rejection keeps a probe from being tried again too soon.
+type rejection struct {
+	probe  lb.Probe
+	reason lb.Reason
+	until  time.Time
+	// monitor is the id of the monitor to remove, so that a rollback survives a crash.
+	monitor string
+	// failures and interruptions count so far, and make the back-off grow.
+	failures, interruptions int
+}
+
+const (
+	// A swap that loses the gap is retried this often before it rests.
+	quickRetries = 2
+	quickRetry   = 5 * time.Second
+	// A failed trial costs clients a short outage, so it is repeated far more rarely than a fail-open is undone.
+	trialPenalty = 6
+	longestRest  = 7 * 24 * time.Hour
+	// After this long past its rest, a rejection no longer lengthens the next.
+	forgetAfter = 30 * 24 * time.Hour
+)
+
+// reject ends any trial and records why the probe must rest, and until when.
+func (m memory) reject(probe lb.Probe, reason lb.Reason, monitorID string, now time.Time, base time.Duration) memory {
+	next := rejection{probe: probe, reason: reason, monitor: monitorID}
+	if last := m.rejection; last != nil && last.probe == probe && now.Sub(last.until) < forgetAfter {
+		next.failures, next.interruptions = last.failures, last.interruptions
+	}
+	var rest time.Duration
+	switch reason {
+	case lb.SwapInterrupted:
+		next.interruptions++
+		rest = doubled(quickRetry, next.interruptions-1)
+		if next.interruptions > quickRetries {
+			rest = doubled(max(base, time.Hour), next.interruptions-quickRetries-1)
+		}
+	case lb.TrialFailed, lb.ProviderLacksHTTPS:
+		next.failures++
+		rest = doubled(trialPenalty*base, next.failures-1)
+	default:
+		next.failures++
+		rest = doubled(base, next.failures-1)
+	}
+	next.until = now.Add(rest).Truncate(time.Second).UTC()
+	m.trial, m.rejection = nil, &next
+	return m
+}
+
+func doubled(d time.Duration, times int) time.Duration {
+	for ; times > 0 && d < longestRest; times-- {
+		d *= 2
+	}
+	return min(d, longestRest)
+}
+
+// condemns reports whether a rollback of this very monitor has been started.
+func (m memory) condemns(monitor *lb.Monitor) bool {
+	return m.rejection != nil && m.rejection.monitor == monitor.ID
+}
+
+// keeping returns the memory with what a write is about to destroy: the
+// original settings, unless they are known already.
+func (m memory) keeping(monitor *lb.Monitor) memory {
+	if m.original == nil {
+		m.original = &original{}
+		if monitor != nil {
+			m.original.settings, m.original.disabled = monitor.Settings, monitor.Disabled
+		}
+	}
+	return m
+}
+
+// carrying returns the memory ready for the monitor's deletion.
+func (m memory) carrying(monitor *lb.Monitor) memory {
+	m.identity = &identity{name: monitor.Name, tags: monitor.Tags}
+	return m.keeping(monitor)
+}
+
+func shortID(id string) string { return id[:min(len(id), 13)] }

@@ -1,0 +1,103 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// Preview is what a run would do if every step went well.
+type Preview struct {
+	Steps []Decision
+	// First and Final are the decisions that the run would start and end on.
+	First, Final Decision
+	// After is the load balancer as the run would leave it.
+	After lb.Snapshot
+}
+
+// Foresee runs Decide over a projection of the snapshot. It calls preflight
+// where a run would, since the outcome depends on it.
+func Foresee(in Input, preflight func(Decision) Preflight) Preview {
+	var preview Preview
+	in.Progress.Begin(in.Want)
+	// Every write is bounded, so this ends long before the limit.
+	for i := range 1000 {
+		in.Progress.Saw(in.Now, in.Snapshot, in.Cluster)
+		d := Decide(in)
+		if i == 0 {
+			preview.First = d
+		}
+		preview.Final, preview.After = d, in.Snapshot
+		switch {
+		case d.Step.Action == lb.Preflight:
+			in.Progress.Probed(d, preflight(d))
+		case d.Verdict == Act:
+			preview.Steps = append(preview.Steps, d)
+			in.Progress.Took(in.Now, d, nil)
+			project(&in, d.Step)
+		case d.Verdict != Wait || !projectWait(&in, d):
+			return preview
+		}
+	}
+	return preview
+}
+
+// projectWait lets what is awaited happen, where it would without anyone's help.
+func projectWait(in *Input, d Decision) bool {
+	pool := &in.Snapshot.Pool
+	switch d.Reason {
+	case lb.OnTrial, lb.SwapInterrupted:
+		in.Now = in.Now.Add(d.After)
+		judgeMembers(pool)
+	case lb.WaitingForMembers:
+		judgeMembers(pool)
+	case lb.WaitingForCAPO:
+		monitor := *pool.Monitor
+		monitor.Timing = in.Cluster.Spec.Timing
+		pool.Monitor, in.Snapshot.OtherTimings = &monitor, nil
+	default:
+		return false
+	}
+	return true
+}
+
+func judgeMembers(pool *lb.Pool) {
+	pool.Members = slices.Clone(pool.Members)
+	for i, m := range pool.Members {
+		if unjudged(m) {
+			pool.Members[i].Health = lb.Online
+		}
+	}
+}
+
+func project(in *Input, step lb.Step) {
+	pool := &in.Snapshot.Pool
+	switch step.Action {
+	case lb.UpdatePool:
+		pool.Provisioning = lb.Active
+		if step.Tags != nil {
+			pool.Tags = step.Tags
+		}
+		if step.Algorithm != "" {
+			pool.Algorithm = step.Algorithm
+		}
+	case lb.UpdateMonitor:
+		step.Monitor.Tags = pool.Monitor.Tags
+		pool.Monitor = &step.Monitor
+	case lb.CreateMonitor:
+		step.Monitor.ID = "projected"
+		pool.Monitor = &step.Monitor
+	case lb.DeleteMonitor:
+		pool.Monitor, pool.Members = nil, slices.Clone(pool.Members)
+		for i := range pool.Members {
+			pool.Members[i].Health = lb.NoMonitor
+		}
+	case lb.UpdateMember:
+		pool.Members = slices.Clone(pool.Members)
+		pool.Members[slices.IndexFunc(pool.Members, func(m lb.Member) bool { return m.ID == step.Member.ID })] = step.Member
+	case lb.ApplySpec:
+		in.Cluster.Spec = &lb.Spec{Timing: step.Timing, Ours: true}
+	case lb.ReleaseSpec:
+		in.Cluster.Spec = &lb.Spec{Timing: lb.CAPODefault().Timing, Owner: in.Cluster.Spec.Owner}
+	}
+}

@@ -1,0 +1,92 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// restoreTarget returns the monitor to bring back. It has no type where the pool had none.
+func (s *situation) restoreTarget() lb.Monitor {
+	o := s.memory.original
+	if o == nil { // nothing was recorded, so nothing was changed
+		if s.monitor == nil {
+			return lb.Monitor{Settings: lb.CAPODefault()}
+		}
+		return *s.monitor
+	}
+	target := lb.Monitor{Settings: o.settings, Disabled: o.disabled}
+	// A probe that has emptied the pool is not worth having back.
+	if r := s.memory.rejection; r != nil && r.failures > 0 && r.probe == target.Probe {
+		target.Probe = lb.Probe{Type: lb.TCP}
+	}
+	return target
+}
+
+func untouched(s *situation) *Decision {
+	spec := s.Cluster.Spec
+	if len(s.memory.records()) > 0 || len(s.memory.unknown) > 0 || spec != nil && spec.Ours ||
+		s.pool.Provisioning == lb.Failed || s.pool.Count(lb.Member.Drained) > 0 || s.Progress.pass.deleted && s.monitor == nil {
+		return nil
+	}
+	return settle(lb.Restored, "nothing of lbhealth's is left on this load balancer")
+}
+
+// pausedUnlessOutage lets a restore go ahead in a pause only to end a trial or an outage.
+func pausedUnlessOutage(s *situation) *Decision {
+	if s.memory.trial != nil || s.probing() && emptied(s.pool) {
+		return nil
+	}
+	return paused(s)
+}
+
+func probeNotRestored(s *situation) *Decision {
+	target := s.restoreTarget()
+	if s.monitor == nil || s.monitor.Type == target.Type || target.Type == "" && s.Want.Model == lb.OVN {
+		return nil
+	}
+	if target.Type == "" && s.monitor.Type == lb.TCP && s.Cluster.Spec != nil {
+		return nil // CAPO would only make it again
+	}
+	if s.probing() && emptied(s.pool) {
+		return s.rollBack(lb.FailedOpen, "all members fail %s", s.monitor.Probe)
+	}
+	return s.replace(lb.Restoring)
+}
+
+// timingNotRestored comes after the probe: CAPO would never undo that for us.
+func timingNotRestored(s *situation) *Decision {
+	spec, target := s.Cluster.Spec, s.restoreTarget()
+	if spec != nil && spec.Ours {
+		return act(lb.Restoring, lb.Step{Action: lb.ReleaseSpec}, "release the OpenStackCluster's timings: %s", spec.Timing)
+	}
+	if s.monitor == nil || target.Type == "" {
+		return nil
+	}
+	if spec != nil {
+		if d := s.awaitCAPO(s.memory.original != nil); d != nil {
+			return d
+		}
+	}
+	target.ID, target.Name, target.Timing = s.monitor.ID, s.monitor.Name, s.timing()
+	if s.monitor.Settings == target.Settings && s.monitor.Disabled == target.Disabled && s.monitor.Provisioning != lb.Failed {
+		return nil
+	}
+	target.Provisioning = lb.Active
+	return act(lb.Restoring, lb.Step{Action: lb.UpdateMonitor, Monitor: target}, "update the monitor: %s -> %s", s.monitor, &target)
+}
+
+func poolNotRestored(s *situation) *Decision {
+	if o := s.memory.original; o != nil && o.algorithm != "" && o.algorithm != s.pool.Algorithm {
+		return act(lb.AlgorithmDrifted, lb.Step{Action: lb.UpdatePool, Algorithm: o.algorithm}, "update the pool's algorithm: %s -> %s", s.pool.Algorithm, o.algorithm)
+	}
+	return s.remember(memory{foreign: s.memory.foreign}, lb.Restored, "remove lbhealth's tags")
+}
+
+func stillDrained(s *situation) *Decision {
+	i := slices.IndexFunc(s.pool.Members, lb.Member.Drained)
+	if i < 0 {
+		return nil
+	}
+	return undrain(s.pool.Members[i], lb.Restoring)
+}

@@ -1,0 +1,225 @@
+package plan
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/tuning"
+)
+
+// swapGuards each name a reason not to put the HTTPS probe on trial now. The
+// cheap ones come first, and the preflight runs only once it is our turn.
+var swapGuards = []rule{
+	octaviaTooOld, timingsUnsafe, anonymousOff, probeRecentlyRejected, clusterUnsteady,
+	membersUnjudged, tooFewMembers, notOurTurn, preflightNotRun, overQuota, preflightFailed,
+}
+
+// wrongProbe moves to the wanted probe where that is safe.
+func wrongProbe(s *situation) *Decision {
+	want := s.Want.Settings.Probe
+	switch {
+	case s.monitor.Probe == want && s.monitor.Working():
+		return nil
+	case want.Type == lb.TCP:
+		return s.replace(lb.WrongProbe)
+	}
+	for _, guard := range swapGuards {
+		d := guard(s)
+		if d == nil {
+			continue
+		}
+		// A monitor that is not in force, or of a third type, is worth less than TCP.
+		useless := !s.monitor.Working() || s.monitor.Type != lb.TCP && s.monitor.Type != lb.HTTPS
+		if d.Verdict == Declined && useless {
+			return s.replace(lb.WrongProbe)
+		}
+		return d
+	}
+	m := s.memory.carrying(s.monitor)
+	m.trial = s.newTrial()
+	if m.rejection != nil {
+		lifted := *m.rejection
+		lifted.monitor = ""
+		m.rejection = &lifted
+	}
+	return s.remember(m, lb.WrongProbe, "record the trial of %s", want).committing()
+}
+
+// replace deletes the monitor at leisure, for monitorMissing to make the next.
+func (s *situation) replace(reason lb.Reason) *Decision {
+	if s.Want.Model == lb.OVN {
+		return block(lb.ProviderLacksHTTPS, 0, "the monitor is %s, and deleting one on OVN can leave the pool pending for good; replace it by hand", s.monitor)
+	}
+	if s.Progress.pass.preflight == nil {
+		return act(reason, lb.Step{Action: lb.Preflight}, "check the quota")
+	}
+	if d := overQuota(s); d != nil {
+		d.Verdict = Blocked
+		return d
+	}
+	m := s.memory.carrying(s.monitor)
+	m.trial = nil
+	if d := s.remember(m, reason, "record the monitor's name and tags"); d != nil {
+		return d
+	}
+	return s.remove(reason)
+}
+
+func (s *situation) newTrial() *trial {
+	t := &trial{probe: s.Want.Settings.Probe}
+	for _, m := range s.pool.Members {
+		if s.serves(m) {
+			t.serving = append(t.serving, shortID(m.ID))
+		}
+	}
+	// Through the load balancer we cannot tell which members were unready, only
+	// about how many. Those were not serving, and their ejection is the point.
+	answers := s.Progress.pass.preflight.Answers
+	if failed := len(answers) - s.passed(answers); failed > 0 {
+		share := float64(failed) / float64(len(answers))
+		t.spare = min(max(1, int(math.Round(share*float64(len(t.serving))))), max(0, len(t.serving)-1)/2)
+	}
+	return t
+}
+
+// serves reports whether the member gets traffic, as far as Octavia can tell.
+func (s *situation) serves(m lb.Member) bool {
+	return m.Healthy() || !s.monitor.Working() && !m.Disabled && !m.Failing()
+}
+
+func (s *situation) passed(answers []lb.Answer) int {
+	n := 0
+	for _, a := range answers {
+		if s.Want.Settings.Accepts(a.Status) {
+			n++
+		}
+	}
+	return n
+}
+
+func octaviaTooOld(s *situation) *Decision {
+	need := httpsSince
+	if s.Want.Insist {
+		need = tagsSince
+	}
+	if s.Snapshot.APIMinor >= need {
+		return nil
+	}
+	return decline(lb.OctaviaTooOld, 0, "the Octavia API is 2.%d, and the HTTPS probe needs 2.%d", s.Snapshot.APIMinor, need)
+}
+
+func timingsUnsafe(s *situation) *Decision {
+	spec := s.Cluster.Spec
+	if spec == nil || spec.Owner == "" || spec.Timing == s.Want.Settings.Timing || !tuning.Fragile(spec.Timing) {
+		return nil
+	}
+	return decline(lb.TimingsUnsafe, 0, "%s sets the timings to %s, at which a short etcd stall would eject every member from an HTTPS probe; lbhealth recommends %s",
+		spec.Owner, spec.Timing, s.Want.Settings.Timing)
+}
+
+const howToOpen = "allow anonymous requests to that path alone with an AuthenticationConfiguration (anonymous.conditions), or set probe: tcp"
+
+func anonymousOff(s *situation) *Decision {
+	if !s.Cluster.AnonymousOff || s.Want.Settings.Accepts(401) {
+		return nil
+	}
+	return decline(lb.AnonymousDenied, 0, "the control plane's spec sets anonymous-auth=false, which closes %s; %s", s.Want.Settings.Path, howToOpen)
+}
+
+// rejections says what happened, for each reason that a rejection may store.
+var rejections = map[lb.Reason]string{
+	lb.TrialFailed:        "was rolled back, as members that served before failed it",
+	lb.FailedOpen:         "was withdrawn, as every member failed it",
+	lb.ReadyMemberFailing: "was withdrawn, as a member whose machine is ready kept failing it",
+	lb.ProviderLacksHTTPS: "was refused by Octavia",
+	lb.SwapInterrupted:    "was not put in place, as CAPO refilled the gap or the swap was cut short",
+}
+
+func probeRecentlyRejected(s *situation) *Decision {
+	r := s.memory.rejection
+	if r == nil || r.probe != s.Want.Settings.Probe || !s.Now.Before(r.until) || s.Options.Retry && !s.Progress.tried {
+		return nil
+	}
+	rest := r.until.Sub(s.Now)
+	if r.reason == lb.SwapInterrupted && r.interruptions <= quickRetries {
+		return wait(r.reason, rest, "%s %s; trying again shortly", r.probe, rejections[r.reason])
+	}
+	return decline(r.reason, rest, "%s %s; it is not tried again before %s, unless by `lbhealth apply --retry`", r.probe, rejections[r.reason], r.until.Format(time.RFC3339))
+}
+
+func clusterUnsteady(s *situation) *Decision {
+	switch {
+	case s.Cluster.Provisioning:
+		return wait(lb.ClusterProvisioning, lookAgain, "the probe changes once the cluster has been provisioned")
+	case s.Cluster.Rolling && s.monitor.Working():
+		return wait(lb.ControlPlaneRolling, lookAgain, "the probe changes once the control plane has finished rolling")
+	}
+	return nil
+}
+
+func membersUnjudged(s *situation) *Decision {
+	since := s.Progress.unjudgedSince
+	if since.IsZero() || s.elapsed(since) > 2*s.Options.Heartbeat+10*time.Second {
+		return nil
+	}
+	return wait(lb.WaitingForMembers, pollAgain, "waiting for Octavia to report on every member")
+}
+
+func tooFewMembers(s *situation) *Decision {
+	need, have := 2, s.pool.Count(s.serves)
+	if s.Want.Insist {
+		need = 1
+	}
+	if have >= need {
+		return nil
+	}
+	return decline(lb.TooFewMembers, 0, "healthy members: %d of %d; with fewer than %d, ejecting one would leave none", have, len(s.pool.Members), need)
+}
+
+func notOurTurn(s *situation) *Decision {
+	switch s.Turn {
+	case Queued:
+		return wait(lb.WaitingForTurn, 0, "waiting for other trials on this cloud to end")
+	case Halted:
+		return decline(lb.RolloutHalted, 5*time.Minute, "the roll-out on this cloud is halted after repeated rollbacks")
+	}
+	return nil
+}
+
+func preflightNotRun(s *situation) *Decision {
+	if s.Progress.pass.probed {
+		return nil
+	}
+	step := lb.Step{Action: lb.Preflight, Monitor: lb.Monitor{Settings: s.Want.Settings}}
+	return act(lb.WrongProbe, step, "check the quota, and that %s answers anonymous requests", s.Want.Settings.Path)
+}
+
+func overQuota(s *situation) *Decision {
+	if !s.Progress.pass.preflight.OverQuota {
+		return nil
+	}
+	return decline(lb.QuotaExceeded, 0, "the project has more health monitors than its quota, so a deleted one could not be replaced; raise the quota")
+}
+
+func preflightFailed(s *situation) *Decision {
+	answers, probe := s.Progress.pass.preflight.Answers, s.Want.Settings.Probe
+	for _, a := range answers {
+		if slices.Contains([]int{401, 403, 404}, a.Status) && !probe.Accepts(a.Status) {
+			return decline(lb.AnonymousDenied, 0, "an anonymous GET %s got %d; %s", probe.Path, a.Status, howToOpen)
+		}
+	}
+	passed := s.passed(answers)
+	switch {
+	case 2*passed > len(answers):
+		return nil
+	case slices.ContainsFunc(answers, func(a lb.Answer) bool { return a.Status != 0 }):
+		return decline(lb.EndpointNotReady, lookAgain, "only %d of %d anonymous requests for %s passed", passed, len(answers), probe.Path)
+	}
+	problem := "it has no address"
+	if len(answers) > 0 {
+		problem = answers[0].Problem
+	}
+	return decline(lb.EndpointUnreachable, 5*lookAgain, "the API endpoint cannot be reached from here (%s), so %s cannot be checked; open a route, or give --endpoint", problem, probe.Path)
+}

@@ -1,0 +1,82 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// CAPO acts on a spec change within seconds; past this, something is wrong with it.
+const capoPatience = 2 * time.Minute
+
+// wrongTiming corrects the four numbers, and puts a disabled or failed TCP
+// monitor back in force. Any other probe needs a trial for that.
+func wrongTiming(s *situation) *Decision {
+	spec, want := s.Cluster.Spec, s.Want.Settings.Timing
+	var d *Decision
+	switch {
+	case spec != nil && spec.Owner == "" && spec.Timing != want:
+		d = act(lb.MonitorDrifted, lb.Step{Action: lb.ApplySpec, Timing: want}, "set the OpenStackCluster's timings: %s -> %s", spec.Timing, want)
+	case s.monitor.Type == lb.TCP && !s.monitor.Working():
+		d = s.update(s.monitor.Probe, lb.MonitorDrifted)
+	case spec != nil:
+		return s.awaitCAPO(spec.Ours)
+	case s.monitor.Working() && s.monitor.Timing != want:
+		d = s.update(s.monitor.Probe, lb.MonitorDrifted)
+	default:
+		return nil
+	}
+	if first := s.remember(s.memory.keeping(s.monitor), d.Reason, "record the original settings: %s", s.monitor); first != nil {
+		return first
+	}
+	return d
+}
+
+// awaitCAPO waits for the spec to reach every port. Until then CAPO is awake
+// and writing, which is the worst moment for a gap.
+func (s *situation) awaitCAPO(weCausedIt bool) *Decision {
+	timing := s.Cluster.Spec.Timing
+	switch {
+	case carriedOut(s.Snapshot, timing):
+	case s.elapsed(s.Progress.capoSince) >= capoPatience:
+		return block(lb.WaitingForCAPO, lookAgain, "CAPO has not brought Octavia to its spec's %s in %s; check that it is running", timing, capoPatience)
+	default:
+		return wait(lb.WaitingForCAPO, pollAgain, "waiting for CAPO to bring Octavia to %s", timing)
+	}
+	// CAPO sends only the numbers that changed, and older OVN providers then
+	// blank the others, unseen by the API. Send the same four again, once.
+	if s.Want.Model != lb.OVN || !weCausedIt || s.memory.resent == timing || s.Snapshot.APIMinor < tagsSince {
+		return nil
+	}
+	if s.Progress.resent != timing {
+		d := s.update(s.monitor.Probe, lb.MonitorDrifted)
+		d.Message = say("send OVN all four timings after CAPO's partial update: %s", timing)
+		return d
+	}
+	m := s.memory
+	m.resent = timing
+	return s.remember(m, lb.InSync, "record that OVN has all four timings")
+}
+
+func carriedOut(s lb.Snapshot, timing lb.Timing) bool {
+	differs := func(t lb.Timing) bool { return t != timing }
+	return s.Pool.Monitor != nil && !differs(s.Pool.Monitor.Timing) && !slices.ContainsFunc(s.OtherTimings, differs)
+}
+
+func wrongAlgorithm(s *situation) *Decision {
+	want := s.Want.Algorithm
+	if want == "" || want == s.pool.Algorithm {
+		return nil
+	}
+	step := lb.Step{Action: lb.UpdatePool, Algorithm: want}
+	if s.Snapshot.APIMinor >= tagsSince {
+		m := s.memory.keeping(s.monitor)
+		if was := *m.original; was.algorithm == "" {
+			was.algorithm = s.pool.Algorithm
+			m.original = &was
+		}
+		step.Tags = m.tags()
+	}
+	return act(lb.AlgorithmDrifted, step, "update the pool's algorithm: %s -> %s", s.pool.Algorithm, want)
+}
