@@ -1,0 +1,236 @@
+//go:build e2e
+
+package controller_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/kube"
+	"github.com/lbhealth/lbhealth/testing/lab"
+)
+
+// activity is every trace that a write by either side would leave.
+type activity struct {
+	Ours            []string
+	CAPOs           int
+	ResourceVersion string
+	Events          []string
+}
+
+func (w *workload) activity() activity {
+	w.t.Helper()
+	infra, err := w.Get(w.t.Context(), kube.OpenStackCluster)
+	must(w.t, err)
+	return activity{w.tap.writes(), w.capo.Writes(), infra.GetResourceVersion(), w.eventLines()}
+}
+
+// expectRest has CAPO reconcile ten times, and lbhealth look at the result. The
+// controller needs a short --sync-period.
+func (w *workload) expectRest() {
+	w.t.Helper()
+	w.awaitLooks(1) // Events are sent in the background
+	before := w.activity()
+	for range 10 {
+		must(w.t, w.manager.Reconcile(w.t.Context()))
+	}
+	w.awaitLooks(2)
+	if diff := cmp.Diff(before, w.activity()); diff != "" {
+		w.t.Errorf("something was written at rest (-before +after):\n%s", diff)
+	}
+}
+
+const resyncOften = "--sync-period=8s"
+
+func TestConvergesRestsAndOptsOut(t *testing.T) {
+	forEachGeneration(t, func(t *testing.T, g kube.Generation) {
+		extraPort, err := lab.FreePort()
+		must(t, err)
+		w := newWorkload(t, management(t, g), kube.ClusterSpec{}, lab.Spec{AdditionalPorts: []int{extraPort}})
+		c := w.run(resyncOften)
+		c.awaitProbe("/readyz")
+
+		c.awaitState(w, lb.Tuned, lb.InSync)
+		w.expectMonitor(tunedMonitor)
+		config, err := w.balancer.HAProxyConfig()
+		must(t, err)
+		if !strings.Contains(config, "httpchk GET /readyz") {
+			t.Errorf("HAProxy does not check /readyz:\n%s", config)
+		}
+		wantExtra, wantUpdates := capoMonitor, 1
+		if g.HasMonitor() {
+			w.expectSpec(tuned)
+			wantExtra, wantUpdates = tunedTCP, 0
+		}
+		if updates := w.tap.matching("PUT healthmonitors"); len(updates) != wantUpdates {
+			t.Errorf("lbhealth updated monitors by %q, want %d updates", updates, wantUpdates)
+		}
+		extra, err := w.lab.API.Monitor(t.Context(), w.balancer.PoolIDs[extraPort])
+		must(t, err)
+		if extra.String() != wantExtra {
+			t.Errorf("the additional port's monitor is %s, want %s", extra, wantExtra)
+		}
+		w.awaitEvent(lb.MonitorDrifted, "10/5/3/5", "5/4/2/2")
+		w.awaitEvent(lb.WrongProbe, tunedMonitor)
+
+		w.expectRest()
+
+		w.annotate(kube.CAPICluster, "lbhealth/mode", "disabled")
+		c.awaitState(w, lb.Disabled, lb.Restored)
+		w.expectRestored()
+		infra, err := w.Get(t.Context(), kube.OpenStackCluster)
+		must(t, err)
+		if len(infra.GetFinalizers())+len(infra.GetAnnotations()) > 0 {
+			t.Errorf("the OpenStackCluster has the finalizers %q and the annotations %q", infra.GetFinalizers(), infra.GetAnnotations())
+		}
+		if result := c.Stop(); result.Code != 0 || strings.Contains(result.Stderr, "forbidden") {
+			t.Errorf("want a clean exit, and no right missing from the ServiceAccount; got %s", result)
+		}
+	})
+}
+
+func TestForeignTimingsStand(t *testing.T) {
+	t.Parallel()
+	w := newWorkload(t, management(t, kube.CAPO015), kube.ClusterSpec{}, lab.Spec{})
+	must(t, w.ApplyTiming(t.Context(), "kustomize-controller", foreign))
+	c := w.run(resyncOften)
+
+	c.awaitState(w, lb.Tuned, lb.TimingsOwned)
+	w.awaitEvent(lb.TimingsOwned, "kustomize-controller", tuned.String())
+	w.expectSpec(foreign)
+	w.expectMonitor("HTTPS /readyz " + foreign.String())
+	w.expectRest()
+
+	plan := w.command("plan").MustRun(t, 0).Stdout
+	for _, want := range []string{"kustomize-controller", "managedLoadBalancer:", "delay: 5", "timeout: 4", "maxRetries: 2", "maxRetriesDown: 2"} {
+		if !strings.Contains(plan, want) {
+			t.Errorf("plan does not say %q:\n%s", want, plan)
+		}
+	}
+}
+
+// loseGap has CAPO reconcile in the gap of the first n swaps.
+func (w *workload) loseGap(n int64) {
+	var gaps atomic.Int64
+	w.tap.before(func(request string) bool {
+		if request == createHTTPS && gaps.Add(1) <= n {
+			if err := w.manager.Reconcile(w.t.Context()); err != nil {
+				w.t.Errorf("CAPO could not fill the gap: %v", err)
+			}
+		}
+		return true
+	})
+}
+
+func TestCAPOWinsTheGap(t *testing.T) {
+	t.Parallel()
+	t.Run("once", func(t *testing.T) {
+		t.Parallel()
+		w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{}, lab.Spec{})
+		w.loseGap(1)
+		w.run().awaitState(w, lb.Tuned, lb.InSync)
+		w.expectMonitor(tunedMonitor)
+		w.awaitEvent(lb.SwapInterrupted)
+		if tries := len(w.tap.matching(createHTTPS)); tries != 2 || w.capo.Writes() != 1 {
+			t.Errorf("lbhealth tried %d times and CAPO wrote %d times, want 2 and 1", tries, w.capo.Writes())
+		}
+	})
+	t.Run("always", func(t *testing.T) {
+		t.Parallel()
+		w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{}, lab.Spec{})
+		w.loseGap(100)
+		w.run(resyncOften).awaitState(w, lb.Fallback, lb.SwapInterrupted)
+		w.awaitLooks(2)
+		w.expectMonitor(tunedTCP)
+		if tries := len(w.tap.matching(createHTTPS)); tries != 3 {
+			t.Errorf("lbhealth tried %d times, want 3", tries)
+		}
+	})
+}
+
+func TestStopsWhenItsWritesAreUndone(t *testing.T) {
+	t.Parallel()
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: tcpOnly}, lab.Spec{})
+	w.manager.Stop() // its writes to Octavia would only slow the rounds
+	c := w.run(resyncOften)
+
+	wipes := 0
+	eventually(t, "lbhealth to give up", func() (any, bool) {
+		timing, err := w.Timing(t.Context())
+		must(t, err)
+		if timing == tuned {
+			// As a GitOps tool does when it replaces the object.
+			must(t, w.Set(t.Context(), kube.OpenStackCluster, nil, append(w.Generation().LoadBalancerPath(), "monitor")...))
+			wipes++
+		}
+		return wipes, c.clusters(label("reason", lb.WriteFight)) > 0
+	})
+	w.awaitWarning(lb.WriteFight)
+	w.awaitLooks(1)
+	w.expectSpec(lb.Timing{})
+	if wipes != 3 {
+		t.Errorf("lbhealth gave up after %d tries, want 3", wipes)
+	}
+}
+
+func TestNoticesACAPOUpgrade(t *testing.T) {
+	t.Parallel()
+	m := privateManagement(t, kube.CAPO012)
+	w := newWorkload(t, m, kube.ClusterSpec{}, lab.Spec{Monitor: alreadyTuned})
+	c := w.run(resyncOften)
+	c.awaitState(w, lb.Tuned, lb.InSync)
+	monitor := w.monitor()
+
+	w.manager.Stop()
+	must(t, m.Install(t.Context(), kube.Generation{CAPO: kube.CAPO014.CAPO, CAPI: kube.CAPO012.CAPI}))
+	w.startCAPO()
+
+	eventually(t, "the timings in the spec", func() (any, bool) {
+		timing, err := w.Timing(t.Context())
+		must(t, err)
+		return timing, timing == tuned
+	})
+	must(t, w.manager.Reconcile(t.Context()))
+	w.awaitMonitor(tunedMonitor)
+	w.awaitLooks(1)
+	c.awaitState(w, lb.Tuned, lb.InSync)
+	w.expectRest()
+	if w.monitor().ID != monitor.ID {
+		t.Error("the upgrade cost the pool its monitor")
+	}
+}
+
+// This lab's OVN provider writes Unset for each timing that an update leaves
+// out, and CAPO leaves out those that it does not change.
+func TestOVNGetsAllFourTimings(t *testing.T) {
+	t.Parallel()
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{}, lab.Spec{Provider: "ovn"})
+	// maxRetriesDown is right from the start, so CAPO's update is a partial one.
+	config := configMap(t, "defaults: {timings: {delay: 3, timeout: 2, maxRetries: 2, maxRetriesDown: 3}}")
+	c := w.run(resyncOften, "--config", config.path)
+
+	c.awaitState(w, lb.Tuned, lb.InSync)
+	w.expectRest()
+	w.expectMonitor("TCP 3/2/3/2")
+	got, err := w.balancer.OVNCheck(t.Context())
+	must(t, err)
+	want := map[string]string{"interval": "3", "timeout": "2", "failure_count": "3", "success_count": "2"}
+	if !maps.Equal(got, want) || w.capo.Writes() == 0 {
+		t.Errorf("after %d writes by CAPO, OVN has %v, want %v", w.capo.Writes(), got, want)
+	}
+
+	w.annotate(kube.OpenStackCluster, "lbhealth/mode", "disabled")
+	c.awaitState(w, lb.Disabled, lb.Restored)
+	w.expectRestored()
+	got, err = w.balancer.OVNCheck(t.Context())
+	must(t, err)
+	if slices.Contains(slices.Collect(maps.Values(got)), "Unset") || got["interval"] != "10" {
+		t.Errorf("after the restore, OVN has %v", got)
+	}
+}

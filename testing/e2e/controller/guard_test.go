@@ -1,0 +1,150 @@
+//go:build e2e
+
+package controller_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/kube"
+	"github.com/lbhealth/lbhealth/testing/lab"
+	"github.com/lbhealth/lbhealth/testing/member"
+	"github.com/lbhealth/lbhealth/testing/traffic"
+)
+
+// awaitServed waits for a client's request to get through the load balancer.
+func (w *workload) awaitServed() {
+	w.t.Helper()
+	eventually(w.t, "a request to be served", func() (any, bool) {
+		result := traffic.Once(w.t.Context(), traffic.Options{Address: w.balancer.Address()})
+		return result, !result.Failed()
+	})
+}
+
+func TestFailsOpenAndRequalifies(t *testing.T) {
+	t.Parallel()
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{}, lab.Spec{})
+	c := w.run("--requalify-after=30s")
+	c.awaitState(w, lb.Tuned, lb.InSync)
+
+	// The servers still serve clients, but HAProxy's check can no longer shake hands.
+	clients := traffic.Start(t.Context(), traffic.Options{Address: w.balancer.Address(), Rate: 2})
+	must(t, w.servers.Set(member.Incompatible))
+	w.awaitWarning(lb.FailedOpen)
+	w.awaitMonitor(tunedTCP)
+	w.awaitServed()
+	must(t, w.servers.Set(member.Ready))
+	failures := clients.Stop().Failures()
+	if len(failures) == 0 {
+		t.Fatal("no request failed, so the pool was never empty")
+	}
+	t.Logf("requests failed for %s", failures[len(failures)-1].Start.Sub(failures[0].Start).Round(time.Second))
+	c.await("lbhealth_fail_opens_total")
+
+	w.awaitMonitor(tunedMonitor)
+	c.awaitState(w, lb.Tuned, lb.InSync)
+	if swaps := len(w.tap.matching(createHTTPS)); swaps != 2 {
+		t.Errorf("HTTPS was put in place %d times, want 2", swaps)
+	}
+}
+
+func TestHardeningByMachine(t *testing.T) {
+	t.Parallel()
+	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{}, lab.Spec{Monitor: alreadyTuned})
+	c := w.run()
+	c.awaitState(w, lb.Tuned, lb.InSync)
+
+	// The new machine is ready, but refuses anonymous requests; then the old one is told to go.
+	hardened := time.Now()
+	must(t, w.servers[1].Set(member.Unauthorized))
+	c.await("lbhealth_pool_members", `status="failing"`)
+	w.expectMonitor(tunedMonitor)
+	must(t, w.DeleteMachine(t.Context(), "m0"))
+
+	w.awaitWarning(lb.ReadyMemberFailing)
+	if took := time.Since(hardened); took > 2*time.Minute {
+		t.Errorf("the rollback came after %s, as it would with a good member that stays", took)
+	}
+	w.awaitMonitor(tunedTCP)
+	must(t, w.servers[0].Set(member.Stopped))
+	w.awaitServed()
+}
+
+func TestHardeningBySpec(t *testing.T) {
+	t.Parallel()
+	w := newWorkload(t, management(t, kube.CAPO015), kube.ClusterSpec{}, lab.Spec{Monitor: alreadyTuned})
+	c := w.run()
+	c.awaitState(w, lb.Tuned, lb.InSync)
+	w.expectMonitor(tunedMonitor)
+
+	must(t, w.SetReplicas(t.Context(), 3, 1))
+	must(t, w.SetAPIServerArgs(t.Context(), map[string]string{"anonymous-auth": "false"}))
+	c.awaitState(w, lb.Fallback, lb.AnonymousDenied)
+	w.expectMonitor(tunedTCP)
+	w.awaitEvent(lb.AnonymousDenied, "anonymous-auth=false")
+}
+
+func TestDrainsADepartingMember(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	w := newWorkload(t, management(t, kube.CAPO015), kube.ClusterSpec{}, lab.Spec{})
+	must(t, w.SetReplicas(ctx, 2, 1))
+	c := w.run(resyncOften)
+	c.awaitState(w, lb.Progressing, lb.ControlPlaneRolling)
+	w.expectMonitor(tunedTCP)
+
+	must(t, w.DeleteMachine(ctx, "m0"))
+	w.awaitEvent(lb.MachineDeleting, "demo-m0-machine")
+	c.await("lbhealth_member_drains_total")
+	must(t, w.lab.API.Settle(ctx, w.balancer.ID))
+	if got := w.backups(); !slices.Equal(got, []string{"m0"}) {
+		t.Fatalf("the backups are %q, want m0", got)
+	}
+	before := w.servers[0].Served()
+	for range 10 {
+		if result := traffic.Once(ctx, traffic.Options{Address: w.balancer.Address()}); result.Failed() {
+			t.Errorf("after the drain: %s", result)
+		}
+	}
+	if served := w.servers[0].Served() - before; served > 0 {
+		t.Errorf("the drained member got %d of 10 new connections", served)
+	}
+
+	// A cluster's deletion takes its Machines with it, and is no reason to touch Octavia.
+	writes := len(w.tap.writes())
+	must(t, w.Set(ctx, kube.CAPICluster, []string{"cluster.x-k8s.io/cluster"}, "metadata", "finalizers"))
+	must(t, w.Resource(kube.CAPICluster).Delete(ctx, w.Name, metav1.DeleteOptions{}))
+	c.awaitState(w, lb.Paused, lb.ClusterDeleting)
+	must(t, w.DeleteMachine(ctx, "m1"))
+	w.awaitLooks(2)
+	if late := w.tap.writes()[writes:]; len(late) > 0 {
+		t.Errorf("lbhealth wrote during the cluster's deletion: %q", late)
+	}
+}
+
+func TestPause(t *testing.T) {
+	t.Parallel()
+	ctx := t.Context()
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Paused: true}, lab.Spec{})
+	c := w.run(resyncOften)
+	c.awaitState(w, lb.Paused, lb.ClusterPaused)
+	w.annotate(kube.OpenStackCluster, "cluster.x-k8s.io/paused", "")
+	must(t, w.DeleteMachine(ctx, "m0"))
+	w.awaitLooks(2)
+	w.expectUntouched()
+
+	must(t, w.Set(ctx, kube.CAPICluster, false, "spec", "paused"))
+	w.awaitLooks(2)
+	w.expectUntouched()
+
+	w.annotate(kube.OpenStackCluster, "cluster.x-k8s.io/paused", nil)
+	w.awaitMonitor(tunedTCP)
+	eventually(t, "the drain that the pause held back", func() (any, bool) {
+		got := w.backups()
+		return got, slices.Equal(got, []string{"m0"})
+	})
+}
