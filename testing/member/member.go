@@ -9,11 +9,13 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -32,7 +34,8 @@ const (
 	ShuttingDown Mode = "shutting down"
 	// Unauthorized has anonymous access off: 401 unless a request has an Authorization header.
 	Unauthorized Mode = "unauthorized"
-	// Incompatible offers only the X25519MLKEM768 key exchange, which Go clients have and HAProxy's check lacks.
+	// Incompatible serves Go clients, lbhealth's probe among them, but refuses the
+	// handshake of HAProxy's check. It stands for any fault that no preflight can see.
 	Incompatible Mode = "incompatible"
 	// Frozen accepts connections, and says nothing until its mode changes.
 	Frozen Mode = "frozen"
@@ -174,11 +177,11 @@ func (s *Server) thawed(ctx context.Context) Mode {
 }
 
 func (s *Server) handshake(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-	config := &tls.Config{Certificates: []tls.Certificate{s.certificate}}
-	if s.thawed(hello.Context()) == Incompatible {
-		config.MinVersion, config.CurvePreferences = tls.VersionTLS13, []tls.CurveID{tls.X25519MLKEM768}
+	const x448 tls.CurveID = 30 // OpenSSL offers it, and Go does not
+	if s.thawed(hello.Context()) == Incompatible && slices.Contains(hello.SupportedCurves, x448) {
+		return nil, errors.New("this server refuses OpenSSL clients")
 	}
-	return config, nil
+	return &tls.Config{Certificates: []tls.Certificate{s.certificate}}, nil
 }
 
 func selfSigned() (tls.Certificate, error) {

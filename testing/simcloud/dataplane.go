@@ -72,9 +72,7 @@ func probe(ctx context.Context, address string, s lb.Settings, connect time.Dura
 	defer cancel()
 	dial := new(net.Dialer).DialContext
 	if s.Type == lb.HTTPS {
-		// An amphora's OpenSSL has no post-quantum key exchange.
-		curves := []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384}
-		dial = (&tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true, CurvePreferences: curves}}).DialContext
+		dial = (&tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}}).DialContext
 	}
 	conn, err := dial(ctx, "tcp", address)
 	if err != nil {

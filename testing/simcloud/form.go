@@ -14,8 +14,9 @@ import (
 // form is the body of a write. Its readers leave their target alone when the
 // field is absent, and remember the first thing that is wrong.
 type form struct {
-	fields  object
-	problem string
+	fields     object
+	problem    string
+	repeatsTag bool
 }
 
 // form reads the object under key, which may have the allowed fields, and name, tags and admin_state_up.
@@ -134,4 +135,5 @@ func (f *form) tags(target *[]string) {
 	}
 	slices.Sort(tags)
 	*target = slices.Compact(tags)
+	f.repeatsTag = len(*target) < len(list)
 }

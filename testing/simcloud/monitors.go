@@ -75,7 +75,8 @@ func (x *call) createMonitor() reply {
 		if answer, refused := immutable(s, p); refused {
 			return answer
 		}
-		if p.Monitor != nil {
+		// Octavia takes any duplicate key in its database for a second monitor, a repeated tag too.
+		if p.Monitor != nil || f.repeatsTag {
 			return refuse(http.StatusConflict, "This pool already has a health monitor")
 		}
 		if s.isOVN() && m.Type != lb.TCP {

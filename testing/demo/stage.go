@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"net"
+	"net/http/httptest"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/testing/binary"
+	"github.com/lbhealth/lbhealth/testing/member"
+	"github.com/lbhealth/lbhealth/testing/simcloud"
+	"github.com/lbhealth/lbhealth/testing/traffic"
+)
+
+// stage is the simulated cloud, with one cluster's load balancer and API servers.
+type stage struct {
+	servers    member.Group
+	balancer   *simcloud.LoadBalancer
+	endpoint   string
+	cloudsFile string
+	cleanups   []func()
+}
+
+func newStage(ctx context.Context) (*stage, error) {
+	s := &stage{}
+	if err := s.build(ctx); err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *stage) build(ctx context.Context) error {
+	var spec simcloud.Spec
+	for range 3 {
+		// The one loopback address that every system has.
+		server, err := member.Start("127.0.0.1:0")
+		if err != nil {
+			return err
+		}
+		s.servers, s.cleanups = append(s.servers, server), append(s.cleanups, server.Close)
+		address := netip.MustParseAddrPort(server.Address)
+		spec.Members = append(spec.Members, simcloud.MemberSpec{Address: address.Addr().String(), Port: int(address.Port())})
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	s.endpoint, spec.Port = listener.Addr().String(), listener.Addr().(*net.TCPAddr).Port
+
+	cloud := simcloud.New(simcloud.Options{Heartbeat: heartbeat, ChangeTime: 100 * time.Millisecond, NoRecording: true})
+	s.balancer = cloud.AddLoadBalancer(spec)
+	ctx, stopServing := context.WithCancel(ctx)
+	go s.balancer.Serve(ctx, listener)
+	api := httptest.NewServer(cloud)
+	s.cleanups = append(s.cleanups, stopServing, api.Close)
+
+	dir, err := os.MkdirTemp("", "lbhealth-demo")
+	if err != nil {
+		return err
+	}
+	s.cleanups = append(s.cleanups, func() { os.RemoveAll(dir) })
+	s.cloudsFile = filepath.Join(dir, "clouds.yaml")
+	return os.WriteFile(s.cloudsFile, cloud.CloudsYAML(api.URL, simcloud.DefaultProject), 0o600)
+}
+
+func (s *stage) close() {
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		cleanup()
+	}
+}
+
+func (s *stage) command(args ...string) binary.Command {
+	return binary.Command{
+		Args: append(args, "--os-cloud", "sim", "--all", "--heartbeat", heartbeat.String()),
+		Env:  []string{"OS_CLIENT_CONFIG_FILE=" + s.cloudsFile},
+	}
+}
+
+func (s *stage) startTraffic(ctx context.Context) *traffic.Stream {
+	return traffic.Start(ctx, traffic.Options{Address: s.endpoint, Rate: requestRate})
+}
