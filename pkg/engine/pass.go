@@ -76,10 +76,10 @@ func (p *pass) run(ctx, work context.Context) Outcome {
 		if d = p.decide(); d.Verdict != plan.Act {
 			return p.outcome(p.goal, d)
 		}
+		p.committed, p.rollingBack, p.priority = d.Committed, d.Urgent, lb.Routine
 		if ctx.Err() != nil && !d.Urgent {
 			return p.failed(ctx.Err())
 		}
-		p.committed, p.rollingBack, p.priority = d.Committed, d.Urgent, lb.Routine
 		stepCtx := ctx
 		if d.Committed {
 			stepCtx, p.priority = work, lb.Urgent

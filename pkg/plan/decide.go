@@ -33,12 +33,12 @@ var (
 	// The rules that come before a pause are those that keep our own probe from causing an outage.
 	safetyRules  = []rule{busy, monitorMissing, rollbackUnfinished, onTrial, poolEmptied, lastMemberDrained, rollbackUnrecorded}
 	enforceRules = slices.Concat([]rule{deleting}, safetyRules, []rule{
-		paused, broken, unreadable, poolInError, probeUnsafe, wrongTiming, wrongAlgorithm, wrongProbe, inSync,
+		paused, broken, unreadable, poolInError, probeUnsafe, wrongTiming, tagsNotHandedOver, wrongAlgorithm, wrongProbe, inSync,
 	})
 	guardOnlyRules = slices.Concat([]rule{deleting, untouched}, safetyRules)
 	restoreRules   = []rule{
-		deleting, untouched, busy, monitorMissing, rollbackUnfinished, pausedUnlessOutage, broken, unreadable,
-		poolInError, stillDrained, probeNotRestored, timingNotRestored, poolNotRestored,
+		deleting, untouched, busy, monitorMissing, rollbackUnfinished, poolEmptied, pausedUnlessOnTrial, broken, unreadable,
+		poolInError, stillDrained, probeNotRestored, timingNotRestored, tagsNotHandedOver, poolNotRestored,
 	}
 )
 
@@ -64,11 +64,9 @@ func Decide(in Input) Decision {
 	return *settle(lb.Restored, "the original settings are in place")
 }
 
-// bounded turns a write that keeps being needed into a report. Rollbacks are
-// exempt, and trials are bounded by their stored back-off.
+// bounded turns a write that keeps being needed into a report. Rollbacks are exempt.
 func (s *situation) bounded(d *Decision) *Decision {
-	inTrial := d.StartsTrial() || s.memory.trial != nil && d.Reason != lb.MonitorInError && d.Reason != lb.PoolInError
-	if d.Verdict != Act || d.Urgent || inTrial {
+	if d.Verdict != Act || d.Urgent {
 		return d
 	}
 	rest, exhausted := s.Progress.exhausted(s.Now, d)
@@ -182,6 +180,20 @@ func (s *situation) strangersGap() *Decision {
 		return wait(lb.ClusterProvisioning, lookAgain, "CAPO has not made the monitor yet")
 	}
 	return s.remember(s.memory.keeping(nil), lb.MonitorMissing, "record that the pool had no monitor")
+}
+
+// tagsNotHandedOver gives a deleted monitor's tags to a successor that CAPO made without them.
+func tagsNotHandedOver(s *situation) *Decision {
+	if id := s.memory.identity; id == nil || s.monitor == nil || id.from == s.monitor.ID {
+		return nil
+	}
+	owed := s.memory.tagsOwed(s.monitor)
+	if len(owed) == 0 {
+		return s.remember(s.memory.handedOver(s.monitor), lb.InSync, "record that the new monitor has the old one's tags")
+	}
+	want := *s.monitor
+	want.Tags = slices.Concat(want.Tags, owed)
+	return act(lb.MonitorDrifted, lb.Step{Action: lb.UpdateMonitor, Monitor: want}, "give the monitor the tags of the one before it")
 }
 
 func inSync(s *situation) *Decision {

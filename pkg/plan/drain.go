@@ -33,7 +33,7 @@ func Drain(pool lb.Pool, model lb.Model, c lb.Cluster, machine lb.Machine) Decis
 // lastMemberDrained does for a disabled member what HAProxy does for a backup.
 func lastMemberDrained(s *situation) *Decision {
 	i := slices.IndexFunc(s.pool.Members, func(m lb.Member) bool { return m.Drained() && m.Disabled })
-	if i < 0 || !emptied(s.pool) || s.Snapshot.Provisioning == lb.Failed {
+	if i < 0 || s.pool.Count(mayServe) > 0 || s.Snapshot.Provisioning == lb.Failed {
 		return nil
 	}
 	return undrain(s.pool.Members[i], lb.LastMemberDrained).urgently()

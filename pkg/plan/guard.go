@@ -66,6 +66,9 @@ func onTrial(s *situation) *Decision {
 	case pass.armed && !pass.deleted && !pass.updated:
 		return s.remove(lb.WrongProbe)
 	}
+	if d := poolEmptied(s); d != nil {
+		return d
+	}
 	reason := lb.SwapInterrupted
 	if pass.unsupported {
 		reason = lb.ProviderLacksHTTPS
@@ -94,12 +97,7 @@ func (s *situation) judge(t *trial) *Decision {
 	case !proven:
 		return s.rollBack(lb.TrialFailed, "Octavia shows no member passing %s", t.probe)
 	}
-	m := s.memory
-	m.trial = nil
-	if r := m.rejection; r != nil && r.failures == 0 {
-		m.rejection = nil
-	}
-	return s.remember(m, lb.TrialPassed, "end the trial: the members pass %s", s.monitor)
+	return s.remember(s.memory.passed().handedOver(s.monitor), lb.TrialPassed, "end the trial: the members pass %s", s.monitor)
 }
 
 // poolEmptied fails open. Octavia sends nothing to a pool whose members all
@@ -142,10 +140,11 @@ func (s *situation) probing() bool {
 // emptied allows for Octavia writing statuses one by one: after a swap, a dead
 // member can be in ERROR while the others still show NO_MONITOR.
 func emptied(pool lb.Pool) bool {
-	mayServe := func(m lb.Member) bool {
-		return m.Healthy() || m.Health == lb.NoMonitor && !m.Disabled && m.Provisioning != lb.Failed
-	}
 	return pool.Count(lb.Member.Failing) > 0 && pool.Count(mayServe) == 0
+}
+
+func mayServe(m lb.Member) bool {
+	return m.Healthy() || m.Health == lb.NoMonitor && !m.Disabled && m.Provisioning != lb.Failed
 }
 
 func (s *situation) departing(m lb.Member) bool {

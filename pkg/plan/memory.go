@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -35,7 +36,10 @@ type original struct {
 // successor. CAPO finds the monitor by name, and fails for good without it.
 type identity struct {
 	name string
+	// tags are kept only until a successor has them, so that none comes back after its owner removed it.
 	tags []string
+	// from is the id of the monitor that they were taken from.
+	from string
 }
 
 // trial is a probe that has not proved itself yet.
@@ -95,8 +99,20 @@ func (m memory) reject(probe lb.Probe, reason lb.Reason, monitorID string, now t
 	return m
 }
 
+// passed ends the trial. Earlier failures are still counted, so that a probe cannot flap.
+func (m memory) passed() memory {
+	last := m.rejection
+	m.trial, m.rejection = nil, nil
+	if last != nil && last.failures > 0 {
+		kept := *last
+		kept.interruptions = 0
+		m.rejection = &kept
+	}
+	return m
+}
+
 func doubled(d time.Duration, times int) time.Duration {
-	for ; times > 0 && d < longestRest; times-- {
+	for ; times > 0 && 0 < d && d < longestRest; times-- {
 		d *= 2
 	}
 	return min(d, longestRest)
@@ -121,8 +137,24 @@ func (m memory) keeping(monitor *lb.Monitor) memory {
 
 // carrying returns the memory ready for the monitor's deletion.
 func (m memory) carrying(monitor *lb.Monitor) memory {
-	m.identity = &identity{name: monitor.Name, tags: monitor.Tags}
+	m.identity = &identity{name: monitor.Name, tags: slices.Concat(monitor.Tags, m.tagsOwed(monitor)), from: monitor.ID}
 	return m.keeping(monitor)
+}
+
+// tagsOwed returns the tags of an earlier monitor that this one lacks.
+func (m memory) tagsOwed(monitor *lb.Monitor) []string {
+	if m.identity == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(m.identity.tags), func(tag string) bool { return slices.Contains(monitor.Tags, tag) })
+}
+
+// handedOver returns the memory without the tags that it carried, if the monitor has them.
+func (m memory) handedOver(monitor *lb.Monitor) memory {
+	if id := m.identity; id != nil && len(m.tagsOwed(monitor)) == 0 {
+		m.identity = &identity{name: id.name, from: id.from}
+	}
+	return m
 }
 
 func shortID(id string) string { return id[:min(len(id), 13)] }

@@ -82,7 +82,9 @@ func project(in *Input, step lb.Step) {
 			pool.Algorithm = step.Algorithm
 		}
 	case lb.UpdateMonitor:
-		step.Monitor.Tags = pool.Monitor.Tags
+		if len(step.Monitor.Tags) == 0 {
+			step.Monitor.Tags = pool.Monitor.Tags
+		}
 		pool.Monitor = &step.Monitor
 	case lb.CreateMonitor:
 		step.Monitor.ID = "projected"

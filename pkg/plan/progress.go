@@ -18,6 +18,9 @@ type Progress struct {
 	failingSince                                    map[string]time.Time
 	// corrections are the recent writes that Octavia or Kubernetes accepted.
 	corrections []correction
+	// round is the end of the stored rejection's rest, if there is one. Each
+	// rejection calls for a trial of its own, so writes are counted by round.
+	round time.Time
 	// tried is set once this process has started a trial.
 	tried bool
 	// owed is the record of a rollback, from our one try at storing it until the tags show it.
@@ -26,7 +29,7 @@ type Progress struct {
 	reached bool
 	// dark is set when, on trial, that endpoint has stopped answering.
 	dark bool
-	// resent is the timing of the last full monitor update.
+	// resent is the timing of our last full monitor update, for as long as the monitor has it.
 	resent lb.Timing
 	pass   pass
 }
@@ -47,9 +50,9 @@ type pass struct {
 }
 
 type correction struct {
-	at     time.Time
-	action lb.Action
-	reason lb.Reason
+	at, round time.Time
+	action    lb.Action
+	reason    lb.Reason
 }
 
 // Preflight is the result of the step of that name.
@@ -89,7 +92,13 @@ func (p *Progress) Saw(now time.Time, s lb.Snapshot, c lb.Cluster) {
 	if p.owed != nil && stored.rejection != nil && stored.rejection.monitor == p.owed.rejection.monitor {
 		p.owed = nil
 	}
+	if p.round = (time.Time{}); stored.rejection != nil {
+		p.round = stored.rejection.until
+	}
 	monitor, trial := s.Pool.Monitor, stored.trial
+	if monitor != nil && monitor.Timing != p.resent {
+		p.resent = lb.Timing{}
+	}
 	running := trial != nil && monitor.Working() && monitor.Probe == trial.probe
 	mark(&p.busySince, s.Busy())
 	mark(&p.unjudgedSince, monitor.Working() && s.Pool.Count(unjudged) > 0)
@@ -157,7 +166,7 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 		}
 	}
 	if err == nil {
-		p.corrections = append(p.recent(now), correction{now, d.Step.Action, d.Reason})
+		p.corrections = append(p.recent(now), correction{now, p.round, d.Step.Action, d.Reason})
 	}
 }
 
@@ -175,7 +184,9 @@ func (p *Progress) recent(now time.Time) []correction {
 
 // exhausted returns how long to hold off a write that has been made too often.
 func (p *Progress) exhausted(now time.Time, d *Decision) (time.Duration, bool) {
-	same := slices.DeleteFunc(p.recent(now), func(c correction) bool { return c.action != d.Step.Action || c.reason != d.Reason })
+	same := slices.DeleteFunc(p.recent(now), func(c correction) bool {
+		return c.action != d.Step.Action || c.reason != d.Reason || !c.round.Equal(p.round)
+	})
 	if len(same) < fightLimit {
 		return 0, false
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
 
 // restoreTarget returns the monitor to bring back. It has no type where the pool had none.
@@ -11,14 +12,19 @@ func (s *situation) restoreTarget() lb.Monitor {
 	o := s.memory.original
 	if o == nil { // nothing was recorded, so nothing was changed
 		if s.monitor == nil {
-			return lb.Monitor{Settings: lb.CAPODefault()}
+			return lb.Monitor{}
 		}
 		return *s.monitor
 	}
 	target := lb.Monitor{Settings: o.settings, Disabled: o.disabled}
-	// A probe that has emptied the pool is not worth having back.
-	if r := s.memory.rejection; r != nil && r.failures > 0 && r.probe == target.Probe {
+	// Nobody watches a restored probe, so one of the type that we had to withdraw does not come back.
+	r, inPlace := s.memory.rejection, s.monitor != nil && s.monitor.Type == target.Type
+	if r != nil && r.failures > 0 && r.probe.Type == target.Type && !inPlace {
 		target.Probe = lb.Probe{Type: lb.TCP}
+	}
+	// Such a delay was never in force, and would only put the monitor in ERROR again.
+	if target.Delay < 1 || target.Delay > tuning.MaxDelay {
+		target.Timing = lb.CAPODefault().Timing
 	}
 	return target
 }
@@ -26,15 +32,15 @@ func (s *situation) restoreTarget() lb.Monitor {
 func untouched(s *situation) *Decision {
 	spec := s.Cluster.Spec
 	if len(s.memory.records()) > 0 || len(s.memory.unknown) > 0 || spec != nil && spec.Ours ||
-		s.pool.Provisioning == lb.Failed || s.pool.Count(lb.Member.Drained) > 0 || s.Progress.pass.deleted && s.monitor == nil {
+		s.pool.Provisioning == lb.Failed || s.pool.Count(lb.Member.Drained) > 0 {
 		return nil
 	}
 	return settle(lb.Restored, "nothing of lbhealth's is left on this load balancer")
 }
 
-// pausedUnlessOutage lets a restore go ahead in a pause only to end a trial or an outage.
-func pausedUnlessOutage(s *situation) *Decision {
-	if s.memory.trial != nil || s.probing() && emptied(s.pool) {
+// pausedUnlessOnTrial lets a restore go ahead in a pause only to end a trial.
+func pausedUnlessOnTrial(s *situation) *Decision {
+	if s.memory.trial != nil {
 		return nil
 	}
 	return paused(s)
@@ -47,9 +53,6 @@ func probeNotRestored(s *situation) *Decision {
 	}
 	if target.Type == "" && s.monitor.Type == lb.TCP && s.Cluster.Spec != nil {
 		return nil // CAPO would only make it again
-	}
-	if s.probing() && emptied(s.pool) {
-		return s.rollBack(lb.FailedOpen, "all members fail %s", s.monitor.Probe)
 	}
 	return s.replace(lb.Restoring)
 }

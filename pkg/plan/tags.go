@@ -60,7 +60,7 @@ func (m memory) records() map[string]url.Values {
 		records["original"] = fields
 	}
 	if i := m.identity; i != nil {
-		records["monitor"] = url.Values{"name": {i.name}, "tag": slices.Sorted(slices.Values(i.tags))}
+		records["monitor"] = url.Values{"name": {i.name}, "from": {i.from}, "tag": slices.Sorted(slices.Values(i.tags))}
 	}
 	if t := m.trial; t != nil {
 		fields := probeFields(t.probe)
@@ -146,7 +146,7 @@ func (m memory) with(record, text string) (memory, error) {
 			m.original.settings.Timing = r.timing()
 		}
 	case "monitor":
-		m.identity = &identity{name: r.text("name"), tags: r.list("tag")}
+		m.identity = &identity{name: r.text("name"), tags: r.list("tag"), from: r.text("from")}
 	case "trial":
 		m.trial = &trial{probe: r.probe(), serving: r.list("serving"), spare: r.count("spare")}
 	case "rejected":
