@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lbhealth/lbhealth/testing/binary"
+)
+
+// controller is one run of lbhealth.
+type controller struct {
+	*binary.Process
+	metricsAddress string
+	started        time.Time
+}
+
+// startController runs lbhealth, and scrapes it as Prometheus would for as long as it lives.
+func (b *bench) startController(ctx context.Context, flags ...string) error {
+	address, err := binary.FreeAddress()
+	if err != nil {
+		return err
+	}
+	args := []string{
+		"run", "--kubeconfig", b.kubeconfig, "--config", b.configPath, "--allowed-cloud-hosts", "127.0.0.1",
+		"--metrics-bind-address", address, "--health-probe-bind-address", "0",
+	}
+	p, err := binary.Command{Path: b.binary, Args: append(args, flags...)}.Start(ctx)
+	if err != nil {
+		return err
+	}
+	c := &controller{Process: p, metricsAddress: address, started: time.Now()}
+	b.controller = c
+	go func() {
+		for ticks := time.Tick(scrapeEvery); ; {
+			select {
+			case <-p.Done():
+				return
+			case <-ticks:
+				_, _ = c.scrape(ctx) // only its cost matters
+			}
+		}
+	}()
+	return nil
+}
+
+func (b *bench) stopController() {
+	if b.controller != nil {
+		b.controller.Kill()
+	}
+}
+
+func (c *controller) scrape(ctx context.Context) (binary.Metrics, error) {
+	return binary.Scrape(ctx, c.metricsAddress)
+}
+
+// await asks done after each pause until it says yes, the time is up, or lbhealth has ended.
+func (c *controller) await(ctx context.Context, what string, pause, limit time.Duration, done func() (bool, error)) error {
+	for deadline := time.Now().Add(limit); time.Now().Before(deadline); {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-c.Done():
+			return fmt.Errorf("lbhealth ended with code %d", c.Wait().Code)
+		case <-time.After(pause):
+		}
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("waited %s for %s", limit, what)
+}
+
+// lastWarnings is the end of the log, less the routine lines, to follow an error message.
+func (c *controller) lastWarnings() string {
+	if c == nil {
+		return ""
+	}
+	lines := slices.DeleteFunc(slices.Collect(strings.Lines(c.Logs())), func(l string) bool { return strings.Contains(l, `"level":"INFO"`) })
+	return "\n" + strings.Join(lines[max(0, len(lines)-10):], "")
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,67 @@
+package main
+
+import "slices"
+
+// figures is what was measured on one fleet.
+type figures struct {
+	Clusters int `json:"clusters"`
+	// LoadAverage is the machine's, at the end of each phase.
+	LoadAverage map[string]float64 `json:"loadAverage"`
+
+	Converge struct {
+		MaxTrials          int        `json:"maxTrials"`
+		CloudQPS           int        `json:"cloudQPS"`
+		Seconds            float64    `json:"seconds"`
+		SlotSeconds        float64    `json:"medianTrialSlotSeconds"`
+		RequestsPerCluster float64    `json:"requestsPerCluster"`
+		Writes             writeCount `json:"writes"`
+		PeakMiB            float64    `json:"peakMiB"`
+		CPUSeconds         float64    `json:"cpuSeconds"`
+		// These two are not measured: they are the least time that each default limit allows.
+		CalculatedByTrials float64 `json:"calculatedSecondsAtDefaultTrials"`
+		CalculatedByRate   float64 `json:"calculatedSecondsAtDefaultQPS"`
+	} `json:"converge"`
+
+	Restart struct {
+		Seconds            float64    `json:"seconds"`
+		BusiestSecond      int        `json:"mostRequestsToACloudInASecond"`
+		RequestsPerReading float64    `json:"requestsPerReading"`
+		Writes             writeCount `json:"writes"`
+	} `json:"restart"`
+
+	Rest struct {
+		Seconds         float64    `json:"seconds"`
+		PollsPerSecond  float64    `json:"requestsPerSecond"`
+		ResyncPerSecond float64    `json:"calculatedResyncRequestsPerSecond"`
+		Writes          writeCount `json:"writes"`
+		Cores           float64    `json:"cores"`
+		ResidentMiB     float64    `json:"mostResidentMiB"`
+		PeakMiB         float64    `json:"peakMiBSinceRestart"`
+	} `json:"rest"`
+
+	// Tokens counts the logins of the restart and the rest, by project.
+	Tokens map[string]int `json:"tokensInTwoLifetimes"`
+
+	Idle    reactions `json:"idle"`
+	Hang    reactions `json:"hang"`
+	RollOut reactions `json:"rollOut"`
+}
+
+type writeCount struct {
+	Octavia    int `json:"octavia"`
+	Kubernetes int `json:"kubernetes"`
+}
+
+// reactions holds one sample for each cluster tried.
+type reactions struct {
+	Metrics  []float64 `json:"failureToMetricsSeconds"`
+	FailOpen []float64 `json:"failOpenSeconds"`
+	Drain    []float64 `json:"drainSeconds"`
+	// RequestsPerSecond is what each of the clouds tried got meanwhile.
+	RequestsPerSecond []float64 `json:"requestsPerSecond"`
+}
+
+func median(samples []float64) float64 {
+	sorted := slices.Sorted(slices.Values(samples))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}

@@ -1,0 +1,144 @@
+// Command fleet measures the real lbhealth binary on a large fleet: a real
+// kube-apiserver, with stand-ins for the clouds, for CAPO and for the clusters'
+// API endpoints. docs/performance.md describes the method. It needs Linux, and
+// etcd and kube-apiserver on PATH.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/lbhealth/lbhealth/testing/binary"
+	"github.com/lbhealth/lbhealth/testing/kube"
+)
+
+const (
+	cloudCount  = 3
+	perProject  = 50
+	latency     = 50 * time.Millisecond
+	changeTime  = 2 * time.Second
+	scrapeEvery = 30 * time.Second
+	// sizeStep gives every cloud the same number of full projects.
+	sizeStep = cloudCount * perProject
+
+	// These are lbhealth's defaults, which the benchmark does not pass.
+	defaultQPS    = 20
+	defaultTrials = 3
+	syncPeriod    = 30 * time.Minute
+)
+
+var generation = kube.CAPO014
+
+type options struct {
+	sizes       []int
+	rest        time.Duration
+	trials, qps int
+	binary      string
+	jsonPath    string
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func parseFlags() (options, error) {
+	var o options
+	sizes := flag.String("clusters", "300,3000", "fleet `sizes`, each a multiple of 150")
+	flag.DurationVar(&o.rest, "rest", 2*scrapeEvery, "how long to watch the controller at rest")
+	flag.IntVar(&o.trials, "converge-trials", 250, "--max-trials while the fleet converges")
+	flag.IntVar(&o.qps, "converge-qps", 400, "--cloud-qps while the fleet converges")
+	flag.StringVar(&o.binary, "binary", "", "`path` of the lbhealth to measure (default: built from this checkout)")
+	flag.StringVar(&o.jsonPath, "json", "", "write the JSON report to this `file`, not after the table")
+	flag.Parse()
+	for text := range strings.SplitSeq(*sizes, ",") {
+		n, err := strconv.Atoi(strings.TrimSpace(text))
+		if err != nil || n < sizeStep || n%sizeStep != 0 {
+			return o, fmt.Errorf("-clusters: %q is not a multiple of %d (%d clouds, %d to a project)", text, sizeStep, cloudCount, perProject)
+		}
+		o.sizes = append(o.sizes, n)
+	}
+	slices.Sort(o.sizes)
+	o.sizes = slices.Compact(o.sizes)
+	switch {
+	case flag.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q; give sizes with -clusters", flag.Arg(0))
+	case o.rest < scrapeEvery:
+		return o, fmt.Errorf("-rest must be at least %s, to take in a scrape", scrapeEvery)
+	case o.trials < 1 || o.qps < 1:
+		return o, errors.New("-converge-trials and -converge-qps must be above 0")
+	}
+	return o, nil
+}
+
+func run(ctx context.Context) error {
+	o, err := parseFlags()
+	if err != nil {
+		return err
+	}
+	if o.binary == "" {
+		if o.binary, err = binary.Path(); err != nil {
+			return err
+		}
+	}
+	r := report{Hardware: hardware(), CRDs: generation.String()}
+	for _, n := range o.sizes {
+		f, err := measure(ctx, o, n)
+		if err != nil {
+			return fmt.Errorf("%d clusters: %w", n, err)
+		}
+		r.add(f)
+		r.printLatest(os.Stdout)
+	}
+	text, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	if o.jsonPath != "" {
+		return os.WriteFile(o.jsonPath, append(text, '\n'), 0o644)
+	}
+	_, err = fmt.Printf("%s\n", text)
+	return err
+}
+
+// measure takes one fleet through every phase. Each starts from where the last left it.
+func measure(ctx context.Context, o options, n int) (figures, error) {
+	log.Printf("%d clusters: create", n)
+	w, err := newWorld(ctx, n)
+	if err != nil {
+		return figures{}, err
+	}
+	defer w.close()
+	b := &bench{world: w, options: o, figures: figures{Clusters: n, LoadAverage: map[string]float64{}}}
+	defer b.stopController()
+	for _, phase := range []struct {
+		name string
+		run  func(context.Context) error
+	}{
+		{"converge", b.converge}, {"restart", b.restart}, {"rest", b.atRest},
+		{"idle", b.whileIdle}, {"hang", b.whileHung}, {"roll-out", b.whileRollingOut},
+	} {
+		log.Printf("%d clusters: %s", n, phase.name)
+		if err := phase.run(ctx); err != nil {
+			return figures{}, fmt.Errorf("%s: %w%s", phase.name, err, b.controller.lastWarnings())
+		}
+		b.LoadAverage[phase.name] = loadAverage()
+	}
+	return b.figures, nil
+}

@@ -1,0 +1,224 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/simcloud"
+)
+
+// bench takes one fleet through the phases, and collects their figures.
+type bench struct {
+	*world
+	options
+	figures
+	controller *controller
+}
+
+// patience bounds a phase that handles every cluster.
+func (b *bench) patience() time.Duration {
+	return 5*time.Minute + time.Duration(b.Clusters)*300*time.Millisecond
+}
+
+func (b *bench) awaitTuned(ctx context.Context, pause time.Duration) error {
+	tuned := 0
+	err := b.controller.await(ctx, "every cluster to be Tuned", pause, b.patience(), func() (bool, error) {
+		m, err := b.controller.scrape(ctx)
+		tuned = int(m.Sum("lbhealth_cluster_state", `state="Tuned"`))
+		return tuned == b.Clusters, err
+	})
+	if err != nil {
+		return fmt.Errorf("%d are Tuned: %w", tuned, err)
+	}
+	return nil
+}
+
+// converge takes every cluster from CAPO's TCP monitor to HTTPS, with raised limits.
+func (b *bench) converge(ctx context.Context) error {
+	writes, err := b.countWrites(ctx)
+	if err != nil {
+		return err
+	}
+	if err := b.startController(ctx, "--max-trials", strconv.Itoa(b.trials), "--cloud-qps", strconv.Itoa(b.qps)); err != nil {
+		return err
+	}
+	if err := b.awaitTuned(ctx, 5*time.Second); err != nil {
+		return err
+	}
+	for _, c := range b.clusters {
+		if m := c.balancer.State().Pool().Monitor; m == nil || m.Type != lb.HTTPS {
+			return fmt.Errorf("%s is reported Tuned, but its monitor is %s", c.balancer.Name, m)
+		}
+	}
+	used, err := usageOf(b.controller.PID())
+	if err != nil {
+		return err
+	}
+	b.controller.Stop()
+	requests := b.requests()
+	slot, end := trialSlots(requests)
+	f := &b.Converge
+	f.MaxTrials, f.CloudQPS, f.PeakMiB, f.CPUSeconds = b.trials, b.qps, used.peakMiB, used.cpuSeconds
+	f.Seconds, f.SlotSeconds = end.Sub(b.controller.started).Seconds(), median(slot)
+	f.RequestsPerCluster = float64(count(requests, isOctavia)) / float64(b.Clusters)
+	perCloud := float64(b.Clusters / cloudCount)
+	f.CalculatedByTrials, f.CalculatedByRate = perCloud*f.SlotSeconds/defaultTrials, perCloud*f.RequestsPerCluster/defaultQPS
+	if f.Writes, err = writes(); err == nil && (f.Writes.Octavia == 0 || f.Writes.Kubernetes == 0) {
+		err = errors.New("the fleet converged with no write counted, so later counts of 0 would prove nothing")
+	}
+	return err
+}
+
+// trialSlots returns the seconds from the write that opens each trial to the one that ends it, and the last such end.
+func trialSlots(requests []simcloud.Request) (seconds []float64, end time.Time) {
+	type key struct{ project, balancer string } // ids repeat from cloud to cloud
+	writes := map[key][]simcloud.Request{}
+	for _, r := range requests {
+		if k := (key{r.Project, r.LoadBalancerID}); r.Changed {
+			writes[k] = append(writes[k], r)
+		}
+	}
+	for _, w := range writes {
+		last := w[len(w)-1].At
+		if i := slices.IndexFunc(w, func(r simcloud.Request) bool { return r.Method == http.MethodDelete }); i > 0 {
+			seconds = append(seconds, last.Sub(w[i-1].At).Seconds())
+		}
+		if last.After(end) {
+			end = last
+		}
+	}
+	return seconds, end
+}
+
+// restart starts lbhealth at its default limits, and lets it read the whole fleet.
+func (b *bench) restart(ctx context.Context) error {
+	writes, err := b.countWrites(ctx)
+	if err != nil {
+		return err
+	}
+	if err := b.startController(ctx, "--leader-elect"); err != nil {
+		return err
+	}
+	awaitReadings := func(n int) error {
+		return b.controller.await(ctx, "the clusters to be read", 250*time.Millisecond, b.patience(), func() (bool, error) {
+			read := 0
+			for _, c := range b.clouds {
+				read += c.Counts()["GET pools/ID"]
+			}
+			return read >= n, nil
+		})
+	}
+	if err := awaitReadings(b.Clusters / 2); err != nil {
+		return err
+	}
+	// The second token lifetime starts now, when the most requests are under way to be refused together.
+	for _, c := range b.clouds {
+		c.ExpireTokens()
+	}
+	if err := awaitReadings(b.Clusters); err != nil {
+		return err
+	}
+	if err := b.awaitTuned(ctx, 500*time.Millisecond); err != nil {
+		return err
+	}
+	f := &b.Restart
+	f.Seconds = time.Since(b.controller.started).Seconds()
+	for _, c := range b.clouds {
+		f.BusiestSecond = max(f.BusiestSecond, busiestSecond(c.requests()))
+	}
+	reading := func(r simcloud.Request) bool {
+		return isOctavia(r) && r.Status == http.StatusOK && r.Route != routeList && r.Route != "GET /"
+	}
+	f.RequestsPerReading = float64(count(b.requests(), reading)) / float64(b.Clusters)
+	b.countTokens()
+	f.Writes, err = writes()
+	return err
+}
+
+// atRest watches a fleet in which nothing happens.
+func (b *bench) atRest(ctx context.Context) error {
+	writes, err := b.countWrites(ctx)
+	if err != nil {
+		return err
+	}
+	f, started := &b.Rest, time.Now()
+	first, err := usageOf(b.controller.PID())
+	if err != nil {
+		return err
+	}
+	last := first
+	err = b.controller.await(ctx, "the rest to end", 100*time.Millisecond, 2*b.rest, func() (_ bool, err error) {
+		last, err = usageOf(b.controller.PID())
+		f.ResidentMiB = max(f.ResidentMiB, last.residentMiB)
+		return time.Since(started) >= b.rest, err
+	})
+	if err != nil {
+		return err
+	}
+	f.Seconds = time.Since(started).Seconds()
+	f.Cores, f.PeakMiB = (last.cpuSeconds-first.cpuSeconds)/f.Seconds, last.peakMiB
+	f.PollsPerSecond = float64(count(b.requests(), isOctavia)) / f.Seconds
+	// No resync falls due this soon, but each is the same reading as the restart made.
+	f.ResyncPerSecond = b.Restart.RequestsPerReading * float64(b.Clusters) / syncPeriod.Seconds()
+	b.countTokens()
+	if f.Writes, err = writes(); err != nil {
+		return err
+	}
+	m, err := b.controller.scrape(ctx)
+	if up := int(m.Sum("lbhealth_endpoint_state", `state="up"`)); err == nil && up != b.Clusters {
+		err = fmt.Errorf("the endpoint probe shows only %d clusters up", up)
+	}
+	return err
+}
+
+// countWrites forgets the requests so far, and returns a function that counts the writes from now on.
+func (b *bench) countWrites(ctx context.Context) (func() (writeCount, error), error) {
+	before, err := b.kubernetesWrites(ctx)
+	b.forgetRequests()
+	return func() (writeCount, error) {
+		after, err := b.kubernetesWrites(ctx)
+		return writeCount{Octavia: count(b.requests(), simcloud.Request.IsWrite), Kubernetes: after - before}, err
+	}, err
+}
+
+// countTokens adds this phase's logins. Each project has one credential.
+func (b *bench) countTokens() {
+	if b.Tokens == nil {
+		b.Tokens = map[string]int{}
+	}
+	for _, r := range b.requests() {
+		if r.Route == simcloud.RouteToken {
+			b.Tokens[r.Project]++
+		}
+	}
+}
+
+func isOctavia(r simcloud.Request) bool { return !r.IsKeystone() }
+
+func count(requests []simcloud.Request, matches func(simcloud.Request) bool) (n int) {
+	for _, r := range requests {
+		if matches(r) {
+			n++
+		}
+	}
+	return n
+}
+
+// busiestSecond returns the most requests that one cloud's Octavia served within any second.
+func busiestSecond(requests []simcloud.Request) (most int) {
+	requests = slices.DeleteFunc(requests, simcloud.Request.IsKeystone)
+	first := 0
+	for i, r := range requests {
+		for r.At.Sub(requests[first].At) >= time.Second {
+			first++
+		}
+		most = max(most, i-first+1)
+	}
+	return most
+}

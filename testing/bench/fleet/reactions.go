@@ -1,0 +1,183 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/simcloud"
+)
+
+const (
+	// projectsTried is for each cloud. More fail-opens at once would queue behind each other, idle or not.
+	projectsTried    = 2
+	drainsPerProject = 5
+	drainSpacing     = 250 * time.Millisecond
+	reactionLimit    = 2 * time.Minute
+	// hangLead lets two polls time out, after which every cluster of the hung cloud tries for itself.
+	hangLead = 42 * time.Second
+)
+
+func (b *bench) whileIdle(ctx context.Context) (err error) {
+	b.Idle, err = b.react(ctx)
+	return err
+}
+
+// whileHung has the first cloud accept requests and never answer them.
+func (b *bench) whileHung(ctx context.Context) (err error) {
+	b.clouds[0].hung.Store(true)
+	defer b.clouds[0].hung.Store(false)
+	if err := sleep(ctx, hangLead); err != nil {
+		return err
+	}
+	b.Hang, err = b.react(ctx)
+	return err
+}
+
+// whileRollingOut changes every cluster's timings, which no trial slot holds back: only the rate limit does.
+func (b *bench) whileRollingOut(ctx context.Context) error {
+	b.forgetRequests()
+	if err := b.writeConfig("providers: {amphora: {detectWithin: 30s, readmitWithin: 15s}}\n"); err != nil {
+		return err
+	}
+	err := b.controller.await(ctx, "the roll-out to begin", 100*time.Millisecond, reactionLimit, func() (bool, error) {
+		return slices.ContainsFunc(b.clouds[1].Writes(), fromCAPO), nil
+	})
+	if err != nil {
+		return err
+	}
+	b.RollOut, err = b.react(ctx)
+	return err
+}
+
+// react times lbhealth's reactions. It uses the same projects each time, on the clouds that never hang.
+func (b *bench) react(ctx context.Context) (r reactions, err error) {
+	b.forgetRequests()
+	started, clouds := time.Now(), b.clouds[1:]
+	var projects []*project
+	for _, c := range clouds {
+		projects = append(projects, c.projects[:min(projectsTried, len(c.projects))]...)
+	}
+	if r.Drain, err = b.timeDrains(ctx, projects); err != nil {
+		return r, err
+	}
+	if r.Metrics, r.FailOpen, err = b.timeFailures(ctx, projects); err != nil {
+		return r, err
+	}
+	for _, c := range clouds {
+		r.RequestsPerSecond = append(r.RequestsPerSecond, float64(count(c.requests(), isOctavia))/time.Since(started).Seconds())
+	}
+	return r, nil
+}
+
+// timeDrains measures from the request that deletes a Machine until Octavia accepts its member's update.
+func (b *bench) timeDrains(ctx context.Context, projects []*project) ([]float64, error) {
+	seconds := make([]float64, drainsPerProject*len(projects))
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range seconds {
+		// Taking the clouds in turn keeps the drains from filling one's rate limit.
+		c := projects[(i%2*len(projects)/2+i/2)%len(projects)].take()
+		group.Go(func() (err error) {
+			if err := sleep(ctx, time.Duration(i)*drainSpacing); err != nil {
+				return err
+			}
+			asked := time.Now()
+			if err := c.objects.DeleteMachine(ctx, c.objects.Machines[0]); err != nil {
+				return err
+			}
+			drained := func(p *simcloud.Pool) bool { return p.Members[0].Backup }
+			seconds[i], err = b.timeWrite(ctx, c, asked, "PUT pools/ID/members/ID", drained)
+			return err
+		})
+	}
+	return seconds, group.Wait()
+}
+
+// timeFailures fails one member of one cluster in each project, and every member
+// of another. Octavia shows both just after the project's list has been made,
+// which is the worst moment, and leaves no luck in a comparison.
+func (b *bench) timeFailures(ctx context.Context, projects []*project) (toMetrics, toTCP []float64, err error) {
+	toTCP = make([]float64, len(projects))
+	group, ctx := errgroup.WithContext(ctx)
+	degraded := make([]failure, len(projects))
+	for i, p := range projects {
+		one, all := failure{p.take(), make(chan time.Time, 1)}, failure{p.take(), make(chan time.Time, 1)}
+		degraded[i] = one
+		p.cloud.afterList.Store(p.id, func() {
+			one.show(1, lb.Degraded)
+			all.show(3, lb.Down)
+		})
+		group.Go(func() (err error) {
+			if err := b.controller.await(ctx, "a list", time.Second, reactionLimit, func() (bool, error) { return len(all.shown) > 0, nil }); err != nil {
+				return err
+			}
+			open := func(p *simcloud.Pool) bool { return p.Monitor != nil && p.Monitor.Type == lb.TCP }
+			toTCP[i], err = b.timeWrite(ctx, all.cluster, <-all.shown, "POST healthmonitors", open)
+			return err
+		})
+	}
+	group.Go(func() (err error) {
+		toMetrics, err = b.timeMetrics(ctx, degraded)
+		return err
+	})
+	err = group.Wait()
+	for _, f := range degraded {
+		f.balancer.SetAnswer(simcloud.Ready)
+	}
+	return toMetrics, toTCP, err
+}
+
+// failure is a fault in one cluster, and when Octavia began to show it.
+type failure struct {
+	*cluster
+	shown chan time.Time
+}
+
+// show makes so many members fail the HTTPS check, with Octavia knowing it already.
+func (f failure) show(members int, health lb.Health) {
+	f.balancer.Edit(func(s *simcloud.State) {
+		s.Health, s.Pool().Health = health, health
+		for _, m := range s.Pool().Members[:members] {
+			m.Answer, m.Up, m.Health = simcloud.Incompatible, false, lb.Down
+		}
+	})
+	f.shown <- time.Now()
+}
+
+// timeMetrics measures to the end of the first scrape that shows each failure.
+func (b *bench) timeMetrics(ctx context.Context, failures []failure) (seconds []float64, err error) {
+	waiting := slices.Clone(failures)
+	err = b.controller.await(ctx, "a failed member in the metrics", 250*time.Millisecond, reactionLimit, func() (bool, error) {
+		m, err := b.controller.scrape(ctx)
+		scraped := time.Now()
+		waiting = slices.DeleteFunc(waiting, func(f failure) bool {
+			namespace, name := fmt.Sprintf("namespace=%q", f.objects.Namespace), fmt.Sprintf("cluster=%q", f.objects.Name)
+			if len(f.shown) == 0 || m.Sum("lbhealth_pool_members", name, namespace, `status="failing"`) == 0 {
+				return false
+			}
+			seconds = append(seconds, scraped.Sub(<-f.shown).Seconds())
+			return true
+		})
+		return len(waiting) == 0, err
+	})
+	return seconds, err
+}
+
+// timeWrite waits until the pool is done, and returns the seconds until the cloud accepted the write that did it.
+func (b *bench) timeWrite(ctx context.Context, c *cluster, since time.Time, route string, done func(*simcloud.Pool) bool) (float64, error) {
+	what := route + " on " + c.balancer.Name
+	err := b.controller.await(ctx, what, 200*time.Millisecond, reactionLimit, func() (bool, error) { return done(c.balancer.State().Pool()), nil })
+	if err != nil {
+		return 0, err
+	}
+	for _, r := range c.project.cloud.requests() {
+		if r.Changed && r.Route == route && r.LoadBalancerID == c.balancer.ID {
+			return r.At.Sub(since).Seconds(), nil
+		}
+	}
+	return 0, fmt.Errorf("%s did not come from lbhealth", what)
+}

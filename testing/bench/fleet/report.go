@@ -1,0 +1,134 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"text/tabwriter"
+	"time"
+)
+
+const (
+	// burst is what lbhealth's limiter may hold in hand at the default rate.
+	burst = 1 + defaultQPS/10
+	// saturated is the least request rate at which a roll-out counts as filling the limit.
+	saturated = 0.9 * defaultQPS
+)
+
+type report struct {
+	Hardware string   `json:"hardware"`
+	CRDs     string   `json:"crds"`
+	Fleets   []result `json:"fleets"`
+}
+
+type result struct {
+	figures
+	Rows []row `json:"rows"`
+}
+
+// row holds one figure against its target.
+type row struct {
+	Figure   string `json:"figure"`
+	Target   string `json:"target"`
+	Measured string `json:"measured"`
+	Met      bool   `json:"met"`
+}
+
+// add judges a fleet, and its growth from the smallest one.
+func (r *report) add(f figures) {
+	rows := f.restRows()
+	if len(r.Fleets) > 0 {
+		rows = append(rows, f.growthFrom(r.Fleets[0].figures))
+	}
+	r.Fleets = append(r.Fleets, result{f, slices.Concat(rows, f.reactionRows(), []row{f.restartRow()})})
+}
+
+func (f figures) restRows() []row {
+	rest, allowed := f.Rest, float64(f.Clusters)/10/10
+	requests := rest.PollsPerSecond + rest.ResyncPerSecond
+	tokens := slices.Collect(maps.Values(f.Tokens))
+	return []row{{
+		"Octavia requests at rest", fmt.Sprintf("<= %g/s", allowed),
+		fmt.Sprintf("%.1f/s: %.1f counted, %.1f for resyncs", requests, rest.PollsPerSecond, rest.ResyncPerSecond), requests <= allowed,
+	}, {
+		"Writes at rest", "0", rest.Writes.String(), rest.Writes == writeCount{},
+	}, {
+		"Keystone tokens in two lifetimes", "2 a credential",
+		fmt.Sprintf("%d to %d, for %d credentials", slices.Min(tokens), slices.Max(tokens), len(tokens)), slices.Max(tokens) <= 2,
+	}, {
+		"Memory at rest", "<= 300 MiB", fmt.Sprintf("%.0f MiB (%.0f since the restart)", rest.ResidentMiB, rest.PeakMiB), rest.ResidentMiB <= 300,
+	}, {
+		"CPU at rest", "<= 0.5 cores", fmt.Sprintf("%.3f cores", rest.Cores), rest.Cores <= 0.5,
+	}}
+}
+
+func (f figures) growthFrom(small figures) row {
+	linear := float64(f.Clusters) / float64(small.Clusters)
+	memory, cpu := f.Rest.ResidentMiB/small.Rest.ResidentMiB, f.Rest.Cores/small.Rest.Cores
+	return row{
+		fmt.Sprintf("Growth from %d clusters", small.Clusters), fmt.Sprintf("<= %.3gx", linear),
+		fmt.Sprintf("memory %.1fx, CPU %.1fx", memory, cpu), max(memory, cpu) <= linear,
+	}
+}
+
+func (f figures) reactionRows() []row {
+	idle, hang, rollOut := slices.Max(f.Idle.Metrics), slices.Max(f.Hang.Metrics), slices.Max(f.RollOut.Metrics)
+	rate := slices.Min(f.RollOut.RequestsPerSecond)
+	rolling := func(name string, idle, busy []float64) row {
+		was, is := slices.Max(idle), slices.Max(busy)
+		return row{
+			name + " during a roll-out, worst", "<= idle + 2 s",
+			fmt.Sprintf("%.2f s at %.1f requests/s; idle %.2f s", is, rate, was), is <= was+2 && rate >= saturated,
+		}
+	}
+	hung := func(name string, idle, busy []float64) row {
+		was, is := median(idle), median(busy)
+		change := 100 * (is/was - 1)
+		return row{"One cloud hangs: " + name + ", median", "within 10%", fmt.Sprintf("%+.1f%%: %.3f s; idle %.3f s", change, is, was), math.Abs(change) < 10}
+	}
+	return []row{
+		{
+			"Member failure to metrics, worst", "<= 15 s",
+			fmt.Sprintf("%.1f s; %.1f s in the hang, %.1f s in the roll-out", idle, hang, rollOut), max(idle, hang, rollOut) <= 15,
+		},
+		rolling("Fail-open", f.Idle.FailOpen, f.RollOut.FailOpen),
+		rolling("Drain", f.Idle.Drain, f.RollOut.Drain),
+		hung("failure to metrics", f.Idle.Metrics, f.Hang.Metrics),
+		hung("fail-open", f.Idle.FailOpen, f.Hang.FailOpen),
+		hung("drain", f.Idle.Drain, f.Hang.Drain),
+	}
+}
+
+func (f figures) restartRow() row {
+	r := f.Restart
+	return row{
+		"Restart: writes; busiest second", fmt.Sprintf("0; <= %d + %d", defaultQPS, burst),
+		fmt.Sprintf("%s; %d requests", r.Writes, r.BusiestSecond), r.Writes == writeCount{} && r.BusiestSecond <= defaultQPS+burst,
+	}
+}
+
+func (w writeCount) String() string {
+	return fmt.Sprintf("%d to Octavia, %d to Kubernetes", w.Octavia, w.Kubernetes)
+}
+
+func (r *report) printLatest(out io.Writer) {
+	f := r.Fleets[len(r.Fleets)-1]
+	load := slices.Collect(maps.Values(f.LoadAverage))
+	fmt.Fprintf(out, "\n%d clusters; CRDs of %s; %s; load average %.1f to %.1f\n\n", f.Clusters, r.CRDs, r.Hardware, slices.Min(load), slices.Max(load))
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "FIGURE\tTARGET\tMEASURED\tRESULT")
+	for _, row := range f.Rows {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", row.Figure, row.Target, row.Measured, map[bool]string{true: "met", false: "MISSED"}[row.Met])
+	}
+	table.Flush()
+	c := f.Converge
+	fmt.Fprintf(out, "\nConverged in %s with --max-trials %d --cloud-qps %d: %.0f requests a cluster, %.0f s a trial slot, %.0f MiB at most.\n",
+		rounded(c.Seconds), c.MaxTrials, c.CloudQPS, c.RequestsPerCluster, c.SlotSeconds, c.PeakMiB)
+	fmt.Fprintf(out, "Calculated, not measured, for the default limits: %s by trial slots; %s by the request rate alone.\n",
+		rounded(c.CalculatedByTrials), rounded(c.CalculatedByRate))
+	fmt.Fprintf(out, "After a restart, every cluster had been read in %s.\n\n", rounded(f.Restart.Seconds))
+}
+
+func rounded(seconds float64) time.Duration { return time.Duration(math.Round(seconds)) * time.Second }
