@@ -121,9 +121,9 @@ func (c *converger) converge(ctx context.Context, cluster capo.Cluster, named bo
 		}
 	}
 
-	var o engine.Outcome
+	var cloud engine.Cloud
 	for repeats, now := 0, ctx; ; {
-		o = c.pass(now, session, &cluster)
+		o := c.pass(now, session, &cluster, &cloud)
 		wait := o.After
 		switch {
 		case o.Err != nil && repeats < maxRepeats && passing(o):
@@ -131,6 +131,8 @@ func (c *converger) converge(ctx context.Context, cluster capo.Cluster, named bo
 			wait = time.Duration(repeats) * time.Second
 		case o.State != lb.Progressing || o.Reason == lb.ClusterProvisioning:
 			return newResult(cluster, o, before, after, taken)
+		default:
+			repeats = 0
 		}
 		say(o.Message)
 		// Nobody else may be watching the members, so a trial is seen to its end.
@@ -149,7 +151,8 @@ func passing(o engine.Outcome) bool {
 	return !errors.Is(o.Err, lb.ErrRefused) && (o.Reason == lb.CloudUnreachable || o.Reason == lb.WriteFailed || o.Reason == lb.RollbackFailed)
 }
 
-func (c *converger) pass(ctx context.Context, session *engine.Session, cluster *capo.Cluster) engine.Outcome {
+// pass reads the cluster again, and connects to its cloud the first time.
+func (c *converger) pass(ctx context.Context, session *engine.Session, cluster *capo.Cluster, cloud *engine.Cloud) engine.Outcome {
 	// If the management cluster does not answer, what it last said stands: a trial must go on.
 	read, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
@@ -158,10 +161,17 @@ func (c *converger) pass(ctx context.Context, session *engine.Session, cluster *
 	} else if errors.Is(err, capo.ErrGone) {
 		cluster.Deleting = true
 	}
-	t, skipped := c.target(ctx, *cluster)
-	if skipped != nil {
-		return *skipped
+	if o, idle := fleet.Idle(*cluster); idle {
+		return o
 	}
+	if *cloud == nil {
+		client, err := c.connect(ctx, *cluster)
+		if err != nil {
+			return fleet.NoCredentials(err)
+		}
+		*cloud = client
+	}
+	t := c.target(*cluster, *cloud)
 	t.Restore = c.restore
 	t.Turn = func() plan.Turn {
 		if c.rollbacks.Load() >= haltAfter {

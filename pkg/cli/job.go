@@ -116,26 +116,23 @@ func (j *job) session() *engine.Session {
 	return &engine.Session{Options: j.targets.plan, Sample: probe.Sample}
 }
 
-// target connects to a cluster's cloud. If it does not, the outcome says why.
-func (j *job) target(ctx context.Context, c capo.Cluster) (engine.Target, *engine.Outcome) {
-	if o, idle := fleet.Idle(c); idle {
-		return engine.Target{}, &o
-	}
+func (j *job) connect(ctx context.Context, c capo.Cluster) (*octavia.Client, error) {
 	creds, err := j.source.Credentials(ctx, c)
-	var client *octavia.Client
-	if err == nil {
-		client, err = j.clouds.Client(creds)
-	}
 	if err != nil {
-		return engine.Target{}, new(fleet.NoCredentials(err))
+		return nil, err
 	}
 	for _, warning := range creds.Warnings {
 		j.warn(creds.Source + ": " + warning)
 	}
+	client, err := j.clouds.Client(creds)
 	j.mu.Lock()
+	defer j.mu.Unlock()
 	j.clients[client] = true
-	j.mu.Unlock()
-	return fleet.Target(j.source, func() capo.Cluster { return c }, client, j.config, j.policy.profile), nil
+	return client, err
+}
+
+func (j *job) target(c capo.Cluster, cloud engine.Cloud) engine.Target {
+	return fleet.Target(j.source, func() capo.Cluster { return c }, cloud, j.config, j.policy.profile)
 }
 
 // view is one cluster as read, with nothing written.
@@ -147,10 +144,14 @@ type view struct {
 }
 
 func (j *job) look(ctx context.Context, c capo.Cluster) view {
-	t, skipped := j.target(ctx, c)
-	if skipped != nil {
-		return view{cluster: c, Outcome: *skipped}
+	if o, idle := fleet.Idle(c); idle {
+		return view{cluster: c, Outcome: o}
 	}
+	client, err := j.connect(ctx, c)
+	if err != nil {
+		return view{cluster: c, Outcome: fleet.NoCredentials(err)}
+	}
+	t := j.target(c, client)
 	o, preview := j.session().Preview(ctx, t)
 	return view{c, t, o, preview}
 }

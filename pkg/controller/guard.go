@@ -141,13 +141,13 @@ func (g *guard) run() {
 		g.waves.leave(g.waveOf, g)
 		g.watch(nil, "")
 	}()
-	timer, timed := time.NewTimer(g.options.SyncPeriod), lb.Backlog
+	timer := time.NewTimer(g.options.SyncPeriod)
 	for g.ctx.Err() == nil {
 		select {
 		case <-g.ctx.Done():
 			return
 		case <-timer.C:
-			g.wake(timed)
+			g.wake(lb.Backlog)
 		case <-g.woken:
 		}
 		priority, look := g.due()
@@ -162,9 +162,7 @@ func (g *guard) run() {
 			return
 		}
 		g.concluded(o)
-		var after time.Duration
-		after, timed = g.next(o)
-		timer.Reset(after)
+		timer.Reset(g.next(o))
 	}
 }
 
@@ -182,6 +180,9 @@ func (g *guard) pass(priority lb.Priority) engine.Outcome {
 	}
 	if g.leftAlone() {
 		return engine.Outcome{State: lb.Disabled, Reason: lb.Restored}
+	}
+	if g.atRisk() {
+		priority = max(priority, lb.Routine)
 	}
 	client, err := g.connect(priority)
 	if err != nil {
@@ -204,6 +205,14 @@ func (g *guard) pass(priority lb.Priority) engine.Outcome {
 		g.watch(client, o.Snapshot.ProjectID)
 	}
 	return o
+}
+
+// atRisk reports whether the next pass may have to roll back, and so must not wait in the backlog.
+func (g *guard) atRisk() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.listed.Health == lb.Down || g.snapshot.Pool.Count(lb.Member.Failing) > 0 || plan.InTrial(g.snapshot.Pool) ||
+		g.snapshot.ID != "" && g.snapshot.Pool.Monitor == nil
 }
 
 // leftAlone reports whether the cluster has been restored and is still disabled.
@@ -294,28 +303,21 @@ func (g *guard) watch(client *octavia.Client, projectID string) {
 	}
 }
 
-// next returns when the next pass is due, unless something calls for one sooner, and its priority.
-func (g *guard) next(o engine.Outcome) (time.Duration, lb.Priority) {
-	g.mu.Lock()
-	down := g.listed.Health == lb.Down
-	atRisk := g.snapshot.Pool.Count(lb.Member.Failing) > 0 || plan.InTrial(g.snapshot.Pool)
-	g.mu.Unlock()
-	after, priority := g.options.SyncPeriod, lb.Backlog
+// next returns when the next pass is due, unless something calls for one sooner.
+func (g *guard) next(o engine.Outcome) time.Duration {
+	after := g.options.SyncPeriod
 	if o.Err == nil {
 		g.failures = 0
 		if o.After > 0 && o.After < after {
-			if atRisk {
-				priority = lb.Routine
-			}
-			return o.After, priority
+			return o.After
 		}
 	} else {
 		g.failures++
 		after = min(time.Second<<min(g.failures, 10), 2*time.Minute)
-		if o.Reason == lb.RollbackFailed || (down || atRisk) && o.Reason == lb.CloudUnreachable {
-			after, priority = min(after, 10*time.Second), lb.Routine
+		if o.Reason == lb.RollbackFailed || o.Reason == lb.CloudUnreachable && g.atRisk() {
+			after = min(after, 10*time.Second)
 		}
 	}
 	// The jitter spreads out clusters that started together.
-	return after*3/4 + rand.N(after/2+1), priority
+	return after*3/4 + rand.N(after/2+1)
 }

@@ -29,7 +29,7 @@ func loadBalancerActive(in Input) (Status, string) {
 func monitorInSync(in Input) (Status, string) {
 	pool := in.Snapshot.Pool
 	if in.OutOfSync != "" {
-		return Fail, fmt.Sprintf("pool %s has %s: %s", cmp.Or(pool.Name, pool.ID), pool.Monitor, in.OutOfSync)
+		return Fail, fmt.Sprintf("pool %s: %s", cmp.Or(pool.Name, pool.ID), in.OutOfSync)
 	}
 	return Pass, pool.Monitor.String()
 }

@@ -46,7 +46,7 @@ func TestChecks(t *testing.T) {
 		{"healthy", []change{strict}, "", ""},
 		{"pending", []change{func(in *Input) { in.Snapshot.Provisioning = "PENDING_UPDATE" }}, "LoadBalancerActive=fail", "kubeapi is PENDING_UPDATE"},
 		{"pool in error", []change{func(in *Input) { in.Snapshot.Pool.Provisioning = lb.Failed }}, "LoadBalancerActive=fail", "pool is ERROR"},
-		{"out of sync", []change{func(in *Input) { in.OutOfSync = "want\nHTTPS" }}, "MonitorInSync=fail", "TCP 10/5/3/5: want HTTPS"},
+		{"out of sync", []change{func(in *Input) { in.OutOfSync = "want\nHTTPS" }}, "MonitorInSync=fail", "pool pool: want HTTPS"},
 		{"member pending", []change{member(1, func(m *lb.Member) { m.Provisioning = "PENDING_CREATE" })}, "MembersProvisioned=fail", "pool-b"},
 		{"machine without member", []change{func(in *Input) { in.Cluster.Machines[2].InfraName = "d" }}, "MembersProvisioned=fail", "machine-c"},
 		{"departing machine without member", []change{func(in *Input) { in.Cluster.Machines[2] = lb.Machine{Deleting: true} }}, "", ""},

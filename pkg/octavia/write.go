@@ -33,9 +33,6 @@ func (c *Client) Take(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.
 	case lb.CreateMonitor:
 		body := monitorFields(step.Monitor, lb.Probe{})
 		body["pool_id"], body["type"], body["name"] = pool.ID, step.Monitor.Type, step.Monitor.Name
-		if len(step.Monitor.Tags) > 0 {
-			body["tags"] = step.Monitor.Tags
-		}
 		what, r.method, r.path, r.body = "create a monitor on pool "+pool.ID, http.MethodPost, []string{"healthmonitors"}, fields{"healthmonitor": body}
 	case lb.DeleteMonitor:
 		what, r.method, r.path = "delete monitor "+pool.Monitor.ID, http.MethodDelete, []string{"healthmonitors", pool.Monitor.ID}
@@ -59,6 +56,9 @@ func monitorFields(m lb.Monitor, was lb.Probe) fields {
 	body := fields{
 		"delay": m.Delay, "timeout": m.Timeout, "max_retries": m.MaxRetries, "max_retries_down": m.MaxRetriesDown,
 		"admin_state_up": !m.Disabled,
+	}
+	if len(m.Tags) > 0 { // left out, they stay as they are
+		body["tags"] = m.Tags
 	}
 	if !speaksHTTP(m.Type) { // Octavia refuses the other fields, even as null
 		return body

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/lbhealth/lbhealth/testing/member"
+	"github.com/lbhealth/lbhealth/testing/simcloud"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"lbhealth": main}) }
+
+// world is a script's simulated cloud, and the stand-in API server that its load balancers' addresses lead to.
+type world struct {
+	cloud    *simcloud.Cloud
+	endpoint *member.Server
+	named    map[string]*simcloud.LoadBalancer
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata", Setup: setUp,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "lb": addLoadBalancer, "members": setMembers, "writes": writes, "pool": showPool,
+			"endpoint": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(worldOf(ts).endpoint.Set(member.Mode(args[0])))
+			},
+		},
+	})
+}
+
+func setUp(env *testscript.Env) error {
+	endpoint, err := member.Start("127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	w := &world{simcloud.New(simcloud.Options{Heartbeat: 100 * time.Millisecond}), endpoint, map[string]*simcloud.LoadBalancer{}}
+	server := httptest.NewServer(w.cloud)
+	env.Defer(server.Close)
+	env.Defer(endpoint.Close)
+	env.Values["world"] = w
+	env.Setenv("OS_CLOUD", "sim")
+	return errors.Join(
+		os.WriteFile(filepath.Join(env.WorkDir, "clouds.yaml"), w.cloud.CloudsYAML(server.URL, simcloud.DefaultProject), 0o600),
+		// The shortest trial there can be.
+		os.WriteFile(filepath.Join(env.WorkDir, "quick.yaml"), []byte("providers: {amphora: {timings: {delay: 1, timeout: 1, maxRetries: 1, maxRetriesDown: 1}}}"), 0o600),
+	)
+}
+
+func worldOf(ts *testscript.TestScript) *world { return ts.Value("world").(*world) }
+
+// exits CODE ARGS... runs lbhealth.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	code := 0
+	if failed, ok := errors.AsType[*exec.ExitError](ts.Exec("lbhealth", args[1:]...)); ok {
+		code = failed.ExitCode()
+	}
+	if strconv.Itoa(code) != args[0] {
+		ts.Fatalf("exit code %d, want %s", code, args[0])
+	}
+}
+
+// lb VARIABLE [-provider NAME] [-name NAME] [-two-ports] adds a load balancer, and puts its id in the variable.
+func addLoadBalancer(ts *testscript.TestScript, _ bool, args []string) {
+	w := worldOf(ts)
+	_, port, _ := strings.Cut(w.endpoint.Address, ":")
+	spec := simcloud.Spec{Cluster: "default/" + strings.ToLower(args[0]), Tags: []string{"theirs"}}
+	spec.Port, _ = strconv.Atoi(port)
+	flags := flag.NewFlagSet("lb", flag.ContinueOnError)
+	flags.StringVar(&spec.Provider, "provider", "", "")
+	flags.StringVar(&spec.Name, "name", "", "")
+	flags.BoolFunc("two-ports", "", func(string) error {
+		spec.AdditionalPorts = []int{9345}
+		return nil
+	})
+	ts.Check(flags.Parse(args[1:]))
+	spec.Name = strings.ReplaceAll(spec.Name, "<ESC>", "\x1b")
+	l := w.cloud.AddLoadBalancer(spec)
+	w.named[args[0]] = l
+	ts.Setenv(args[0], l.ID)
+}
+
+// members VARIABLE refused|incompatible INDEX... sets how members answer the load balancer's checks.
+func setMembers(ts *testscript.TestScript, _ bool, args []string) {
+	answer := map[string]simcloud.Answer{"ready": simcloud.Ready, "refused": simcloud.Refused, "incompatible": simcloud.Incompatible}[args[1]]
+	for _, arg := range args[2:] {
+		i, err := strconv.Atoi(arg)
+		ts.Check(err)
+		worldOf(ts).named[args[0]].SetAnswer(answer, i)
+	}
+}
+
+// writes asserts that Octavia has had a write since the last call, or with ! that it has not.
+func writes(ts *testscript.TestScript, neg bool, _ []string) {
+	cloud := worldOf(ts).cloud
+	if got := cloud.Writes(); (len(got) == 0) != neg {
+		ts.Fatalf("writes: %v", got)
+	}
+	cloud.ForgetRequests()
+}
+
+// pool VARIABLE prints the API pool's monitor, algorithm and tags.
+func showPool(ts *testscript.TestScript, _ bool, args []string) {
+	pool := worldOf(ts).named[args[0]].State().Pool()
+	_, err := ts.Stdout().Write([]byte(pool.Monitor.String() + " " + pool.Algorithm + " " + strings.Join(pool.Tags, " ") + "\n"))
+	ts.Check(err)
+}

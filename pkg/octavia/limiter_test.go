@@ -1,0 +1,50 @@
+package octavia
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// These tests run on synctest's clock, so their times are exact.
+
+func TestLimiterServesRollbacksFirstAndHoldsTheRate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, start := newLimiter(10), time.Now()
+		var backlog sync.WaitGroup
+		for range 102 {
+			backlog.Go(func() { _ = l.wait(t.Context(), lb.Backlog) })
+		}
+		time.Sleep(time.Second)
+		asked := time.Now()
+		if err := l.wait(t.Context(), lb.Urgent); err != nil || time.Since(asked) > 101*time.Millisecond {
+			t.Errorf("an urgent request waited %s (%v); want the very next token", time.Since(asked), err)
+		}
+		backlog.Wait()
+		// 103 requests, of which the bucket held 2.
+		if took := time.Since(start).Round(100 * time.Millisecond); took != 10100*time.Millisecond {
+			t.Errorf("103 requests took %s at 10 a second", took)
+		}
+	})
+}
+
+func TestLimiterSpendsNothingOnOneThatGaveUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, start := newLimiter(1), time.Now()
+		_ = l.wait(t.Context(), lb.Routine)
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		if err := l.wait(ctx, lb.Urgent); !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatalf("got %v", err)
+		}
+		_ = l.wait(t.Context(), lb.Routine)
+		if took := time.Since(start).Round(time.Millisecond); took != time.Second {
+			t.Errorf("the second token came after %s", took)
+		}
+	})
+}
