@@ -29,10 +29,11 @@ func (s *situation) restoreTarget() lb.Monitor {
 	return target
 }
 
+// untouched waits for an ACTIVE pool: the removal of our tags may yet end in ERROR, which would lock CAPO out.
 func untouched(s *situation) *Decision {
-	spec := s.Cluster.Spec
+	spec, status := s.Cluster.Spec, s.pool.Provisioning
 	if len(s.memory.records()) > 0 || len(s.memory.unknown) > 0 || spec != nil && spec.Ours ||
-		s.pool.Provisioning == lb.Failed || s.pool.Count(lb.Member.Drained) > 0 {
+		status == lb.Failed || status.Pending() || s.pool.Count(lb.Member.Drained) > 0 {
 		return nil
 	}
 	return settle(lb.Restored, "nothing of lbhealth's is left on this load balancer")
