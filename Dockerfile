@@ -6,7 +6,7 @@ COPY cmd cmd
 COPY pkg pkg
 ARG TARGETARCH
 ARG VERSION=dev
-RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -ldflags "-s -w -X main.version=$VERSION" -o bin/lbhealth ./cmd/lbhealth
+RUN CGO_ENABLED=0 GOOS=linux GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o bin/lbhealth ./cmd/lbhealth
 
 FROM scratch
 # The system roots serve clouds whose Secret names no CA.

@@ -105,6 +105,10 @@ func (c *Cluster) SetState(state lb.State, reason lb.Reason) {
 		if state == lb.Disabled {
 			c.view = view{}
 		}
+		// The pool is gone, and the cloud has answered, though no snapshot will say so.
+		if reason == lb.LoadBalancerNotFound {
+			c.view = view{at: c.view.at, endpoint: c.view.endpoint}
+		}
 	})
 }
 

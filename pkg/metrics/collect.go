@@ -29,10 +29,10 @@ func (m collector) Collect(out chan<- prometheus.Metric) {
 		c.update(func() {
 			c.collect(out)
 			health := clouds[c.cloud]
-			// One tenant's rejected password says nothing about the cloud.
-			if c.reason != lb.BadCredentials {
+			// A rejected password says nothing about the cloud, and a paused cluster may not be polled.
+			if c.reason != lb.BadCredentials && c.state != lb.Paused {
 				health.failed = health.failed || c.view.pollFailed
-				health.answered = health.answered || !c.view.pollFailed && !c.view.at.IsZero() && c.state != lb.Paused
+				health.answered = health.answered || !c.view.pollFailed && !c.view.at.IsZero()
 			}
 			clouds[c.cloud] = health
 		})

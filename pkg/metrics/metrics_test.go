@@ -199,6 +199,15 @@ func TestCloudIsDownWhenNoClusterGetsAnAnswer(t *testing.T) {
 	f.wantNo("cloud_up")
 }
 
+func TestLostLoadBalancerLeavesNoMembersAndNoCloudOutage(t *testing.T) {
+	f := newFixture(t)
+	c := f.atRest("a")
+	c.PollFailed()
+	c.SetState(lb.Unknown, lb.LoadBalancerNotFound)
+	f.want(`cloud_up{cloud="east"} 1`)
+	f.wantNo("pool_members", "monitor_present")
+}
+
 func TestSeriesVanishWithTheirClusterAndCloud(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := everything(t)

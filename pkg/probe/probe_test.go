@@ -31,7 +31,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 func replying(status int, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		_, _ = io.WriteString(w, body)
 	}
 }
 
@@ -39,7 +39,7 @@ func replying(status int, body string) http.HandlerFunc {
 func raw(text string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
-			io.WriteString(conn, text)
+			_, _ = io.WriteString(conn, text)
 			conn.Close()
 		}
 	}

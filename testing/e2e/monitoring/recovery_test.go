@@ -1,0 +1,173 @@
+//go:build e2e
+
+// Package monitoring_test checks what the real controller measures on the real
+// Octavia and HAProxy. The members are stand-ins for API servers.
+package monitoring_test
+
+import (
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lbhealth/lbhealth/testing/binary"
+	"github.com/lbhealth/lbhealth/testing/cloudapi"
+	"github.com/lbhealth/lbhealth/testing/lab"
+	"github.com/lbhealth/lbhealth/testing/member"
+)
+
+const (
+	// heartbeat is Octavia's default, and the slowest that a test lab has.
+	heartbeat = 10 * time.Second
+	poll      = 2 * time.Second
+	// slack allows for slow requests on a busy machine.
+	slack = 5 * time.Second
+	// resolution is what the help texts state for Octavia's view.
+	resolution = heartbeat + poll
+	heldDown   = 40 * time.Second
+)
+
+// guarded is one load balancer of three members, with a controller of its own.
+type guarded struct {
+	*lab.LoadBalancer
+	t       *testing.T
+	members member.Group
+	metrics string
+	process *binary.Process
+}
+
+func guard(t *testing.T, monitor cloudapi.Object, config string) guarded {
+	t.Helper()
+	cloud := lab.MustOpen(t)
+	g := guarded{t: t, members: member.MustStartGroup(t, 3)}
+	g.LoadBalancer = cloud.MustCreate(t, lab.Spec{Members: g.members.Addresses(), Monitor: monitor})
+	g.must(g.WaitForMembers(t.Context(), 3, "ONLINE"))
+
+	file := filepath.Join(t.TempDir(), "config.yaml")
+	g.must(os.WriteFile(file, []byte(config), 0o600))
+	g.metrics = g.freeAddress()
+	g.process = binary.Command{Env: cloud.Env(), Args: []string{
+		"run", "--os-cloud", lab.Cloud, "--load-balancer", g.ID, "--config", file,
+		"--poll-interval", poll.String(), "--endpoint-probe-interval", "250ms",
+		"--metrics-bind-address", g.metrics, "--health-probe-bind-address", g.freeAddress(),
+	}}.MustStart(t)
+	g.await(3, "pool_members", `status="healthy"`)
+	g.await(1, "endpoint_state", `state="up"`)
+	return g
+}
+
+// observe watches a quick HTTPS monitor that the controller must leave alone.
+func observe(t *testing.T) guarded {
+	t.Helper()
+	monitor := cloudapi.Object{"type": "HTTPS", "url_path": "/readyz", "delay": 3, "timeout": 3, "max_retries": 2, "max_retries_down": 2}
+	return guard(t, monitor, "defaults: {mode: observe}")
+}
+
+func (g guarded) must(err error) {
+	g.t.Helper()
+	if err != nil {
+		g.t.Fatal(err)
+	}
+}
+
+func (g guarded) freeAddress() string {
+	g.t.Helper()
+	address, err := binary.FreeAddress()
+	g.must(err)
+	return address
+}
+
+func (g guarded) scrape() binary.Metrics {
+	g.t.Helper()
+	metrics, err := binary.Scrape(g.t.Context(), g.metrics)
+	g.must(err)
+	return metrics
+}
+
+// await waits until a series has reached a value.
+func (g guarded) await(value float64, name string, labels ...string) {
+	g.t.Helper()
+	g.must(cloudapi.Poll(g.t.Context(), name+" "+strings.Join(labels, ","), func() (bool, error) {
+		select {
+		case <-g.process.Done():
+			return false, errors.New("the controller has exited")
+		default:
+		}
+		metrics, _ := binary.Scrape(g.t.Context(), g.metrics) // it may not listen yet
+		return metrics.Sum("lbhealth_"+name, labels...) >= value, nil
+	}))
+}
+
+// whenServing waits until HAProxy itself has a matching number of members in rotation.
+func (g guarded) whenServing(match func(n int) bool) time.Time {
+	g.t.Helper()
+	g.must(cloudapi.Poll(g.t.Context(), "HAProxy's members", func() (bool, error) {
+		status, err := g.HAProxyStatus()
+		n := 0
+		for _, s := range status {
+			if strings.HasPrefix(s, "UP") {
+				n++
+			}
+		}
+		return match(n), err
+	}))
+	return time.Now()
+}
+
+func (g guarded) wantRecoveries(member, pool float64) {
+	g.t.Helper()
+	metrics := g.scrape()
+	gotMember, gotPool := metrics.Sum("lbhealth_member_recovery_duration_seconds_count"), metrics.Sum("lbhealth_pool_recovery_duration_seconds_count")
+	if gotMember != member || gotPool != pool {
+		g.t.Errorf("%v member and %v pool recoveries, want %v and %v", gotMember, gotPool, member, pool)
+	}
+}
+
+func (g guarded) wantOne(kind string, truth, within time.Duration) {
+	g.t.Helper()
+	histogram := kind + "_recovery_duration_seconds"
+	g.await(1, histogram+"_count")
+	metrics := g.scrape()
+	count, measured := metrics.Sum("lbhealth_"+histogram+"_count"), metrics.Sum("lbhealth_"+histogram+"_sum")
+	g.t.Logf("%s: measured %.1fs, true %.1fs", kind, measured, truth.Seconds())
+	if count != 1 || math.Abs(measured-truth.Seconds()) > within.Seconds() {
+		g.t.Errorf("%s: %v observations, want one within %s of the truth", kind, count, within)
+	}
+}
+
+func TestMemberHeldDown(t *testing.T) {
+	t.Parallel()
+	g := observe(t)
+
+	broken := time.Now()
+	g.must(g.members[1].Set(member.NotReady))
+	ejected := g.whenServing(func(n int) bool { return n == 2 })
+	time.Sleep(heldDown)
+	g.must(g.members[1].Set(member.Ready))
+	readmitted := g.whenServing(func(n int) bool { return n == 3 })
+
+	g.wantOne("member", readmitted.Sub(ejected), resolution+slack)
+	g.wantRecoveries(1, 0)
+	// Clients met the bad member only until its ejection.
+	g.wantOne("endpoint", ejected.Sub(broken), slack)
+}
+
+func TestPoolHeldDown(t *testing.T) {
+	t.Parallel()
+	g := observe(t)
+
+	broken := time.Now()
+	g.must(g.members.Set(member.NotReady))
+	emptied := g.whenServing(func(n int) bool { return n == 0 })
+	time.Sleep(heldDown)
+	g.must(g.members.Set(member.Ready))
+	refilled := g.whenServing(func(n int) bool { return n > 0 })
+
+	g.wantOne("pool", refilled.Sub(emptied), resolution+slack)
+	g.wantOne("endpoint", refilled.Sub(broken), slack)
+	g.await(3, "pool_members", `status="healthy"`)
+	g.wantRecoveries(3, 1)
+}
