@@ -29,7 +29,7 @@ func testMonitorFields(t *testing.T, c *cloud) {
 	b.change(http.MethodDelete, path, nil)
 	refused(t, b.send(http.MethodDelete, path, nil), http.StatusNotFound, "not found")
 	equal(t, "the tree has a monitor", b.tree().Listeners[0].Pools[0].Monitor != nil, false)
-	// A create takes a repeated tag for a second monitor. An update drops it.
+	// A create takes a repeated tag for a second monitor.
 	refused(t, b.send(http.MethodPost, "healthmonitors", b.newMonitor(object{"tags": []string{"a", "a"}})), http.StatusConflict, "already has a health monitor")
 	b.change(http.MethodPost, "healthmonitors", b.newMonitor(object{"type": "HTTPS", "timeout": 9, "tags": []string{"a,b", "k=v/x:y"}}))
 	m := b.monitor()
@@ -44,15 +44,15 @@ func testMonitorFields(t *testing.T, c *cloud) {
 	m = b.monitor()
 	equal(t, "after a partial update", m.String(), "HTTPS /readyz 3/9/2/2")
 	equal(t, "tags that an update leaves out", sorted(m.Tags), "a,b k=v/x:y")
-	b.change(http.MethodPut, path, object{"tags": []string{"a", "a"}})
-	equal(t, "a repeated tag", sorted(b.monitor().Tags), "a")
 
 	for _, tags := range [][]string{{"a", "b"}, {"c"}, {}} {
 		b.change(http.MethodPut, "pools/"+b.pool, object{"tags": tags})
 		equal(t, "pool tags", sorted(b.readPool(b.pool).Tags), sorted(tags))
 	}
 	refused(t, b.send(http.MethodPut, "pools/"+b.pool, object{"lb_algorithm": "SOURCE_IP_PORT"}), http.StatusNotImplemented, "SOURCE_IP_PORT")
-	refused(t, b.send(http.MethodPut, "pools/"+b.pool, object{"tags": []string{"a", "a"}}), http.StatusInternalServerError, "Duplicate entry")
+	for _, path := range []string{path, "pools/" + b.pool} {
+		refused(t, b.send(http.MethodPut, path, object{"tags": []string{"a", "a"}}), http.StatusInternalServerError, "Duplicate entry")
+	}
 }
 
 func testLocking(t *testing.T, c *cloud) {

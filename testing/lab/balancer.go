@@ -101,7 +101,10 @@ func (b *LoadBalancer) create(ctx context.Context) (err error) {
 	ports := append([]int{b.Port}, b.spec.AdditionalPorts...)
 	fields := b.named(b.Name, cloudapi.Object{"provider": b.spec.Provider, "vip_subnet_id": b.lab.facts.SubnetID})
 	var reply struct{ LoadBalancer cloudapi.LoadBalancer }
-	if err := b.lab.API.Do(ctx, http.MethodPost, "loadbalancers", cloudapi.Object{"loadbalancer": fields}, &reply); err != nil {
+	err = b.lab.inTurn(func() error {
+		return b.lab.API.Do(ctx, http.MethodPost, "loadbalancers", cloudapi.Object{"loadbalancer": fields}, &reply)
+	})
+	if err != nil {
 		return err
 	}
 	b.ID, b.VIP = reply.LoadBalancer.ID, reply.LoadBalancer.VIP

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
@@ -92,6 +93,21 @@ func (l *Lab) CloudsYAML(endpoint string) []byte {
 		text = fmt.Appendf(text, "    load_balancer_endpoint_override: %q\n", endpoint)
 	}
 	return text
+}
+
+// inTurn runs f in one goroutine of one process at a time. Octavia holds the
+// project's quota lock while it asks Neutron for a VIP, so load balancers that are
+// created side by side queue there, use up its database connections and stall it.
+func (l *Lab) inTurn(f func() error) error {
+	lock, err := os.Open(filepath.Join(l.Dir, "lab.json"))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return fmt.Errorf("lock %s: %w", lock.Name(), err)
+	}
+	return f()
 }
 
 func (l *Lab) neutron(path string) string {

@@ -114,6 +114,9 @@ func (x *call) updateMonitor(s *State, p *Pool) reply {
 	if answer, refused := immutable(s, p); refused {
 		return answer
 	}
+	if f.repeatsTag {
+		return duplicateEntry()
+	}
 	*p.Monitor = m
 	work := x.begin(s, p, &p.Monitor.Provisioning, pendingUpdate)
 	work.onOVN = func() {

@@ -176,6 +176,10 @@ func forbidden() reply {
 	return refuse(http.StatusForbidden, "Policy does not allow this request to be performed.")
 }
 
+func duplicateEntry() reply {
+	return refuse(http.StatusInternalServerError, "(pymysql.err.IntegrityError) Duplicate entry for key 'PRIMARY'")
+}
+
 func unsupportedByOVN(format string, args ...any) reply {
 	return refuse(http.StatusNotImplemented, "Provider 'ovn' does not support a requested option: "+format, args...)
 }

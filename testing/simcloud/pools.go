@@ -21,7 +21,7 @@ func (x *call) updatePool(s *State, p *Pool) reply {
 	}
 	switch forOVN := next.Algorithm == "SOURCE_IP_PORT"; {
 	case f.repeatsTag:
-		return refuse(http.StatusInternalServerError, "(pymysql.err.IntegrityError) Duplicate entry for key 'PRIMARY'")
+		return duplicateEntry()
 	case s.isOVN() && !forOVN:
 		return unsupportedByOVN("OVN provider does not support %s algorithm", next.Algorithm)
 	case !s.isOVN() && forOVN:
