@@ -141,7 +141,7 @@ func (p *pass) step(ctx context.Context, d plan.Decision) (Outcome, bool) {
 		result, err := p.preflight(ctx, p.Target, p.snapshot, d)
 		p.report(d, err)
 		if err != nil {
-			return p.failed(err), true
+			return p.blinded(err), true
 		}
 		p.progress.Probed(d, result)
 		// The probes can take seconds, and tags are written whole.
@@ -208,7 +208,7 @@ func (p *pass) await(ctx context.Context, changing bool) (Outcome, bool) {
 		}
 		if err != nil {
 			if p.failures++; !p.committed || p.failures > maxFailures || errors.Is(err, lb.ErrNotFound) {
-				return p.failed(err), true
+				return p.blinded(err), true
 			}
 			longest = 4 * time.Second
 		}
@@ -231,6 +231,16 @@ func (p *pass) failed(err error) Outcome {
 		o.Reason = lb.BadCredentials
 	case errors.Is(err, lb.ErrQuota):
 		o.Reason = lb.QuotaExceeded
+	}
+	return o
+}
+
+// blinded is failed for a read, which says nothing against the writes before it.
+func (p *pass) blinded(err error) Outcome {
+	o := p.failed(err)
+	if !p.rollingBack {
+		unread := Failure(err)
+		o.State, o.Reason = unread.State, unread.Reason
 	}
 	return o
 }

@@ -145,8 +145,8 @@ func (m memory) with(record, text string) (memory, error) {
 		if m.original.settings.Type != "" {
 			m.original.settings.Timing = r.timing()
 		}
-	case "monitor":
-		m.identity = &identity{name: r.text("name"), tags: r.list("tag"), from: r.text("from")}
+	case "monitor": // Octavia refuses a repeated tag
+		m.identity = &identity{name: r.text("name"), tags: slices.Compact(slices.Sorted(slices.Values(r.list("tag")))), from: r.text("from")}
 	case "trial":
 		m.trial = &trial{probe: r.probe(), serving: r.list("serving"), spare: r.count("spare")}
 	case "rejected":
