@@ -1,7 +1,11 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 DIST ?= dist
-BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)"
+BUILD = go build -ldflags "-s -w -X main.version=$(VERSION)"
 ARCHIVE = lbhealth_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
+
+# Tests, linters and releases build alike, and so share one cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 .PHONY: build demo test test-e2e lint generate dist bench-failover bench-fleet
 
@@ -12,7 +16,7 @@ demo:
 	@go run ./testing/demo
 
 test:
-	go test ./...
+	go test -parallel 8 ./...
 
 # The tests spend their time waiting for Octavia, so far more run at once than there are cores.
 test-e2e:
