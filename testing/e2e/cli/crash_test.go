@@ -1,0 +1,81 @@
+//go:build e2e
+
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/lbhealth/lbhealth/testing/lab"
+	"github.com/lbhealth/lbhealth/testing/member"
+)
+
+const (
+	tagPool       = "PUT pools"
+	updateMonitor = "PUT healthmonitors"
+	deleteMonitor = "DELETE healthmonitors"
+	createHTTPS   = "POST healthmonitors HTTPS"
+	createTCP     = "POST healthmonitors TCP"
+)
+
+// The writes of apply on CAPO's default: the original is recorded, the timings
+// are corrected, and the HTTPS probe goes on a trial that ends in one of two ways.
+var (
+	trial    = []string{tagPool, updateMonitor, tagPool, deleteMonitor, createHTTPS}
+	swap     = slices.Concat(trial, []string{tagPool})
+	rollback = slices.Concat(trial, []string{tagPool, deleteMonitor, createTCP})
+)
+
+// killAfter runs apply, and kills it once Octavia has accepted these writes and
+// before it has heard of the last. Octavia cannot tell that from a kill just before the next.
+func (s *site) killAfter(writes []string) {
+	s.t.Helper()
+	reached := s.proxy.stopAfter(writes)
+	process := s.command("apply").MustStart(s.t)
+	select {
+	case <-reached:
+		process.Kill()
+	case <-process.Done():
+		s.t.Fatalf("apply ended after %q, short of %q", s.proxy.writes(), writes)
+	}
+}
+
+func TestKilledDuringASwap(t *testing.T) {
+	t.Parallel()
+	l := lab.MustOpen(t)
+	for i, write := range swap {
+		t.Run(fmt.Sprint(i+1, " ", write), func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, l, lab.Spec{}, member.Ready)
+			s.expectNoFailures("the crash and the next apply", func() {
+				s.killAfter(swap[:i+1])
+				s.apply(0, "Tuned InSync")
+			})
+			s.expectMonitor(tunedHTTPS)
+			s.expectServing()
+			s.expectRestore()
+		})
+	}
+}
+
+func TestKilledDuringARollback(t *testing.T) {
+	t.Parallel()
+	l := lab.MustOpen(t)
+	for n := len(trial); n <= len(rollback); n++ {
+		t.Run(fmt.Sprint(n, " ", rollback[n-1]), func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, l, lab.Spec{}, member.Incompatible)
+			s.killAfter(rollback[:n])
+			before := len(s.proxy.writes())
+
+			s.apply(2, "Fallback TrialFailed")
+			if writes := s.proxy.writes()[before:]; slices.Contains(writes, createHTTPS) {
+				t.Errorf("the next apply repeated the outage: %q", writes)
+			}
+			s.expectMonitor(tunedTCP)
+			s.expectServing()
+			s.expectRestore()
+		})
+	}
+}
