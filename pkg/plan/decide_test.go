@@ -1,0 +1,278 @@
+package plan
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// A row's want is the verdict, the reason and the step. An update of the pool
+// lists the records that it stores, and "!" marks an urgent step.
+type row struct {
+	name  string
+	given []edit
+	want  string
+}
+
+func given(edits ...edit) []edit { return edits }
+
+func check(t *testing.T, rows []row, common ...edit) {
+	t.Helper()
+	for _, r := range rows {
+		t.Run(r.name, func(t *testing.T) {
+			d := Decide(input(slices.Concat(common, r.given)...))
+			if got := brief(d); got != r.want {
+				t.Errorf("got  %s (%s)\nwant %s", got, d.Message, r.want)
+			}
+			if d.Step.Tags != nil && !slices.Contains(d.Step.Tags, "theirs") {
+				t.Errorf("the foreign tag is not among %q", d.Step.Tags)
+			}
+		})
+	}
+}
+
+var errLost = errors.New("the reply is lost")
+
+func TestReconcile(t *testing.T) {
+	check(t, []row{
+		{"in sync", given(tuned), "settled InSync"},
+		{"in sync, by somebody else's work", given(probe(readyz)), "settled InSync"},
+		{"a cluster that is being deleted", given(tuned, allFail, isDeleting), "settled ClusterDeleting"},
+		{"a pause", given(timing(capo), isPaused), "settled ClusterPaused"},
+		{"a change under way", given(pending), "wait LoadBalancerBusy"},
+		{"a change that never ends", given(pending, after(5*time.Minute)), "blocked LoadBalancerStuck"},
+		{"a load balancer in ERROR", given(balancerError), "blocked LoadBalancerInError"},
+		{"tags of a later release", given(timing(capo), laterTag), "blocked UnknownTags"},
+		{"a pool in ERROR", given(tuned, poolError), "act PoolInError: update-pool ROUND_ROBIN"},
+		{"a pool that stays in ERROR", given(tuned, poolError, vainly(3, nil)), "blocked PoolInError"},
+
+		{"the original comes before the first change", given(timing(capo)), "act MonitorDrifted: update-pool [original]"},
+		{"timings", given(timing(capo), recorded), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
+		{"timings, where the API has no tags", given(timing(capo), api(4)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
+		{"timings keep the probe", given(tuned, timing(capo)), "act MonitorDrifted: update-monitor check HTTPS /readyz 5/4/2/2"},
+		{"a disabled monitor", given(recorded, monitorOff), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
+		{"a disabled HTTPS monitor needs a trial", given(tuned, monitorOff), "act WrongProbe: preflight"},
+		{"a monitor in ERROR", given(recorded, monitorError), "act MonitorInError: update-monitor check TCP 5/4/2/2"},
+		{"a monitor that stays in ERROR", given(recorded, monitorError, vainly(3, nil)), "blocked MonitorInError"},
+		{"the algorithm", given(tuned, wantLeastConnected), "act AlgorithmDrifted: update-pool LEAST_CONNECTIONS [monitor original]"},
+
+		{"no monitor is an original too", given(noMonitor), "act MonitorMissing: update-pool [original]"},
+		{"no monitor", given(noMonitor, step), "act MonitorMissing: create-monitor api TCP 5/4/2/2"},
+		{"no monitor, in a pause", given(noMonitor, isPaused), "settled ClusterPaused"},
+		{"no monitor yet", given(noMonitor, isProvisioning), "wait ClusterProvisioning"},
+		{"no monitor, in ERROR", given(noMonitor, balancerError), "blocked LoadBalancerInError"},
+
+		{"probe: tcp checks the quota", given(tuned, wantTCP), "act WrongProbe: preflight"},
+		{"probe: tcp keeps a monitor that it could not replace", given(tuned, wantTCP, preflighted(), noQuota), "blocked QuotaExceeded"},
+		{"probe: tcp deletes", given(tuned, wantTCP, preflighted(), step), "act WrongProbe: delete-monitor"},
+		{"probe: tcp creates", given(tuned, wantTCP, preflighted(), step, step), "act MonitorMissing: create-monitor check TCP 5/4/2/2 !"},
+		{"OVN is in sync on TCP", given(ovn), "settled InSync"},
+		{"OVN loses no monitor", given(ovn, probe(lb.Probe{Type: "UDP-CONNECT"})), "blocked ProviderLacksHTTPS"},
+	})
+}
+
+func TestNeverFight(t *testing.T) {
+	ours, git := spec(lb.Spec{Timing: wanted, Ours: true}), spec(lb.Spec{Timing: capo, Owner: "flux"})
+	otherPortLags := func(in *Input) { in.Snapshot.OtherTimings = []lb.Timing{capo} }
+	undone := several(preflighted(200), step, step, step, after(time.Minute), members(lb.Online, lb.Online, lb.Online), step, probe(tcp), newPass)
+	failedOpen := several(preflighted(200), step, step, step, allFail, step, step, step, newPass, after(24*time.Minute), retry, func(in *Input) {
+		members(lb.Online, lb.Online, lb.Online)(in)
+		in.Progress.tried = false
+	})
+	check(t, []row{
+		{"timings go to the spec", given(recorded, timing(capo), spec(lb.Spec{Timing: capo})), "act MonitorDrifted: apply-spec"},
+		{"CAPO carries them out", given(timing(capo), ours), "wait WaitingForCAPO"},
+		{"on every port", given(ours, otherPortLags), "wait WaitingForCAPO"},
+		{"or is reported", given(timing(capo), ours, after(2*time.Minute)), "blocked WaitingForCAPO"},
+		{"another manager's stand", given(tuned, timing(capo), git), "settled TimingsOwned"},
+		{"a gap is filled with the spec's", given(recorded, noMonitor, git), "act MonitorMissing: create-monitor api TCP 10/5/3/5"},
+
+		{"OVN gets all four after CAPO", given(ovn, recorded, ours), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
+		{"which is recorded", given(ovn, recorded, ours, step), "act InSync: update-pool [original resent]"},
+		{"and done once", given(ovn, recorded, ours, step, step), "settled InSync"},
+		{"unless CAPO wrote since", given(ovn, recorded, ours, step, timing(capo), after(0), timing(wanted)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
+
+		{"an update that is undone", given(recorded, timing(capo), vainly(3, nil)), "blocked WriteFight"},
+		{"is tried again after an hour", given(recorded, timing(capo), vainly(3, nil), after(time.Hour)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
+		{"conflicts are no fight", given(recorded, timing(capo), vainly(9, lb.ErrConflict)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
+		{"a spec that is wiped", given(recorded, spec(lb.Spec{Timing: capo}), vainly(3, nil)), "blocked WriteFight"},
+		{"tags that do not take", given(preflighted(200), vainly(3, nil)), "blocked WriteFight"},
+		{"a probe that is replaced", given(undone, undone, undone, preflighted(200)), "blocked WriteFight"},
+		{"trials that we ended ourselves are no fight", given(failedOpen, failedOpen, failedOpen, preflighted(200)), "act WrongProbe: update-pool [monitor original rejected trial]"},
+	})
+}
+
+func TestSwapGuards(t *testing.T) {
+	const goes, starts = "act WrongProbe: preflight", "act WrongProbe: update-pool [monitor original trial]"
+	check(t, []row{
+		{"nothing in the way", nil, goes},
+		{"an old API", given(api(9)), "declined OctaviaTooOld"},
+		{"an old API, by probe: https", given(api(9), insist), goes},
+		{"an API without tags", given(api(4), insist), "declined OctaviaTooOld"},
+		{"another's twitchy timings", given(timing(twitchy), spec(lb.Spec{Timing: twitchy, Owner: "flux"})), "declined TimingsUnsafe"},
+		{"anonymous access off", given(isHardened), "declined AnonymousDenied"},
+		{"a failed trial rests", given(rejected(lb.TrialFailed, "m0", 1), after(59*time.Minute)), "declined TrialFailed"},
+		{"for an hour", given(rejected(lb.TrialFailed, "m0", 1), after(time.Hour)), goes},
+		{"or until --retry", given(rejected(lb.TrialFailed, "m0", 1), retry), goes},
+		{"which is good for one trial", given(rejected(lb.TrialFailed, "m0", 1), retry, func(in *Input) { in.Progress.tried = true }), "declined TrialFailed"},
+		{"another probe need not wait", given(rejected(lb.TrialFailed, "m0", 1), func(in *Input) { in.Want.Settings.Probe = healthz }), goes},
+		{"a lost gap is retried", given(rejected(lb.SwapInterrupted, "", 2)), "wait SwapInterrupted"},
+		{"twice", given(rejected(lb.SwapInterrupted, "", 3)), "declined SwapInterrupted"},
+		{"provisioning", given(isProvisioning), "wait ClusterProvisioning"},
+		{"rolling", given(isRolling), "wait ControlPlaneRolling"},
+		{"a member not yet judged", given(members(lb.NoMonitor)), "wait WaitingForMembers"},
+		{"is not waited for for ever", given(members(lb.Offline), after(time.Minute)), goes},
+		{"one dead member of three", given(members(lb.Down)), goes},
+		{"one healthy member", given(members(lb.Down, lb.Down)), "declined TooFewMembers"},
+		{"one healthy member, by probe: https", given(members(lb.Down, lb.Down), insist), goes},
+		{"other trials", given(turn(Queued)), "wait WaitingForTurn"},
+		{"a halted roll-out", given(turn(Halted)), "declined RolloutHalted"},
+		{"over quota", given(preflighted(200), noQuota), "declined QuotaExceeded"},
+		{"a majority of 200s", given(preflighted(200, 500, 200)), starts},
+		{"half", given(preflighted(200, 500)), "declined EndpointNotReady"},
+		{"one 401", given(preflighted(200, 200, 401)), "declined AnonymousDenied"},
+		{"one 403", given(preflighted(200, 200, 403)), "declined AnonymousDenied"},
+		{"one 404", given(preflighted(200, 200, 404)), "declined AnonymousDenied"},
+		{"a 401 that is expected", given(isHardened, preflighted(401), func(in *Input) { in.Want.Settings.ExpectedCodes = "200,401" }), starts},
+		{"no answer", given(preflighted(0, 0)), "declined EndpointUnreachable"},
+		{"no address", given(preflighted()), "declined EndpointUnreachable"},
+		{"a third type gives way to TCP", given(probe(lb.Probe{Type: "PING"}), preflighted(401)), "act WrongProbe: update-pool [monitor original]"},
+	})
+}
+
+func TestTrial(t *testing.T) {
+	const rollsBack, interrupted = "act TrialFailed: update-pool [monitor original rejected] !", "act SwapInterrupted: update-pool [monitor original rejected]"
+	tagged := func(in *Input) { in.Snapshot.Pool.Monitor.Tags = []string{"team"} }
+	refilled := func(in *Input) {
+		in.Snapshot.Pool.Monitor = input().Snapshot.Pool.Monitor
+		in.Snapshot.Pool.Monitor.ID = "capo"
+	}
+	check(t, []row{
+		{"deletes", given(armed), "act WrongProbe: delete-monitor"},
+		{"creates with the old name and tags", given(tagged, armed, step), "act WrongProbe: create-monitor check HTTPS /readyz 5/4/2/2 [team] !"},
+		{"changes a path in place", given(probe(healthz), armed), "act WrongProbe: update-monitor check HTTPS /readyz 5/4/2/2"},
+		{"repairs the pool to get on", given(armed, step, poolError), "act PoolInError: update-pool ROUND_ROBIN !"},
+		{"another pass fills the gap with TCP", given(tagged, armed, step, newPass), "act MonitorMissing: create-monitor check TCP 5/4/2/2 [team] !"},
+		{"even in a pause", given(armed, step, newPass, isPaused), "act MonitorMissing: create-monitor check TCP 5/4/2/2 !"},
+		{"so does a pass that is stopping", given(armed, step, func(in *Input) { in.Progress.Disarm() }), "act MonitorMissing: create-monitor check TCP 5/4/2/2 !"},
+		{"and one that got a 501", given(armed, step, vainly(1, lb.ErrRefused)), "act MonitorMissing: create-monitor check TCP 5/4/2/2 !"},
+		{"which is remembered", given(armed, step, vainly(1, lb.ErrRefused), step), "act ProviderLacksHTTPS: update-pool [monitor original rejected]"},
+		{"another pass deletes nothing", given(armed, newPass), interrupted},
+		{"CAPO wins the gap", given(armed, step, refilled), interrupted},
+		{"its monitor gets the tags", given(tagged, armed, step, refilled, step), "act MonitorDrifted: update-monitor check TCP 5/4/2/2 [team]"},
+		{"which are then forgotten", given(tagged, armed, step, refilled, step, step), "act InSync: update-pool [monitor original rejected]"},
+
+		{"an early ONLINE proves nothing", given(trying, after(39*time.Second)), "wait OnTrial"},
+		{"passes", given(trying, after(40*time.Second)), "act TrialPassed: update-pool [monitor original]"},
+		{"forgets lost gaps", given(rejected(lb.SwapInterrupted, "", 1), trying, after(time.Minute)), "act TrialPassed: update-pool [monitor original]"},
+		{"keeps count of failures", given(rejected(lb.FailedOpen, "", 1), trying, after(time.Minute)), "act TrialPassed: update-pool [monitor original rejected]"},
+		{"a member that served fails", given(trying, members(lb.Down)), rollsBack},
+		{"one that the preflight showed unready", given(preflighted(200, 200, 500), step, step, step, members(lb.Down, lb.Online, lb.Online)), "wait OnTrial"},
+		{"and one more", given(trialOf(1), probe(readyz), members(lb.Down, lb.Down)), rollsBack},
+		{"one that was dead before", given(members(lb.Down), armed, step, step, members(lb.Down)), "wait OnTrial"},
+		{"one that is leaving", given(trying, members(lb.Down), machineDeleting(0)), "wait OnTrial"},
+		{"the endpoint goes dark", given(trying, func(in *Input) { in.Progress.Sampled(make([]lb.Answer, 4)) }), rollsBack},
+		{"no statuses yet", given(trying, members(lb.NoMonitor, lb.NoMonitor, lb.NoMonitor), after(79*time.Second)), "wait OnTrial"},
+		{"no statuses at all", given(trying, members(lb.NoMonitor, lb.NoMonitor, lb.NoMonitor), after(80*time.Second)), rollsBack},
+		{"a monitor in ERROR", given(trying, monitorError), "act MonitorInError: update-monitor check HTTPS /readyz 5/4/2/2"},
+		{"that stays so", given(trying, monitorError, vainly(3, nil)), rollsBack},
+	})
+}
+
+func TestGuard(t *testing.T) {
+	const failsOpen, deletes = "act FailedOpen: update-pool [monitor original rejected] !", "act FailedOpen: delete-monitor !"
+	const withdraws = "act ReadyMemberFailing: update-pool [monitor original rejected] !"
+	check(t, []row{
+		{"an emptied pool", given(allFail), failsOpen},
+		{"then the delete", given(allFail, step), deletes},
+		{"then TCP", given(allFail, step, step), "act MonitorMissing: create-monitor check TCP 5/4/2/2 !"},
+		{"then the rest", given(allFail, step, step, step), "declined FailedOpen"},
+		{"a crash after the record", given(rejected(lb.FailedOpen, "m1", 1)), deletes},
+		{"a record that fails holds nothing up", given(allFail, vainly(1, errLost)), deletes},
+		{"and is made up for", given(allFail, vainly(1, errLost), step, step), "act FailedOpen: update-pool [monitor original rejected]"},
+		{"not gated by a pause", given(allFail, isPaused), failsOpen},
+		{"or a halted roll-out", given(allFail, turn(Halted), isRolling), failsOpen},
+		{"or an invalid policy", given(allFail, guardOnly), failsOpen},
+		{"or later tags, which stay", given(allFail, laterTag), deletes},
+		{"or the count of tries", given(allFail, step, vainly(9, nil)), deletes},
+		{"or an interrupted trial", given(probe(healthz), trialOf(0), allFail), failsOpen},
+		{"or a pool in ERROR", given(allFail, step, poolError), "act PoolInError: update-pool ROUND_ROBIN !"},
+		{"a load balancer in ERROR takes no write", given(allFail, balancerError), "blocked LoadBalancerInError"},
+		{"statuses that are still coming in", given(members(lb.Down, lb.NoMonitor, lb.NoMonitor)), "settled InSync"},
+		{"dead servers under TCP", given(probe(tcp), allFail), "declined TooFewMembers"},
+		{"an invalid policy changes nothing else", given(timing(capo), guardOnly), "settled Restored"},
+
+		{"a sick member", given(members(lb.Down), after(time.Hour)), "settled InSync"},
+		{"a ready one, briefly", given(members(lb.Down), machineReady(0), after(119*time.Second)), "settled InSync"},
+		{"a ready one, for long", given(members(lb.Down), machineReady(0), after(2*time.Minute)), withdraws},
+		{"a ready one, as the last good one leaves", given(members(lb.Down, lb.Down), machineReady(0), machineDeleting(2)), withdraws},
+		{"the spec turns anonymous access off", given(isHardened, isRolling, preflighted(), step), "act AnonymousDenied: delete-monitor"},
+		{"another's timings turn twitchy", given(spec(lb.Spec{Timing: twitchy, Owner: "flux"}), preflighted(), step), "act TimingsUnsafe: delete-monitor"},
+
+		{"a disabled member is the last hope", given(probe(tcp), ovn, drained(true), members(lb.Offline, lb.Down, lb.Down)),
+			"act LastMemberDrained: update-member a backup=false disabled=false [] !"},
+		{"or the last of all", given(probe(tcp), ovn, drained(true), func(in *Input) { in.Snapshot.Pool.Members = in.Snapshot.Pool.Members[:1] }),
+			"act LastMemberDrained: update-member a backup=false disabled=false [] !"},
+		{"but stays out while another serves", given(probe(tcp), ovn, drained(true), members(lb.Offline, lb.Down)), "settled InSync"},
+	}, tuned)
+}
+
+func TestRestore(t *testing.T) {
+	const untags = "act Restored: update-pool []"
+	ownProbe := was(original{settings: lb.Settings{Probe: healthz, Timing: wanted}})
+	check(t, []row{
+		{"nothing of ours", given(probe(healthz), allFail), "settled Restored"},
+		{"nothing of ours, and no monitor", given(noMonitor), "settled Restored"},
+		{"the probe comes first", given(tuned, spec(lb.Spec{Timing: wanted, Ours: true}), preflighted(), step), "act Restoring: delete-monitor"},
+		{"with the original timings", given(tuned, preflighted(), step, step), "act MonitorMissing: create-monitor check TCP 10/5/3/5 !"},
+		{"timings", given(recorded), "act Restoring: update-monitor check TCP 10/5/3/5"},
+		{"timings that never worked", given(was(original{settings: lb.Settings{Probe: tcp}})), "act Restoring: update-monitor check TCP 10/5/3/5"},
+		{"the spec", given(recorded, spec(lb.Spec{Timing: wanted, Ours: true})), "act Restoring: release-spec"},
+		{"which CAPO carries out", given(recorded, spec(lb.Spec{Timing: wanted, Ours: true}), step), "wait WaitingForCAPO"},
+		{"a disabled monitor", given(was(original{settings: lb.CAPODefault(), disabled: true})), "act Restoring: update-monitor check TCP 10/5/3/5 (disabled)"},
+		{"a path", given(ownProbe, probe(readyz)), "act Restoring: update-monitor check HTTPS /healthz 5/4/2/2"},
+		{"not a type that was withdrawn", given(ownProbe, rejected(lb.FailedOpen, "m0", 1)), untags},
+		{"unless it has passed since", given(ownProbe, rejected(lb.FailedOpen, "", 1), probe(readyz)), "act Restoring: update-monitor check HTTPS /healthz 5/4/2/2"},
+		{"no monitor", given(was(original{}), preflighted(), step, step, step), "settled Restored"},
+		{"no monitor, on OVN", given(func(in *Input) { in.Want.Model = lb.OVN }, was(original{})), untags},
+		{"the algorithm", given(timing(capo), was(original{settings: lb.CAPODefault(), algorithm: "SOURCE_IP"})), "act AlgorithmDrifted: update-pool SOURCE_IP"},
+		{"a drained member", given(drained(false)), "act Restoring: update-member a backup=false disabled=false []"},
+		{"the tags come last", given(recorded, timing(capo)), untags},
+		{"and are seen to go", given(func(in *Input) { in.Snapshot.Pool.Provisioning = "PENDING_UPDATE" }), "wait LoadBalancerBusy"},
+		{"without locking CAPO out", given(noMonitor, poolError), "act PoolInError: update-pool ROUND_ROBIN"},
+		{"a pause", given(tuned, isPaused), "settled ClusterPaused"},
+		{"a pause, on trial", given(trying, isPaused), "act Restoring: preflight"},
+		{"a pause, in an outage", given(tuned, allFail, isPaused), "act FailedOpen: update-pool [monitor original rejected] !"},
+		{"later tags", given(tuned, laterTag), "blocked UnknownTags"},
+	}, restoring)
+}
+
+func TestRestsGrow(t *testing.T) {
+	for reason, want := range map[lb.Reason]string{
+		lb.FailedOpen:      "10m0s 20m0s 40m0s 1h20m0s",
+		lb.TrialFailed:     "1h0m0s 2h0m0s 4h0m0s 8h0m0s",
+		lb.SwapInterrupted: "5s 10s 1h0m0s 2h0m0s",
+	} {
+		var rests []string
+		for times := 1; times <= 4; times++ {
+			rests = append(rests, Decide(input(rejected(reason, "m0", times))).After.String())
+		}
+		if got := strings.Join(rests, " "); got != want {
+			t.Errorf("%s rests for %s, want %s", reason, got, want)
+		}
+	}
+	if got := Decide(input(rejected(lb.TrialFailed, "m0", 80))).After; got != 7*24*time.Hour {
+		t.Errorf("the longest rest is %s, want a week", got)
+	}
+}
+
+func TestMessagesHoldNoControlCharacters(t *testing.T) {
+	d := Decide(input(probe(lb.Probe{Type: lb.HTTPS, Path: "/\x1b[2J\n"}), timing(capo)))
+	if strings.ContainsAny(d.Message, "\x1b\n") || !strings.Contains(d.Message, "[2J") {
+		t.Errorf("got %q", d.Message)
+	}
+}

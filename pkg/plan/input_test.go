@@ -1,0 +1,219 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+var (
+	noon    = time.Date(2030, time.March, 4, 12, 0, 0, 0, time.UTC)
+	tcp     = lb.Probe{Type: lb.TCP}
+	readyz  = lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: "200"}
+	healthz = lb.Probe{Type: lb.HTTPS, Path: "/healthz", ExpectedCodes: "200"}
+	wanted  = lb.Timing{Delay: 5, Timeout: 4, MaxRetriesDown: 2, MaxRetries: 2}
+	capo    = lb.CAPODefault().Timing
+	twitchy = lb.Timing{Delay: 1, Timeout: 1, MaxRetriesDown: 1, MaxRetries: 1}
+)
+
+// An edit is one way in which a case differs from the usual input.
+type edit func(*Input)
+
+// input returns three healthy members behind a TCP monitor that lacks only the wanted probe.
+func input(edits ...edit) Input {
+	pool := lb.Pool{
+		ID: "pool", Name: "api", Algorithm: "ROUND_ROBIN", Provisioning: lb.Active, Tags: []string{"theirs"},
+		Monitor: &lb.Monitor{ID: "m1", Name: "check", Settings: lb.Settings{Probe: tcp, Timing: wanted}, Provisioning: lb.Active},
+	}
+	in := Input{
+		Now: noon, Want: Want{Model: lb.Amphora, Settings: lb.Settings{Probe: readyz, Timing: wanted}},
+		Options: Options{Heartbeat: 10 * time.Second, RequalifyAfter: 10 * time.Minute},
+	}
+	for _, id := range []string{"a", "b", "c"} {
+		pool.Members = append(pool.Members, lb.Member{ID: id, Name: "api-" + id, Provisioning: lb.Active, Health: lb.Online})
+		in.Cluster.Machines = append(in.Cluster.Machines, lb.Machine{Name: "machine-" + id, InfraName: id})
+	}
+	in.Snapshot = lb.Snapshot{LoadBalancer: lb.LoadBalancer{ID: "lb", Provisioning: lb.Active}, APIMinor: 26, Pool: pool}
+	for _, e := range edits {
+		e(&in)
+	}
+	in.Progress.Saw(in.Now, in.Snapshot, in.Cluster)
+	return in
+}
+
+func several(edits ...edit) edit {
+	return func(in *Input) {
+		for _, e := range edits {
+			e(in)
+		}
+	}
+}
+
+// What Octavia shows.
+
+func probe(p lb.Probe) edit   { return func(in *Input) { in.Snapshot.Pool.Monitor.Probe = p } }
+func timing(t lb.Timing) edit { return func(in *Input) { in.Snapshot.Pool.Monitor.Timing = t } }
+func api(minor int) edit      { return func(in *Input) { in.Snapshot.APIMinor = minor } }
+func noMonitor(in *Input)     { in.Snapshot.Pool.Monitor = nil }
+func monitorOff(in *Input)    { in.Snapshot.Pool.Monitor.Disabled = true }
+func monitorError(in *Input)  { in.Snapshot.Pool.Monitor.Provisioning = lb.Failed }
+func poolError(in *Input)     { in.Snapshot.Pool.Provisioning = lb.Failed }
+func balancerError(in *Input) { in.Snapshot.Provisioning = lb.Failed }
+func pending(in *Input)       { in.Snapshot.Provisioning = "PENDING_UPDATE" }
+func laterTag(in *Input) {
+	in.Snapshot.Pool.Tags = append(in.Snapshot.Pool.Tags, "lbhealth/v2/state?x=1")
+}
+func ovn(in *Input) { in.Want.Model, in.Want.Settings.Probe = lb.OVN, tcp }
+
+// members sets the health of the first members.
+func members(health ...lb.Health) edit {
+	return func(in *Input) {
+		for i, h := range health {
+			in.Snapshot.Pool.Members[i].Health = h
+		}
+	}
+}
+
+var allFail = members(lb.Down, lb.Down, lb.Down)
+
+func drained(disabled bool) edit {
+	return func(in *Input) {
+		m := &in.Snapshot.Pool.Members[0]
+		m.Tags, m.Disabled, m.Backup = []string{lb.DrainedTag}, disabled, !disabled
+	}
+}
+
+// What the tags hold.
+
+func stored(change func(*memory)) edit {
+	return func(in *Input) {
+		m := recall(in.Snapshot.Pool.Tags)
+		change(&m)
+		in.Snapshot.Pool.Tags = m.tags()
+	}
+}
+
+func was(o original) edit { return stored(func(m *memory) { m.original = &o }) }
+
+func carried(tags ...string) edit {
+	return stored(func(m *memory) { m.identity = &identity{name: "check", from: "m0", tags: tags} })
+}
+
+func trialOf(spare int) edit {
+	return several(recorded, carried(), stored(func(m *memory) { m.trial = &trial{probe: readyz, serving: []string{"a", "b", "c"}, spare: spare} }))
+}
+
+func rejected(reason lb.Reason, monitor string, times int) edit {
+	return stored(func(m *memory) {
+		for range times {
+			*m = m.reject(readyz, reason, monitor, noon, 10*time.Minute)
+		}
+	})
+}
+
+var (
+	recorded = was(original{settings: lb.CAPODefault()})
+	tuned    = several(recorded, carried(), probe(readyz))
+	trying   = several(trialOf(0), probe(readyz))
+)
+
+// What Kubernetes and the operator say.
+
+func spec(s lb.Spec) edit          { return func(in *Input) { in.Cluster.Spec = &s } }
+func turn(t Turn) edit             { return func(in *Input) { in.Turn = t } }
+func machineReady(i int) edit      { return func(in *Input) { in.Cluster.Machines[i].Ready = true } }
+func machineDeleting(i int) edit   { return func(in *Input) { in.Cluster.Machines[i].Deleting = true } }
+func isPaused(in *Input)           { in.Cluster.Paused = true }
+func isDeleting(in *Input)         { in.Cluster.Deleting = true }
+func isProvisioning(in *Input)     { in.Cluster.Provisioning = true }
+func isRolling(in *Input)          { in.Cluster.Rolling = true }
+func isHardened(in *Input)         { in.Cluster.AnonymousOff = true }
+func insist(in *Input)             { in.Want.Insist = true }
+func retry(in *Input)              { in.Options.Retry = true }
+func wantTCP(in *Input)            { in.Want.Settings.Probe = tcp }
+func wantLeastConnected(in *Input) { in.Want.Algorithm = "LEAST_CONNECTIONS" }
+func guardOnly(in *Input)          { in.Want.GuardOnly = true }
+func restoring(in *Input)          { in.Want = Want{Restore: true, Model: in.Want.Model} }
+
+// What this process has been through.
+
+// after lets all that the edits so far describe go on for a while.
+func after(d time.Duration) edit {
+	return func(in *Input) {
+		in.Progress.Saw(in.Now, in.Snapshot, in.Cluster)
+		in.Now = in.Now.Add(d)
+	}
+}
+
+func preflighted(statuses ...int) edit {
+	return func(in *Input) {
+		in.Progress.pass.preflight, in.Progress.pass.probed = &Preflight{}, true
+		for _, status := range statuses {
+			in.Progress.pass.preflight.Answers = append(in.Progress.pass.preflight.Answers, lb.Answer{Status: status, Problem: "timed out"})
+		}
+	}
+}
+
+func noQuota(in *Input) { in.Progress.pass.preflight.OverQuota = true }
+
+func next(in *Input) Decision {
+	in.Progress.Saw(in.Now, in.Snapshot, in.Cluster)
+	return Decide(*in)
+}
+
+// step takes the next step, with the effect that it should have.
+func step(in *Input) {
+	d := next(in)
+	in.Progress.Took(in.Now, d, nil)
+	project(in, d.Step)
+}
+
+// vainly takes the next step n times, with this result and no effect.
+func vainly(n int, err error) edit {
+	return func(in *Input) {
+		for range n {
+			in.Progress.Took(in.Now, next(in), err)
+		}
+	}
+}
+
+func newPass(in *Input) { in.Progress.pass = pass{} }
+
+// armed has just recorded a trial.
+var armed = several(preflighted(200, 200, 200), step)
+
+// brief writes a decision as the tables do.
+func brief(d Decision) string {
+	text := fmt.Sprint([]string{"settled", "act", "wait", "declined", "blocked"}[d.Verdict], " ", d.Reason)
+	switch s := d.Step; s.Action {
+	case "":
+	case lb.CreateMonitor, lb.UpdateMonitor:
+		text += fmt.Sprintf(": %s %s %s", s.Action, s.Monitor.Name, &s.Monitor)
+		if len(s.Monitor.Tags) > 0 {
+			text += fmt.Sprint(" ", s.Monitor.Tags)
+		}
+	case lb.UpdatePool:
+		text += fmt.Sprint(": ", s.Action)
+		if s.Algorithm != "" {
+			text += " " + s.Algorithm
+		}
+		if s.Tags != nil {
+			var names []string
+			for name := range recall(s.Tags).records() {
+				names = append(names, name)
+			}
+			slices.Sort(names)
+			text += fmt.Sprint(" ", names)
+		}
+	case lb.UpdateMember:
+		text += fmt.Sprintf(": %s %s backup=%t disabled=%t %v", s.Action, s.Member.ID, s.Member.Backup, s.Member.Disabled, s.Member.Tags)
+	default:
+		text += fmt.Sprint(": ", s.Action)
+	}
+	if d.Urgent {
+		text += " !"
+	}
+	return text
+}
