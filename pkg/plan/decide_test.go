@@ -239,6 +239,8 @@ func TestRestore(t *testing.T) {
 		{"unless it has passed since", given(ownProbe, rejected(lb.FailedOpen, "", 1), probe(readyz)), "act Restoring: update-monitor check HTTPS /healthz 5/4/2/2"},
 		{"no monitor", given(was(original{}), preflighted(), step, step, step), "settled Restored"},
 		{"no monitor, on OVN", given(func(in *Input) { in.Want.Model = lb.OVN }, was(original{})), untags},
+		{"where CAPO's update blanks timings", given(func(in *Input) { in.Want.Model = lb.OVN }, was(original{}), timing(capo), spec(lb.Spec{Timing: capo})),
+			"act MonitorDrifted: update-monitor check TCP 10/5/3/5"},
 		{"the algorithm", given(timing(capo), was(original{settings: lb.CAPODefault(), algorithm: "SOURCE_IP"})), "act AlgorithmDrifted: update-pool SOURCE_IP"},
 		{"a drained member", given(drained(false)), "act Restoring: update-member a backup=false disabled=false []"},
 		{"the tags come last", given(recorded, timing(capo)), untags},

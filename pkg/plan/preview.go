@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
@@ -19,6 +20,7 @@ type Preview struct {
 // where a run would, since the outcome depends on it.
 func Foresee(in Input, preflight func(Decision) Preflight) Preview {
 	var preview Preview
+	began := in.Now
 	in.Progress.Begin(in.Want)
 	// Every write is bounded, so this ends long before the limit.
 	for i := range 1000 {
@@ -34,8 +36,10 @@ func Foresee(in Input, preflight func(Decision) Preflight) Preview {
 		case d.Verdict == Act:
 			preview.Steps = append(preview.Steps, d)
 			in.Progress.Took(in.Now, d, nil)
-			project(&in, d.Step)
-		case d.Verdict != Wait || !projectWait(&in, d):
+			if project(&in, d.Step); d.Step.Action == lb.ApplySpec || d.Step.Action == lb.ReleaseSpec {
+				carryOutSpec(&in)
+			}
+		case d.Verdict != Wait || !projectWait(&in, d, began):
 			return preview
 		}
 	}
@@ -43,22 +47,30 @@ func Foresee(in Input, preflight func(Decision) Preflight) Preview {
 }
 
 // projectWait lets what is awaited happen, where it would without anyone's help.
-func projectWait(in *Input, d Decision) bool {
+func projectWait(in *Input, d Decision, began time.Time) bool {
 	pool := &in.Snapshot.Pool
 	switch d.Reason {
 	case lb.OnTrial, lb.SwapInterrupted:
-		in.Now = in.Now.Add(d.After)
+		// Each wait is as long as all before it, so that a long trial takes few rounds too.
+		in.Now = in.Now.Add(max(d.After, in.Now.Sub(began)))
 		judgeMembers(pool)
 	case lb.WaitingForMembers:
 		judgeMembers(pool)
 	case lb.WaitingForCAPO:
-		monitor := *pool.Monitor
-		monitor.Timing = in.Cluster.Spec.Timing
-		pool.Monitor, in.Snapshot.OtherTimings = &monitor, nil
+		carryOutSpec(in)
 	default:
 		return false
 	}
 	return true
+}
+
+func carryOutSpec(in *Input) {
+	in.Snapshot.OtherTimings = nil
+	if was := in.Snapshot.Pool.Monitor; was != nil {
+		monitor := *was
+		monitor.Timing = in.Cluster.Spec.Timing
+		in.Snapshot.Pool.Monitor = &monitor
+	}
 }
 
 func judgeMembers(pool *lb.Pool) {

@@ -64,13 +64,13 @@ func timingNotRestored(s *situation) *Decision {
 	if spec != nil && spec.Ours {
 		return act(lb.Restoring, lb.Step{Action: lb.ReleaseSpec}, "release the OpenStackCluster's timings: %s", spec.Timing)
 	}
-	if s.monitor == nil || target.Type == "" {
-		return nil
-	}
-	if spec != nil {
+	if s.monitor != nil && spec != nil {
 		if d := s.awaitCAPO(s.memory.original != nil); d != nil {
 			return d
 		}
+	}
+	if s.monitor == nil || target.Type == "" {
+		return nil
 	}
 	target.ID, target.Name, target.Timing = s.monitor.ID, s.monitor.Name, s.timing()
 	if s.monitor.Settings == target.Settings && s.monitor.Disabled == target.Disabled && s.monitor.Provisioning != lb.Failed {

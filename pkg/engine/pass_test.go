@@ -1,0 +1,272 @@
+package engine_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/engine"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/testing/simcloud"
+)
+
+func TestConvertRestAndRestore(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		var gaps []time.Duration
+		r.session.GapClosed = func(d time.Duration) { gaps = append(gaps, d) }
+		r.expect(r.converge(), lb.Tuned, lb.InSync, onHTTPS)
+		r.wrote("pool", "update", "pool", "delete", "create HTTPS", "pool")
+		if len(gaps) != 1 || gaps[0] < 2*time.Second || gaps[0] > 4*time.Second {
+			r.Errorf("reported the gaps %v, for two changes of a second each", gaps)
+		}
+
+		r.restart()
+		r.expect(r.pass(), lb.Tuned, lb.InSync, onHTTPS)
+		r.wrote()
+
+		r.mode = lb.Disable
+		r.expect(r.converge(), lb.Disabled, lb.Restored, onCAPODefault)
+		r.wrote("pool", "delete", "create TCP", "pool")
+	})
+}
+
+func TestSIGTERM(t *testing.T) {
+	stopOn := func(r *rig, write string, fault simcloud.Fault) engine.Outcome {
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		fault.Then = cancel
+		r.on(write, func() simcloud.Fault { return fault })
+		defer r.cloud.SetHook(nil)
+		return r.session.Pass(ctx, r.target, lb.Routine)
+	}
+	timed := simcloud.Spec{Monitor: &lb.Settings{Probe: lb.Probe{Type: lb.TCP}, Timing: lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 2, MaxRetriesDown: 2}}}
+
+	t.Run("before the gap opens none", func(t *testing.T) {
+		simulate(t, timed, func(r *rig) {
+			stopOn(r, "pool", simcloud.Fault{})
+			r.wrote("pool")
+			r.restart()
+			r.tune()
+		})
+	})
+	t.Run("in the gap fills it with TCP", func(t *testing.T) {
+		simulate(t, timed, func(r *rig) {
+			o := stopOn(r, "delete", simcloud.Fault{})
+			r.wrote("pool", "delete", "create TCP")
+			if m := r.balancer.State().Pool().Monitor; !errors.Is(o.Err, context.Canceled) || o.Reason == lb.RollbackFailed || m.Provisioning != lb.Active {
+				r.Errorf("got %s (%v), and the monitor is %s", o.Reason, o.Err, m.Provisioning)
+			}
+			r.restart()
+			r.tune()
+		})
+	})
+	t.Run("in a gap that is stuck waits two minutes", func(t *testing.T) {
+		simulate(t, timed, func(r *rig) {
+			began := time.Now()
+			stopOn(r, "delete", simcloud.Fault{Stall: simcloud.Forever})
+			if took := time.Since(began); took < 2*time.Minute || took > 2*time.Minute+10*time.Second {
+				r.Errorf("stopped after %s of simulated time", took)
+			}
+		})
+	})
+	t.Run("in a rollback finishes it", func(t *testing.T) {
+		simulate(t, timed, func(r *rig) {
+			r.tune()
+			r.harden()
+			stopOn(r, "pool", simcloud.Fault{})
+			r.wrote("pool", "delete", "create TCP")
+		})
+	})
+}
+
+func TestRefusedCreateGoesBackToTCP(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.on("create HTTPS", status(http.StatusNotImplemented))
+		r.expect(r.converge(), lb.Fallback, lb.ProviderLacksHTTPS, onTCP)
+		r.wrote("pool", "update", "pool", "delete", "create HTTPS", "create TCP", "pool")
+		r.restart()
+		r.expect(r.pass(), lb.Fallback, lb.ProviderLacksHTTPS, onTCP)
+		r.wrote()
+	})
+}
+
+func TestQuota(t *testing.T) {
+	t.Run("at it, a delete frees the place", func(t *testing.T) {
+		simulate(t, simcloud.Spec{}, func(r *rig) {
+			r.setQuota(1)
+			r.tune()
+		})
+	})
+	t.Run("over it, nothing is deleted", func(t *testing.T) {
+		simulate(t, simcloud.Spec{}, func(r *rig) {
+			r.setQuota(0)
+			r.expect(r.converge(), lb.Fallback, lb.QuotaExceeded, onTCP)
+			r.wrote("pool", "update")
+		})
+	})
+	t.Run("over it, an empty pool is still opened", func(t *testing.T) {
+		simulate(t, simcloud.Spec{}, func(r *rig) {
+			r.tune()
+			r.setQuota(0)
+			r.harden()
+			o := r.pass()
+			r.expect(o, lb.Blocked, lb.RollbackFailed, "no monitor")
+			if !errors.Is(o.Err, lb.ErrQuota) || !r.balancer.Ask("/readyz").Served() {
+				r.Errorf("got %v, and a client gets %+v", o.Err, r.balancer.Ask("/readyz"))
+			}
+			r.setQuota(1)
+			r.expect(r.pass(), lb.Fallback, lb.FailedOpen, onTCP)
+		})
+	})
+}
+
+func TestFailedTrialIsRolledBackAndRemembered(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.balancer.SetAnswer(simcloud.Incompatible)
+		r.balancer.LoseHeartbeats(true) // the endpoint has to tell
+		began := time.Now()
+		r.expect(r.converge(), lb.Fallback, lb.TrialFailed, onTCP)
+		r.wrote("pool", "update", "pool", "delete", "create HTTPS", "pool", "delete", "create TCP")
+		if took := time.Since(began); took > 40*time.Second {
+			r.Errorf("took %s of simulated time, which is longer than the trial", took)
+		}
+		r.restart()
+		r.expect(r.pass(), lb.Fallback, lb.TrialFailed, onTCP)
+		r.wrote()
+	})
+}
+
+func TestRollbackGoesOnWithoutItsRecord(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.tune()
+		r.harden()
+		r.on("pool", status(http.StatusInternalServerError))
+		r.expect(r.pass(), lb.Blocked, lb.WriteFailed, onTCP)
+		r.wrote("pool", "delete", "create TCP", "pool")
+
+		r.cloud.SetHook(nil)
+		r.balancer.SetAnswer(simcloud.Ready)
+		r.expect(r.pass(), lb.Fallback, lb.FailedOpen, onTCP)
+		r.wrote("pool")
+		r.restart()
+		o := r.pass()
+		r.expect(o, lb.Fallback, lb.FailedOpen, onTCP)
+		time.Sleep(o.After)
+		r.tune()
+	})
+}
+
+func TestRollbackGetsPastAPoolInError(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.tune()
+		r.harden()
+		failures := 2
+		r.on("pool", func() simcloud.Fault {
+			failures--
+			return simcloud.Fault{FailChange: failures >= 0}
+		})
+		r.expect(r.pass(), lb.Fallback, lb.FailedOpen, onTCP)
+		r.wrote("pool", "pool", "pool", "delete", "create TCP")
+	})
+}
+
+func TestBrokenPolicyStillFailsOpen(t *testing.T) {
+	// A process that never saw a valid policy has only CAPO's timings to go by.
+	for restarted, want := range map[bool]string{false: onTCP, true: onCAPODefault} {
+		simulate(t, simcloud.Spec{}, func(r *rig) {
+			r.tune()
+			if r.policyErr = errBadPolicy; restarted {
+				r.restart()
+			}
+			r.expect(r.pass(), lb.Blocked, lb.InvalidConfig, onHTTPS)
+			r.wrote()
+			r.harden()
+			r.expect(r.pass(), lb.Blocked, lb.InvalidConfig, want)
+			r.wrote("pool", "delete", "create TCP")
+		})
+	}
+}
+
+func TestObserveNeverWrites(t *testing.T) {
+	for name, tc := range map[string]struct {
+		provider string
+		prepare  func(*rig)
+		reason   lb.Reason
+	}{
+		"untuned":          {"", func(*rig) {}, lb.ChangesNeeded},
+		"tuned":            {"", (*rig).tune, lb.InSync},
+		"an emptied pool":  {"", func(r *rig) { r.tune(); r.harden() }, lb.ChangesNeeded},
+		"no monitor":       {"", func(r *rig) { r.balancer.Edit(func(s *simcloud.State) { s.Pool().Monitor = nil }) }, lb.ChangesNeeded},
+		"a trial":          {"", func(r *rig) { r.pass() }, lb.OnTrial},
+		"another provider": {"f5", func(*rig) {}, lb.UnknownProvider},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, simcloud.Spec{Provider: tc.provider}, func(r *rig) {
+				tc.prepare(r)
+				r.cloud.ForgetRequests()
+				r.session.Preview(r.Context(), r.target)
+				r.mode = lb.Observe
+				monitor := r.balancer.State().Pool().Monitor.String()
+				for range 3 {
+					r.expect(r.pass(), lb.Observing, tc.reason, monitor)
+					time.Sleep(time.Minute)
+					if tc.reason == lb.OnTrial {
+						tc.reason = lb.ChangesNeeded // its end is due
+					}
+				}
+				r.wrote()
+			})
+		})
+	}
+}
+
+func TestTrialWaitsForItsTurnAndRollbackDoesNot(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		turn := plan.Queued
+		r.target.Turn = func() plan.Turn { return turn }
+		r.expect(r.pass(), lb.Progressing, lb.WaitingForTurn, onTCP)
+		turn = plan.Granted
+		r.tune()
+		turn = plan.Halted
+		r.harden()
+		r.expect(r.pass(), lb.Fallback, lb.FailedOpen, onTCP)
+	})
+}
+
+func TestFailedReadIsNoFailedWrite(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.on("update", func() simcloud.Fault {
+			r.cloud.SetHook(func(simcloud.Request) simcloud.Fault { return simcloud.Fault{Status: http.StatusBadGateway} })
+			return simcloud.Fault{}
+		})
+		r.expect(r.pass(), lb.Unknown, lb.CloudUnreachable, onTCP)
+	})
+}
+
+func TestChangedCostsOneRequest(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.tune()
+		if r.session.Changed(r.Context(), r.target) || len(r.cloud.Requests()) != 1 {
+			r.Errorf("at rest, it saw a change or made %d requests", len(r.cloud.Requests()))
+		}
+		r.harden()
+		if !r.session.Changed(r.Context(), r.target) {
+			r.Error("it missed the members' failure")
+		}
+	})
+}
+
+func TestAddress(t *testing.T) {
+	s := lb.Snapshot{LoadBalancer: lb.LoadBalancer{VIP: "192.0.2.1"}, Port: 6443}
+	for endpoint, want := range map[string]string{
+		"": "192.0.2.1:6443", "api.test": "api.test:6443", "api.test:443": "api.test:443",
+		"2001:db8::1": "[2001:db8::1]:6443", "[2001:db8::1]": "[2001:db8::1]:6443", "[2001:db8::1]:443": "[2001:db8::1]:443",
+	} {
+		if got := (engine.Target{Endpoint: endpoint}).Address(s); got != want {
+			t.Errorf("%q gives %q, want %q", endpoint, got, want)
+		}
+	}
+}
