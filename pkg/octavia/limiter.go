@@ -13,15 +13,19 @@ import (
 
 // limiter spaces one cloud's requests, and serves those that wait by priority.
 type limiter struct {
-	mu      sync.Mutex
-	bucket  *rate.Limiter
-	lines   [lb.Urgent + 1][]chan struct{}
-	ticking bool
+	mu     sync.Mutex
+	bucket *rate.Limiter
+	// admissions paces the backlog, whose turn is no request: it waits for a
+	// spare token, and leaves that in the bucket for the work's first request.
+	admissions *rate.Limiter
+	lines      [lb.Urgent + 1][]chan struct{}
+	ticking    bool
 }
 
 func newLimiter(perSecond float64) *limiter {
 	// A tenth of a second's worth absorbs timer jitter without allowing a real burst.
-	return &limiter{bucket: rate.NewLimiter(rate.Limit(perSecond), 1+int(perSecond/10))}
+	limit, burst := rate.Limit(perSecond), 1+int(perSecond/10)
+	return &limiter{bucket: rate.NewLimiter(limit, burst), admissions: rate.NewLimiter(limit, 1)}
 }
 
 func (l *limiter) wait(ctx context.Context, p lb.Priority) error {
@@ -45,8 +49,12 @@ func (l *limiter) wait(ctx context.Context, p lb.Priority) error {
 func (l *limiter) serve() {
 	for p := lb.Urgent; p >= lb.Backlog; p-- {
 		for len(l.lines[p]) > 0 {
-			if !l.bucket.Allow() {
-				l.serveLater()
+			payer := l.bucket
+			if p == lb.Backlog && l.bucket.Tokens() >= 1 {
+				payer = l.admissions
+			}
+			if !payer.Allow() {
+				l.serveLater(payer)
 				return
 			}
 			close(l.lines[p][0])
@@ -55,12 +63,12 @@ func (l *limiter) serve() {
 	}
 }
 
-func (l *limiter) serveLater() {
+func (l *limiter) serveLater(empty *rate.Limiter) {
 	if l.ticking {
 		return
 	}
 	l.ticking = true
-	missing := (1 - l.bucket.Tokens()) / float64(l.bucket.Limit())
+	missing := (1 - empty.Tokens()) / float64(empty.Limit())
 	time.AfterFunc(time.Duration(missing*float64(time.Second))+time.Microsecond, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()

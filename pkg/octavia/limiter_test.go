@@ -16,16 +16,16 @@ import (
 func TestLimiterServesRollbacksFirstAndHoldsTheRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, start := newLimiter(10), time.Now()
-		var backlog sync.WaitGroup
+		var waiting sync.WaitGroup
 		for range 102 {
-			backlog.Go(func() { _ = l.wait(t.Context(), lb.Backlog) })
+			waiting.Go(func() { _ = l.wait(t.Context(), lb.Routine) })
 		}
 		time.Sleep(time.Second)
 		asked := time.Now()
 		if err := l.wait(t.Context(), lb.Urgent); err != nil || time.Since(asked) > 101*time.Millisecond {
 			t.Errorf("an urgent request waited %s (%v); want the very next token", time.Since(asked), err)
 		}
-		backlog.Wait()
+		waiting.Wait()
 		// 103 requests, of which the bucket held 2.
 		if took := time.Since(start).Round(100 * time.Millisecond); took != 10100*time.Millisecond {
 			t.Errorf("103 requests took %s at 10 a second", took)
@@ -45,6 +45,30 @@ func TestLimiterSpendsNothingOnOneThatGaveUp(t *testing.T) {
 		_ = l.wait(t.Context(), lb.Routine)
 		if took := time.Since(start).Round(time.Millisecond); took != time.Second {
 			t.Errorf("the second token came after %s", took)
+		}
+	})
+}
+
+func TestAdmissionCostsNoRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, started := newLimiter(20), time.Now()
+		var passes sync.WaitGroup
+		for range 100 {
+			passes.Go(func() {
+				_ = l.wait(t.Context(), lb.Backlog)
+				admitted := time.Now()
+				for range 5 {
+					_ = l.wait(t.Context(), lb.Routine)
+					time.Sleep(50 * time.Millisecond)
+				}
+				if took := time.Since(admitted); took > 2*time.Second {
+					t.Errorf("an admitted pass took %s, so too many were let in", took)
+				}
+			})
+		}
+		passes.Wait()
+		if took := time.Since(started); took < 24*time.Second || took > 26*time.Second {
+			t.Errorf("500 requests at 20 a second took %s", took)
 		}
 	})
 }
