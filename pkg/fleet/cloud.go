@@ -66,10 +66,26 @@ func (s *Cloud) find(ctx context.Context) ([]lb.LoadBalancer, error) {
 	return slices.DeleteFunc(all, func(l lb.LoadBalancer) bool { return !l.HasCAPOName() }), err
 }
 
-// Watch lists the load balancers again every minute. It fails only if the
-// first listing does, which is a mistake in the flags more often than not.
+// firstList waits for a cloud that does not answer, but not for a mistake in the flags or the credentials.
+func (s *Cloud) firstList(ctx context.Context, log *slog.Logger) ([]capo.Cluster, error) {
+	for {
+		clusters, err := s.List(ctx)
+		mistake := s.client == nil || errors.Is(err, lb.ErrDenied) || errors.Is(err, lb.ErrNotFound) || errors.Is(err, lb.ErrRefused)
+		if err == nil || mistake {
+			return clusters, err
+		}
+		log.Warn("cannot list the load balancers yet", "error", err)
+		select {
+		case <-ctx.Done():
+			return nil, nil
+		case <-time.After(10 * time.Second):
+		}
+	}
+}
+
+// Watch lists the load balancers again every minute.
 func (s *Cloud) Watch(ctx context.Context, log *slog.Logger, changed func(string, *capo.Cluster), synced func()) error {
-	clusters, err := s.List(ctx)
+	clusters, err := s.firstList(ctx, log)
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ func (c *Client) Find(ctx context.Context, idOrName string) (lb.LoadBalancer, er
 	for i, l := range named {
 		ids[i] = l.ID
 	}
-	return lb.LoadBalancer{}, failure(nil, "%d load balancers are named %q; give one of the ids %s", len(named), idOrName, strings.Join(ids, ", "))
+	return lb.LoadBalancer{}, failure(lb.ErrRefused, "%d load balancers are named %q; give one of the ids %s", len(named), idOrName, strings.Join(ids, ", "))
 }
 
 // Observe reads all that a decision needs about the API port. It walks ids,
