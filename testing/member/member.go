@@ -177,8 +177,8 @@ func (s *Server) thawed(ctx context.Context) Mode {
 }
 
 func (s *Server) handshake(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-	const x448 tls.CurveID = 30 // OpenSSL offers it, and Go does not
-	if s.thawed(hello.Context()) == Incompatible && slices.Contains(hello.SupportedCurves, x448) {
+	const encryptThenMAC = 22 // an extension that OpenSSL offers, and Go does not
+	if s.thawed(hello.Context()) == Incompatible && slices.Contains(hello.Extensions, encryptThenMAC) {
 		return nil, errors.New("this server refuses OpenSSL clients")
 	}
 	return &tls.Config{Certificates: []tls.Certificate{s.certificate}}, nil
