@@ -31,8 +31,7 @@ func (w *workload) activity() activity {
 	return activity{w.tap.writes(), w.capo.Writes(), infra.GetResourceVersion(), w.eventLines()}
 }
 
-// expectRest has CAPO reconcile ten times, and lbhealth look at the result. The
-// controller needs a short --sync-period.
+// expectRest has CAPO reconcile ten times, and lbhealth look at the result.
 func (w *workload) expectRest() {
 	w.t.Helper()
 	w.awaitLooks(1) // Events are sent in the background
@@ -46,35 +45,39 @@ func (w *workload) expectRest() {
 	}
 }
 
-const resyncOften = "--sync-period=8s"
-
 func TestConvergesRestsAndOptsOut(t *testing.T) {
 	forEachGeneration(t, func(t *testing.T, g kube.Generation) {
-		extraPort, err := lab.FreePort()
-		must(t, err)
-		w := newWorkload(t, management(t, g), kube.ClusterSpec{}, lab.Spec{AdditionalPorts: []int{extraPort}})
-		c := w.run(resyncOften)
+		var p placement
+		if g == kube.CAPO014 { // one generation is enough: a port doubles the set-up
+			port, err := lab.FreePort()
+			must(t, err)
+			p.additionalPorts = []int{port}
+		}
+		w := newWorkload(t, management(t, g), kube.ClusterSpec{}, p)
+		c := w.run()
 		c.awaitProbe("/readyz")
 
 		c.awaitState(w, lb.Tuned, lb.InSync)
 		w.expectMonitor(tunedMonitor)
-		config, err := w.balancer.HAProxyConfig()
+		config, err := w.site.real.HAProxyConfig()
 		must(t, err)
 		if !strings.Contains(config, "httpchk GET /readyz") {
 			t.Errorf("HAProxy does not check /readyz:\n%s", config)
 		}
-		wantExtra, wantUpdates := capoMonitor, 1
+		wantUpdates := 1
 		if g.HasMonitor() {
 			w.expectSpec(tuned)
-			wantExtra, wantUpdates = tunedTCP, 0
+			wantUpdates = 0
 		}
 		if updates := w.tap.matching("PUT healthmonitors"); len(updates) != wantUpdates {
 			t.Errorf("lbhealth updated monitors by %q, want %d updates", updates, wantUpdates)
 		}
-		extra, err := w.lab.API.Monitor(t.Context(), w.balancer.PoolIDs[extraPort])
-		must(t, err)
-		if extra.String() != wantExtra {
-			t.Errorf("the additional port's monitor is %s, want %s", extra, wantExtra)
+		for _, port := range p.additionalPorts {
+			extra, err := w.site.api.Monitor(t.Context(), w.site.real.PoolIDs[port])
+			must(t, err)
+			if extra.String() != tunedTCP {
+				t.Errorf("the additional port's monitor is %s, want %s", extra, tunedTCP)
+			}
 		}
 		w.awaitEvent(lb.MonitorDrifted, "10/5/3/5", "5/4/2/2")
 		w.awaitEvent(lb.WrongProbe, tunedMonitor)
@@ -97,9 +100,9 @@ func TestConvergesRestsAndOptsOut(t *testing.T) {
 
 func TestForeignTimingsStand(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, management(t, kube.CAPO015), kube.ClusterSpec{}, lab.Spec{})
+	w := newWorkload(t, management(t, kube.CAPO015), kube.ClusterSpec{}, placement{})
 	must(t, w.ApplyTiming(t.Context(), "kustomize-controller", foreign))
-	c := w.run(resyncOften)
+	c := w.run()
 
 	c.awaitState(w, lb.Tuned, lb.TimingsOwned)
 	w.awaitEvent(lb.TimingsOwned, "kustomize-controller", tuned.String())
@@ -132,7 +135,7 @@ func TestCAPOWinsTheGap(t *testing.T) {
 	t.Parallel()
 	t.Run("once", func(t *testing.T) {
 		t.Parallel()
-		w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{}, lab.Spec{})
+		w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{}, placement{})
 		w.loseGap(1)
 		w.run().awaitState(w, lb.Tuned, lb.InSync)
 		w.expectMonitor(tunedMonitor)
@@ -143,9 +146,9 @@ func TestCAPOWinsTheGap(t *testing.T) {
 	})
 	t.Run("always", func(t *testing.T) {
 		t.Parallel()
-		w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{}, lab.Spec{})
+		w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{}, placement{simulated: true})
 		w.loseGap(100)
-		w.run(resyncOften).awaitState(w, lb.Fallback, lb.SwapInterrupted)
+		w.run().awaitState(w, lb.Fallback, lb.SwapInterrupted)
 		w.awaitLooks(2)
 		w.expectMonitor(tunedTCP)
 		if tries := len(w.tap.matching(createHTTPS)); tries != 3 {
@@ -156,9 +159,9 @@ func TestCAPOWinsTheGap(t *testing.T) {
 
 func TestStopsWhenItsWritesAreUndone(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: tcpOnly}, lab.Spec{})
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: tcpOnly}, placement{simulated: true})
 	w.manager.Stop() // its writes to Octavia would only slow the rounds
-	c := w.run(resyncOften)
+	c := w.run()
 
 	wipes := 0
 	eventually(t, "lbhealth to give up", func() (any, bool) {
@@ -182,8 +185,8 @@ func TestStopsWhenItsWritesAreUndone(t *testing.T) {
 func TestNoticesACAPOUpgrade(t *testing.T) {
 	t.Parallel()
 	m := privateManagement(t, kube.CAPO012)
-	w := newWorkload(t, m, kube.ClusterSpec{}, lab.Spec{Monitor: alreadyTuned})
-	c := w.run(resyncOften)
+	w := newWorkload(t, m, kube.ClusterSpec{}, placement{simulated: true, tuned: true})
+	c := w.run()
 	c.awaitState(w, lb.Tuned, lb.InSync)
 	monitor := w.monitor()
 
@@ -210,15 +213,15 @@ func TestNoticesACAPOUpgrade(t *testing.T) {
 // out, and CAPO leaves out those that it does not change.
 func TestOVNGetsAllFourTimings(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{}, lab.Spec{Provider: "ovn"})
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{}, placement{provider: "ovn"})
 	// maxRetriesDown is right from the start, so CAPO's update is a partial one.
 	config := configMap(t, "defaults: {timings: {delay: 3, timeout: 2, maxRetries: 2, maxRetriesDown: 3}}")
-	c := w.run(resyncOften, "--config", config.path)
+	c := w.run("--config", config.path)
 
 	c.awaitState(w, lb.Tuned, lb.InSync)
 	w.expectRest()
 	w.expectMonitor("TCP 3/2/3/2")
-	got, err := w.balancer.OVNCheck(t.Context())
+	got, err := w.site.real.OVNCheck(t.Context())
 	must(t, err)
 	want := map[string]string{"interval": "3", "timeout": "2", "failure_count": "3", "success_count": "2"}
 	if !maps.Equal(got, want) || w.capo.Writes() == 0 {
@@ -228,7 +231,7 @@ func TestOVNGetsAllFourTimings(t *testing.T) {
 	w.annotate(kube.OpenStackCluster, "lbhealth/mode", "disabled")
 	c.awaitState(w, lb.Disabled, lb.Restored)
 	w.expectRestored()
-	got, err = w.balancer.OVNCheck(t.Context())
+	got, err = w.site.real.OVNCheck(t.Context())
 	must(t, err)
 	if slices.Contains(slices.Collect(maps.Values(got)), "Unset") || got["interval"] != "10" {
 		t.Errorf("after the restore, OVN has %v", got)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/kube"
-	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
 	"github.com/lbhealth/lbhealth/testing/traffic"
 )
@@ -20,19 +19,19 @@ import (
 func (w *workload) awaitServed() {
 	w.t.Helper()
 	eventually(w.t, "a request to be served", func() (any, bool) {
-		result := traffic.Once(w.t.Context(), traffic.Options{Address: w.balancer.Address()})
+		result := traffic.Once(w.t.Context(), traffic.Options{Address: w.site.address()})
 		return result, !result.Failed()
 	})
 }
 
 func TestFailsOpenAndRequalifies(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{}, lab.Spec{})
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{}, placement{})
 	c := w.run("--requalify-after=30s")
 	c.awaitState(w, lb.Tuned, lb.InSync)
 
 	// The servers still serve clients, but HAProxy's check can no longer shake hands.
-	clients := traffic.Start(t.Context(), traffic.Options{Address: w.balancer.Address(), Rate: 2})
+	clients := traffic.Start(t.Context(), traffic.Options{Address: w.site.address(), Rate: 2})
 	must(t, w.servers.Set(member.Incompatible))
 	w.awaitWarning(lb.FailedOpen)
 	w.awaitMonitor(tunedTCP)
@@ -54,7 +53,7 @@ func TestFailsOpenAndRequalifies(t *testing.T) {
 
 func TestHardeningByMachine(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{}, lab.Spec{Monitor: alreadyTuned})
+	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{}, placement{tuned: true})
 	c := w.run()
 	c.awaitState(w, lb.Tuned, lb.InSync)
 
@@ -76,7 +75,7 @@ func TestHardeningByMachine(t *testing.T) {
 
 func TestHardeningBySpec(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, management(t, kube.CAPO015), kube.ClusterSpec{}, lab.Spec{Monitor: alreadyTuned})
+	w := newWorkload(t, management(t, kube.CAPO015), kube.ClusterSpec{}, placement{tuned: true})
 	c := w.run()
 	c.awaitState(w, lb.Tuned, lb.InSync)
 	w.expectMonitor(tunedMonitor)
@@ -91,22 +90,22 @@ func TestHardeningBySpec(t *testing.T) {
 func TestDrainsADepartingMember(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
-	w := newWorkload(t, management(t, kube.CAPO015), kube.ClusterSpec{}, lab.Spec{})
+	w := newWorkload(t, management(t, kube.CAPO015), kube.ClusterSpec{}, placement{})
 	must(t, w.SetReplicas(ctx, 2, 1))
-	c := w.run(resyncOften)
+	c := w.run()
 	c.awaitState(w, lb.Progressing, lb.ControlPlaneRolling)
 	w.expectMonitor(tunedTCP)
 
 	must(t, w.DeleteMachine(ctx, "m0"))
 	w.awaitEvent(lb.MachineDeleting, "demo-m0-machine")
 	c.await("lbhealth_member_drains_total")
-	must(t, w.lab.API.Settle(ctx, w.balancer.ID))
+	must(t, w.site.api.Settle(ctx, w.site.id))
 	if got := w.backups(); !slices.Equal(got, []string{"m0"}) {
 		t.Fatalf("the backups are %q, want m0", got)
 	}
 	before := w.servers[0].Served()
 	for range 10 {
-		if result := traffic.Once(ctx, traffic.Options{Address: w.balancer.Address()}); result.Failed() {
+		if result := traffic.Once(ctx, traffic.Options{Address: w.site.address()}); result.Failed() {
 			t.Errorf("after the drain: %s", result)
 		}
 	}
@@ -120,7 +119,7 @@ func TestDrainsADepartingMember(t *testing.T) {
 	must(t, w.Resource(kube.CAPICluster).Delete(ctx, w.Name, metav1.DeleteOptions{}))
 	c.awaitState(w, lb.Paused, lb.ClusterDeleting)
 	must(t, w.DeleteMachine(ctx, "m1"))
-	w.awaitLooks(2)
+	time.Sleep(5 * time.Second) // lbhealth no longer even looks, so there is nothing to wait for
 	if late := w.tap.writes()[writes:]; len(late) > 0 {
 		t.Errorf("lbhealth wrote during the cluster's deletion: %q", late)
 	}
@@ -129,8 +128,8 @@ func TestDrainsADepartingMember(t *testing.T) {
 func TestPause(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
-	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Paused: true}, lab.Spec{})
-	c := w.run(resyncOften)
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Paused: true}, placement{})
+	c := w.run()
 	c.awaitState(w, lb.Paused, lb.ClusterPaused)
 	w.annotate(kube.OpenStackCluster, "cluster.x-k8s.io/paused", "")
 	must(t, w.DeleteMachine(ctx, "m0"))

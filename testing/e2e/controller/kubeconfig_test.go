@@ -15,7 +15,6 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/binary"
 	"github.com/lbhealth/lbhealth/testing/kube"
-	"github.com/lbhealth/lbhealth/testing/lab"
 )
 
 // command is a one-shot command on the workload's namespace.
@@ -43,9 +42,9 @@ func onlyResult(t *testing.T, output binary.Result) result {
 func TestCommandsFromAKubeconfig(t *testing.T) {
 	t.Parallel()
 	m, mark := management(t, kube.CAPO015), uniqueName()
-	w := newWorkload(t, m, kube.ClusterSpec{Labels: map[string]string{"mark": mark}}, lab.Spec{})
-	createCluster(t, m, kube.ClusterSpec{Namespace: w.Namespace, Name: "bystander", CloudName: lab.Cloud})
-	must(t, w.balancer.WaitForMembers(t.Context(), 2, "ONLINE"))
+	w := newWorkload(t, m, kube.ClusterSpec{Labels: map[string]string{"mark": mark}}, placement{})
+	createCluster(t, m, kube.ClusterSpec{Namespace: w.Namespace, Name: "bystander", CloudName: w.site.cloudName})
+	w.awaitMembersOnline()
 
 	everywhere := binary.Command{Args: []string{"plan", "-A", "-l", "mark=" + mark, "-o", "json"}, Env: []string{"KUBECONFIG=" + serviceAccountKubeconfig(t, m)}}
 	planned := onlyResult(t, everywhere.MustRun(t, 0))
@@ -53,7 +52,7 @@ func TestCommandsFromAKubeconfig(t *testing.T) {
 	for _, step := range planned.Steps {
 		actions = append(actions, step.Action)
 	}
-	if planned.Cluster != w.Namespace+"/demo" || planned.LoadBalancer.ID != w.balancer.ID ||
+	if planned.Cluster != w.Namespace+"/demo" || planned.LoadBalancer.ID != w.site.id ||
 		!slices.Contains(actions, lb.ApplySpec) || !slices.Contains(actions, lb.CreateMonitor) {
 		t.Errorf("plan gave %+v", planned)
 	}
@@ -68,7 +67,7 @@ func TestCommandsFromAKubeconfig(t *testing.T) {
 		t.Errorf("after apply, plan gave %+v", again)
 	}
 
-	must(t, w.balancer.WaitForMembers(t.Context(), 2, "ONLINE"))
+	w.awaitMembersOnline()
 	if status := w.command("status", "demo").MustRun(t, 0).Stdout; !strings.Contains(status, "/readyz") || !strings.Contains(status, "demo") {
 		t.Errorf("status does not show the cluster and its monitor:\n%s", status)
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/kube"
-	"github.com/lbhealth/lbhealth/testing/lab"
 )
 
 const leaseNamespace = "lbhealth-system"
@@ -38,7 +37,7 @@ func (w *workload) awaitHolder(lease, previous string) (holder string) {
 
 func TestLeaderDiesInTheGap(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Paused: true}, lab.Spec{})
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Paused: true}, placement{})
 	lease := w.Namespace
 	leader := w.runElected(lease)
 	first := w.awaitHolder(lease, "")
@@ -50,7 +49,7 @@ func TestLeaderDiesInTheGap(t *testing.T) {
 		if request != createHTTPS || killed.Swap(true) {
 			return true
 		}
-		if gap, err := w.balancer.Monitor(t.Context()); gap != nil || err != nil {
+		if gap, err := w.site.api.Monitor(t.Context(), w.site.poolID); gap != nil || err != nil {
 			t.Errorf("want no monitor as the leader dies; got %s, %v", gap, err)
 		}
 		if tracked := standby.clusters(); tracked > 0 {
@@ -73,7 +72,7 @@ func TestLeaderDiesInTheGap(t *testing.T) {
 
 func TestTerminationFinishesTheSwap(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{}, lab.Spec{})
+	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{}, placement{simulated: true})
 	deleting := make(chan struct{}, 1)
 	w.tap.before(func(request string) bool {
 		if strings.HasPrefix(request, "DELETE") && len(deleting) == 0 {
@@ -102,7 +101,7 @@ func TestShardsEachHaveALease(t *testing.T) {
 	workloads, controllers := map[string]*workload{}, map[string]*controller{}
 	for _, shard := range []string{"a", "b"} {
 		labels := map[string]string{"lbhealth/shard": shard}
-		workloads[shard] = newWorkload(t, m, kube.ClusterSpec{Namespace: ns, Name: shard, Labels: labels, Annotations: tcpOnly}, lab.Spec{})
+		workloads[shard] = newWorkload(t, m, kube.ClusterSpec{Namespace: ns, Name: shard, Labels: labels, Annotations: tcpOnly}, placement{simulated: true})
 	}
 	for shard, w := range workloads {
 		controllers[shard] = w.runElected(ns+"-"+shard, "--selector", "lbhealth/shard="+shard)

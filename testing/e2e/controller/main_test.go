@@ -4,6 +4,8 @@
 // ServiceAccount, against a real kube-apiserver and the lab's real Octavia. CAPO
 // is a stand-in (testing/fakecapo), and so are the workload clusters' API
 // servers (testing/member). Nothing plays Cluster API: the tests set its objects.
+// A test whose placement is simulated uses testing/simcloud in place of the lab,
+// unless -lab-only is given.
 package controller_test
 
 import (
@@ -109,7 +111,8 @@ func must(t *testing.T, err error) {
 // eventually polls until check holds. check also describes what it saw, for the failure.
 func eventually(t *testing.T, what string, check func() (seen any, ok bool)) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(time.Second) {
+	deadline := time.Now().Add(patience)
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		seen, ok := check()
 		if ok {
 			return
@@ -117,5 +120,6 @@ func eventually(t *testing.T, what string, check func() (seen any, ok bool)) {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited %s for %s; last saw %+v", patience, what, seen)
 		}
+		time.Sleep(pause)
 	}
 }

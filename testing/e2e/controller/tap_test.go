@@ -13,15 +13,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/lbhealth/lbhealth/testing/lab"
 )
 
-// A tap sits between lbhealth and the lab. It records lbhealth's requests to
+// A tap sits between lbhealth and its cloud. It records lbhealth's requests to
 // Octavia, and lets a test act at an exact point of a swap. It changes nothing
 // but Octavia's address in Keystone's catalog.
 type tap struct {
-	// cloudsYAML leads to the lab through the tap.
+	// cloudsYAML leads to the cloud through the tap.
 	cloudsYAML []byte
 
 	mu       sync.Mutex
@@ -32,9 +30,9 @@ type tap struct {
 // createHTTPS is the request that ends the gap of a swap, as the tap writes it.
 const createHTTPS = "POST healthmonitors HTTPS"
 
-func newTap(t *testing.T, l *lab.Lab) *tap {
+func newTap(t *testing.T, s site) *tap {
 	p := &tap{}
-	toOctavia, _ := proxyTo(t, l.API.Endpoint)
+	toOctavia, octaviaOrigin := proxyTo(t, s.api.Endpoint)
 	octavia := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if p.admit(r) {
 			toOctavia.ServeHTTP(w, r)
@@ -44,17 +42,21 @@ func newTap(t *testing.T, l *lab.Lab) *tap {
 	}))
 	t.Cleanup(octavia.Close)
 
-	toKeystone, origin := proxyTo(t, l.Auth.URL)
+	toKeystone, origin := proxyTo(t, s.auth.URL)
+	tapped := octavia.URL + strings.TrimPrefix(s.api.Endpoint, octaviaOrigin)
 	toKeystone.ModifyResponse = func(r *http.Response) error {
 		body, err := io.ReadAll(r.Body)
 		_ = r.Body.Close()
-		r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte(l.API.Endpoint), []byte(octavia.URL))))
+		r.Body = io.NopCloser(bytes.NewReader(bytes.ReplaceAll(body, []byte(s.api.Endpoint), []byte(tapped))))
 		r.Header.Del("Content-Length")
 		return err
 	}
-	keystone := httptest.NewServer(toKeystone)
+	keystone := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Host = "" // the simulated cloud makes its catalog from this
+		toKeystone.ServeHTTP(w, r)
+	}))
 	t.Cleanup(keystone.Close)
-	p.cloudsYAML = bytes.ReplaceAll(l.CloudsYAML(""), []byte(origin), []byte(keystone.URL))
+	p.cloudsYAML = bytes.ReplaceAll(s.cloudsYAML, []byte(origin), []byte(keystone.URL))
 	return p
 }
 
@@ -70,7 +72,8 @@ func proxyTo(t *testing.T, address string) (proxy *httputil.ReverseProxy, origin
 func (p *tap) admit(r *http.Request) bool {
 	body, _ := io.ReadAll(r.Body) // a cut body fails further on
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	request := r.Method + " " + strings.TrimPrefix(r.URL.Path, "/v2.0/lbaas/")
+	_, path, _ := strings.Cut(r.URL.Path, "/lbaas/")
+	request := r.Method + " " + path
 	if r.Method == http.MethodPost && bytes.Contains(body, []byte(`"HTTPS"`)) {
 		request += " HTTPS"
 	}

@@ -15,13 +15,15 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/kube"
-	"github.com/lbhealth/lbhealth/testing/lab"
 )
+
+// No Secret, identity or Namespace is watched, so a change to one shows at the next resync.
+const resyncOften = "--sync-period=10s"
 
 func TestClusterIdentityFollowsItsSelector(t *testing.T) {
 	t.Parallel()
 	ctx, m, name := t.Context(), management(t, kube.CAPO014), uniqueName()
-	w := newWorkload(t, m, kube.ClusterSpec{ClusterIdentity: name, Annotations: tcpOnly}, lab.Spec{})
+	w := newWorkload(t, m, kube.ClusterSpec{ClusterIdentity: name, Annotations: tcpOnly}, placement{})
 	must(t, m.SetSecret(ctx, metav1.NamespaceDefault, name, w.tap.cloudsYAML))
 	must(t, m.Apply(ctx, fmt.Appendf(nil, `
 apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
@@ -55,17 +57,17 @@ spec:
 func TestRotatedSecret(t *testing.T) {
 	t.Parallel()
 	ctx, m := t.Context(), management(t, kube.CAPO012)
-	w := newWorkload(t, m, kube.ClusterSpec{}, lab.Spec{Monitor: alreadyTuned})
+	w := newWorkload(t, m, kube.ClusterSpec{}, placement{simulated: true, tuned: true})
 	c := w.run(resyncOften)
 	c.awaitState(w, lb.Tuned, lb.InSync)
 
 	const wrong = "not-the-password"
-	right := fmt.Appendf(nil, "password: %q", w.lab.Auth.Password)
+	right := fmt.Appendf(nil, "password: %q", w.site.auth.Password)
 	must(t, m.SetSecret(ctx, w.Namespace, w.SecretName(), bytes.Replace(w.tap.cloudsYAML, right, []byte("password: "+wrong), 1)))
 	w.awaitWarning(lb.BadCredentials)
 
 	// The next Secret leads through another tap, which shows that it is the one in use.
-	w.tap = newTap(t, w.lab)
+	w.tap = newTap(t, w.site)
 	must(t, m.SetSecret(ctx, w.Namespace, w.SecretName(), w.tap.cloudsYAML))
 	w.awaitLooks(1)
 	c.awaitState(w, lb.Tuned, lb.InSync)
@@ -77,8 +79,8 @@ func TestRotatedSecret(t *testing.T) {
 func TestBadAnnotationBlocksOneCluster(t *testing.T) {
 	t.Parallel()
 	m := management(t, kube.CAPO015)
-	bad := newWorkload(t, m, kube.ClusterSpec{Name: "bad", Annotations: map[string]string{"lbhealth/probe": "htps"}}, lab.Spec{})
-	good := newWorkload(t, m, kube.ClusterSpec{Namespace: bad.Namespace, Name: "good", Annotations: tcpOnly}, lab.Spec{})
+	bad := newWorkload(t, m, kube.ClusterSpec{Name: "bad", Annotations: map[string]string{"lbhealth/probe": "htps"}}, placement{simulated: true})
+	good := newWorkload(t, m, kube.ClusterSpec{Namespace: bad.Namespace, Name: "good", Annotations: tcpOnly}, placement{simulated: true})
 	// The OpenStackCluster's annotation wins, bad as it is.
 	bad.annotate(kube.CAPICluster, "lbhealth/probe", "tcp")
 	c := bad.run()
@@ -119,7 +121,7 @@ func (c mountedConfig) update(content string) {
 
 func TestReloadsItsConfig(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{}, lab.Spec{})
+	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{}, placement{simulated: true})
 	config := configMap(t, "defaults: {mode: observe}")
 	// With the default --sync-period, only the reload can bring the next pass.
 	c := w.run("--config", config.path)
@@ -134,6 +136,6 @@ func TestReloadsItsConfig(t *testing.T) {
 	eventually(t, "the log to name the bad key", func() (any, bool) { return nil, strings.Contains(c.Logs(), "prboe") })
 	// Drift shows which config is in force: the last good one, not the defaults.
 	drift := map[string]any{"healthmonitor": map[string]any{"delay": 9}}
-	must(t, w.lab.API.Change(t.Context(), w.balancer.ID, "PUT", "healthmonitors/"+w.monitor().ID, drift, nil))
+	must(t, w.site.api.Change(t.Context(), w.site.id, "PUT", "healthmonitors/"+w.monitor().ID, drift, nil))
 	w.awaitMonitor("TCP 7/3/3/1")
 }

@@ -4,11 +4,9 @@ package controller_test
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,7 +16,6 @@ import (
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
 	"github.com/lbhealth/lbhealth/testing/fakecapo"
 	"github.com/lbhealth/lbhealth/testing/kube"
-	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
 )
 
@@ -29,47 +26,38 @@ const (
 	tunedMonitor = "HTTPS /readyz 5/4/2/2"
 )
 
-var (
-	// alreadyTuned spares a test the conversion, where that is not its subject.
-	alreadyTuned = cloudapi.Object{"type": "HTTPS", "url_path": "/readyz", "delay": 5, "timeout": 4, "max_retries": 2, "max_retries_down": 2}
-	// tcpOnly spares it the trial.
-	tcpOnly = map[string]string{"lbhealth/probe": "tcp"}
+// tcpOnly spares a test the trial, where that is not its subject.
+var tcpOnly = map[string]string{"lbhealth/probe": "tcp"}
 
-	openLab = sync.OnceValues(func() (*lab.Lab, error) { return lab.Open(context.Background()) })
-)
-
-// A workload is one cluster: its objects, its load balancer in the lab, the
+// A workload is one cluster: its objects, its load balancer, the
 // stand-ins for its API servers, and the stand-in for CAPO that looks after it.
 type workload struct {
 	*kube.Cluster
-	t        *testing.T
-	m        *kube.Management
-	lab      *lab.Lab
-	balancer *lab.LoadBalancer
-	servers  member.Group
-	tap      *tap
-	capo     *fakecapo.Reconciler
-	manager  *fakecapo.Manager
+	t       *testing.T
+	m       *kube.Management
+	site    site
+	servers member.Group
+	tap     *tap
+	capo    *fakecapo.Reconciler
+	manager *fakecapo.Manager
+	nudges  int
 }
 
 // newWorkload fills in what the specs leave out: a namespace of its own, and two machines, m0 and m1.
-func newWorkload(t *testing.T, m *kube.Management, objects kube.ClusterSpec, balancer lab.Spec) *workload {
+func newWorkload(t *testing.T, m *kube.Management, objects kube.ClusterSpec, p placement) *workload {
 	t.Helper()
-	l, err := openLab()
-	must(t, err)
 	objects.Namespace, objects.Name = cmp.Or(objects.Namespace, uniqueName()), cmp.Or(objects.Name, "demo")
 	objects.Machines = []string{"m0", "m1"}
-	w := &workload{t: t, m: m, lab: l, servers: member.MustStartGroup(t, len(objects.Machines)), tap: newTap(t, l)}
+	w := &workload{t: t, m: m, servers: member.MustStartGroup(t, len(objects.Machines))}
+	w.site = p.create(t, objects.Namespace+"/"+objects.Name, objects.Machines, w.servers)
+	w.tap = newTap(t, w.site)
 
-	balancer.Cluster, balancer.Machines, balancer.Members = objects.Namespace+"/"+objects.Name, objects.Machines, w.servers.Addresses()
-	w.balancer = l.MustCreate(t, balancer)
-
-	objects.CloudsYAML, objects.CloudName = w.tap.cloudsYAML, lab.Cloud
-	objects.LoadBalancerID, objects.Host, objects.Port = w.balancer.ID, w.balancer.VIP, w.balancer.Port
+	objects.CloudsYAML, objects.CloudName = w.tap.cloudsYAML, w.site.cloudName
+	objects.LoadBalancerID, objects.Host, objects.Port = w.site.id, w.site.vip, w.site.ports[0]
 	objects.APIServerArgs = map[string]string{"shutdown-delay-duration": "15s"}
 	w.Cluster = createCluster(t, m, objects)
 
-	w.capo = &fakecapo.Reconciler{API: l.API, Name: w.balancer.Name, Ports: append([]int{w.balancer.Port}, balancer.AdditionalPorts...)}
+	w.capo = &fakecapo.Reconciler{API: w.site.api, Name: w.site.name, Ports: w.site.ports}
 	w.startCAPO()
 	return w
 }
@@ -87,7 +75,7 @@ func (w *workload) annotate(kind kube.Kind, name string, value any) {
 
 func (w *workload) monitor() *cloudapi.Monitor {
 	w.t.Helper()
-	monitor, err := w.balancer.Monitor(w.t.Context())
+	monitor, err := w.site.api.Monitor(w.t.Context(), w.site.poolID)
 	must(w.t, err)
 	return monitor
 }
@@ -95,7 +83,7 @@ func (w *workload) monitor() *cloudapi.Monitor {
 // expectMonitor also holds the monitor to the name by which CAPO finds it.
 func (w *workload) expectMonitor(want string) {
 	w.t.Helper()
-	name := fmt.Sprintf("%s-%d", w.balancer.Name, w.balancer.Port)
+	name := fmt.Sprintf("%s-%d", w.site.name, w.site.ports[0])
 	if got := w.monitor(); got.String() != want || got.Name != name {
 		w.t.Fatalf("the monitor is %s, want %s named %s", got, want, name)
 	}
@@ -106,6 +94,15 @@ func (w *workload) awaitMonitor(want string) {
 	eventually(w.t, want, func() (any, bool) {
 		got := w.monitor()
 		return got, got.String() == want && got.Provisioning == "ACTIVE"
+	})
+}
+
+func (w *workload) awaitMembersOnline() {
+	w.t.Helper()
+	eventually(w.t, "every member to be ONLINE", func() (any, bool) {
+		members, err := w.site.api.Members(w.t.Context(), w.site.poolID)
+		must(w.t, err)
+		return members, !slices.ContainsFunc(members, func(m cloudapi.Member) bool { return m.Operating != "ONLINE" })
 	})
 }
 
@@ -132,7 +129,7 @@ func (w *workload) expectRestored() {
 	w.t.Helper()
 	w.expectMonitor(capoMonitor)
 	w.expectSpec(lb.Timing{})
-	pool, err := w.lab.API.Pool(w.t.Context(), w.balancer.PoolID)
+	pool, err := w.site.api.Pool(w.t.Context(), w.site.poolID)
 	must(w.t, err)
 	if slices.ContainsFunc(pool.Tags, func(tag string) bool { return strings.HasPrefix(tag, "lbhealth") }) {
 		w.t.Errorf("the pool still has the tags %q", pool.Tags)
@@ -142,7 +139,7 @@ func (w *workload) expectRestored() {
 // backups returns the machines whose members are backups.
 func (w *workload) backups() (machines []string) {
 	w.t.Helper()
-	members, err := w.lab.API.Members(w.t.Context(), w.balancer.PoolID)
+	members, err := w.site.api.Members(w.t.Context(), w.site.poolID)
 	must(w.t, err)
 	for _, m := range members {
 		if m.Backup {
@@ -152,13 +149,18 @@ func (w *workload) backups() (machines []string) {
 	return machines
 }
 
-// awaitLooks waits until lbhealth has read the pool's members n more times, so
-// that a test can tell "did nothing" from "has not looked yet".
+// awaitLooks has lbhealth read the pool n more times, so that a test can tell
+// "did nothing" from "has not looked yet". Each time it lengthens the shutdown
+// delay, which calls for a pass but for no other monitor, and does not wake CAPO.
 func (w *workload) awaitLooks(n int) {
 	w.t.Helper()
-	looks := func() int { return len(w.tap.matching("GET pools/" + w.balancer.PoolID + "/members")) }
-	want := looks() + n
-	eventually(w.t, "lbhealth to look again", func() (any, bool) { return looks(), looks() >= want })
+	looks := func() int { return len(w.tap.matching("GET pools/" + w.site.poolID + "/members")) }
+	for range n {
+		before := looks()
+		w.nudges++
+		must(w.t, w.SetAPIServerArgs(w.t.Context(), map[string]string{"shutdown-delay-duration": fmt.Sprintf("15s%dms", w.nudges)}))
+		eventually(w.t, "lbhealth to look again", func() (any, bool) { return looks(), looks() > before })
+	}
 }
 
 func (w *workload) events() []corev1.Event {
