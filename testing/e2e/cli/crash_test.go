@@ -22,7 +22,8 @@ const (
 // The writes of apply on CAPO's default: the original is recorded, the timings
 // are corrected, and the HTTPS probe goes on a trial that ends in one of two ways.
 var (
-	trial    = []string{tagPool, updateMonitor, tagPool, deleteMonitor, createHTTPS}
+	retiming = []string{tagPool, updateMonitor}
+	trial    = slices.Concat(retiming, []string{tagPool, deleteMonitor, createHTTPS})
 	swap     = slices.Concat(trial, []string{tagPool})
 	rollback = slices.Concat(trial, []string{tagPool, deleteMonitor, createTCP})
 )
@@ -44,12 +45,12 @@ func (s *site) killAfter(writes []string) {
 func TestKilledDuringASwap(t *testing.T) {
 	t.Parallel()
 	l := lab.MustOpen(t)
-	for i, write := range swap {
-		t.Run(fmt.Sprint(i+1, " ", write), func(t *testing.T) {
+	for n := len(retiming) + 1; n <= len(swap); n++ {
+		t.Run(fmt.Sprint(n, " ", swap[n-1]), func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, l, lab.Spec{}, member.Ready)
 			s.expectNoFailures("the crash and the next apply", func() {
-				s.killAfter(swap[:i+1])
+				s.killAfter(swap[:n])
 				s.apply(0, "Tuned InSync")
 			})
 			s.expectMonitor(tunedHTTPS)

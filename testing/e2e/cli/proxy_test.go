@@ -35,10 +35,12 @@ func newProxy(t *testing.T, octavia string) *proxy {
 		forward := httputil.NewSingleHostReverseProxy(target)
 		forward.ErrorLog = log.New(io.Discard, "", 0) // a killed caller is no news
 		if r.Method != http.MethodGet {
-			write := describe(r)
+			// Octavia carries out a write whose caller has given up, so the record must have it too.
+			write, hungUp := describe(r), r.Context().Done()
+			r = r.WithContext(t.Context())
 			forward.ModifyResponse = func(response *http.Response) error {
 				if p.record(write, response.StatusCode) {
-					<-r.Context().Done()
+					<-hungUp
 				}
 				return nil
 			}
