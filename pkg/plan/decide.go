@@ -58,7 +58,7 @@ func Decide(in Input) Decision {
 	}
 	for _, rule := range rules {
 		if d := rule(s); d != nil {
-			return *s.bounded(s.unlocked(d))
+			return *s.watchful(s.bounded(s.unlocked(d)))
 		}
 	}
 	return *settle(lb.Restored, "the original settings are in place")
@@ -200,11 +200,7 @@ func inSync(s *situation) *Decision {
 	if spec := s.Cluster.Spec; spec != nil && spec.Owner != "" && spec.Timing != s.Want.Settings.Timing {
 		return settle(lb.TimingsOwned, "%s sets the timings to %s, and they stand; lbhealth recommends %s", spec.Owner, spec.Timing, s.Want.Settings.Timing)
 	}
-	d := settle(lb.InSync, "the monitor is %s", s.monitor)
-	if len(s.Progress.failingSince) > 0 {
-		d.After = 10 * time.Second // probeUnsafe is counting
-	}
-	return d
+	return settle(lb.InSync, "the monitor is %s", s.monitor)
 }
 
 // remember returns the step that stores m, or nil if there is none to take.

@@ -272,6 +272,18 @@ func TestRestsGrow(t *testing.T) {
 	}
 }
 
+func TestAFailingReadyMemberIsLookedAtAgain(t *testing.T) {
+	for name, state := range map[string]edit{
+		"in sync":       tuned,
+		"timings owned": several(tuned, timing(capo), spec(lb.Spec{Timing: capo, Owner: "flux"})),
+		"declined":      several(probe(healthz), preflighted(401)),
+	} {
+		if d := Decide(input(state, members(lb.Down), machineReady(0))); d.After != 10*time.Second {
+			t.Errorf("%s: %s asks again after %s", name, brief(d), d.After)
+		}
+	}
+}
+
 func TestMessagesHoldNoControlCharacters(t *testing.T) {
 	d := Decide(input(probe(lb.Probe{Type: lb.HTTPS, Path: "/\x1b[2J\n"}), timing(capo)))
 	if strings.ContainsAny(d.Message, "\x1b\n") || !strings.Contains(d.Message, "[2J") {

@@ -8,9 +8,12 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
 
-// A sick API server soon makes its Machine unready. One that fails our probe
-// for this long while its Machine stays ready points at the probe.
-const readyMemberPatience = 2 * time.Minute
+const (
+	// A sick API server soon makes its Machine unready. One that fails our probe
+	// for this long while its Machine stays ready points at the probe.
+	readyMemberPatience = 2 * time.Minute
+	readyMemberPoll     = 10 * time.Second
+)
 
 // rollBack records the rejection and then deletes the monitor. The record
 // comes first so that no crash can repeat the outage, but is tried only once.
@@ -129,6 +132,16 @@ func probeUnsafe(s *situation) *Decision {
 		return nil
 	}
 	return s.rollBack(lb.ReadyMemberFailing, "member %s fails %s although its machine is ready", id, s.monitor.Probe)
+}
+
+// watchful brings the next look forward while probeUnsafe is counting, since
+// nothing in Octavia changes when its patience runs out.
+func (s *situation) watchful(d *Decision) *Decision {
+	enforcing := !s.Want.Restore && !s.Want.GuardOnly && !s.Cluster.Paused && !s.Cluster.Deleting
+	if enforcing && d.Verdict != Act && len(s.Progress.failingSince) > 0 && (d.After == 0 || d.After > readyMemberPoll) {
+		d.After = readyMemberPoll
+	}
+	return d
 }
 
 // probing reports whether the monitor asks more of a member than an open port.

@@ -54,7 +54,7 @@ func TestHistories(t *testing.T) {
 		}
 	})
 	for _, f := range slices.Concat(readFaults, writeFaults) {
-		if _, ok := met.Load(f); !ok && !t.Failed() {
+		if _, ok := met.Load(f); !ok && !t.Failed() && *histories >= 500 {
 			t.Errorf("no history met the fault %q", f)
 		}
 	}

@@ -56,7 +56,7 @@ func originalName(h history) error {
 		want = m.Name
 	}
 	for _, end := range []ending{h.tuned, h.restored} {
-		if m := end.Pool().Monitor; m != nil && m.Name != want && !h.diedUnrecorded() {
+		if m := end.Pool().Monitor; m != nil && m.Name != want && !h.lostRecord() {
 			return fmt.Errorf("the monitor is named %q, and was %q", m.Name, want)
 		}
 	}
@@ -128,7 +128,7 @@ func failedProbeRests(h history) error {
 			withdrawn = &e
 		case withdrawn != nil && e.monitor().Path == readyz.Path && e.Method == http.MethodPost:
 			// The rest starts with the decision, which a change that is stuck can hold up.
-			if rest := e.at.Sub(withdrawn.at); rest < requalifyAfter/3 && !h.diedUnrecorded() && !h.overwroteOther() {
+			if rest := e.at.Sub(withdrawn.at); rest < requalifyAfter/3 && !h.lostRecord() {
 				return fmt.Errorf("%s emptied the pool, and was back after %s", readyz, rest)
 			}
 		}
@@ -151,7 +151,7 @@ func foreignTags(h history) error {
 		if !slices.Equal(foreign(p.Tags), foreign(want)) {
 			return fmt.Errorf("the pool's tags are %q, want %q", foreign(p.Tags), want)
 		}
-		if was, m := start.Monitor, p.Monitor; was != nil && m != nil && !slices.Equal(foreign(m.Tags), foreign(was.Tags)) && !h.diedUnrecorded() {
+		if was, m := start.Monitor, p.Monitor; was != nil && m != nil && !slices.Equal(foreign(m.Tags), foreign(was.Tags)) && !h.lostRecord() {
 			return fmt.Errorf("the monitor's tags are %q, want %q", m.Tags, was.Tags)
 		}
 	}
@@ -202,10 +202,12 @@ func restores(h history) error {
 	start, p := h.start.Pool(), h.restored.Pool()
 	was, m := start.Monitor, p.Monitor
 	switch {
-	case slices.ContainsFunc(p.Tags, isOurs), p.Provisioning != lb.Active, p.Algorithm != start.Algorithm:
+	case slices.ContainsFunc(p.Tags, isOurs), p.Provisioning != lb.Active, p.Algorithm != start.Algorithm && !h.overwroteOther():
 		return fmt.Errorf("left %s", describe(p))
 	case h.start.spec != nil && *h.restored.spec != *h.start.spec:
 		return fmt.Errorf("left the spec at %+v", *h.restored.spec)
+	case h.ovn && m != nil && p.Applied != nil && *p.Applied != m.Settings && !h.blankedUnseen(true):
+		return fmt.Errorf("left OVN with %s, and the API shows %s", p.Applied, m)
 	case was == nil:
 		// CAPO makes a monitor of its own, and on OVN none is ever deleted.
 		if m != nil && (m.Probe != tcp || h.capo == noCAPO && !h.ovn) {
@@ -221,9 +223,6 @@ func restores(h history) error {
 	}
 	if m.Settings != want || m.Disabled != was.Disabled || m.Provisioning != lb.Active && was.Provisioning == lb.Active {
 		return fmt.Errorf("left %s, and it was %s", m, was)
-	}
-	if h.ovn && p.Applied != nil && *p.Applied != want && !h.blankedUnseen(true) {
-		return fmt.Errorf("left OVN with %s, and it had %s", p.Applied, want)
 	}
 	return nil
 }

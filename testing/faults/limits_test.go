@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
 // Octavia has no transactions and no compare-and-swap, so some promises have
@@ -45,6 +46,9 @@ func (h history) diedUnrecorded() bool {
 	return false
 }
 
+// lostRecord reports whether a deleted monitor's name and tags, or a probe's rest, can have been forgotten.
+func (h history) lostRecord() bool { return h.diedUnrecorded() || h.overwroteOther() }
+
 // blankedUnseen reports whether OVN accepted and dropped an update that repeated
 // the monitor's timings. The API shows the same either way.
 func (h history) blankedUnseen(restoring bool) bool {
@@ -56,6 +60,10 @@ func (h history) blankedUnseen(restoring bool) bool {
 // withdrew reports whether lbhealth had to take a probe of this type back. Restore then leaves TCP.
 func (h history) withdrew(kind lb.ProbeType) bool {
 	return slices.ContainsFunc(h.ours(), func(e entry) bool {
-		return e.Method == http.MethodDelete && e.before.Monitor != nil && e.before.Monitor.Type == kind
+		if e.Method != http.MethodDelete || e.before.Monitor == nil || e.before.Monitor.Type != kind {
+			return false
+		}
+		// Other types are also deleted just to make way for HTTPS.
+		return kind == lb.HTTPS || e.before.Health == lb.Down || slices.ContainsFunc(e.before.Members, func(m *simcloud.Member) bool { return m.Failing() })
 	})
 }
