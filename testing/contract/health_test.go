@@ -87,7 +87,7 @@ func testOVN(t *testing.T, c *cloud) {
 	const unsupported = "Provider 'ovn' does not support a requested option"
 	https := b.newMonitor(object{"type": "HTTPS"})
 	refused(t, b.send(http.MethodPost, "healthmonitors", https), http.StatusConflict, "already has a health monitor")
-	refused(t, b.send(http.MethodPut, b.memberPath(0), object{"monitor_port": 1}), http.StatusNotImplemented, unsupported)
+	refused(t, b.send(http.MethodPut, b.memberPath(), object{"monitor_port": 1}), http.StatusNotImplemented, unsupported)
 	refused(t, b.send(http.MethodPut, "pools/"+b.pool, object{"lb_algorithm": "ROUND_ROBIN"}), http.StatusNotImplemented, unsupported)
 
 	// With two pools, a deleted monitor can leave its pool locked.

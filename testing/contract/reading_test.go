@@ -82,9 +82,9 @@ func testReading(t *testing.T, c *cloud) {
 	equal(t, "found by name in another case", len(list(t, c, "loadbalancers?name="+strings.ToUpper(b.name)).LoadBalancers), 1)
 	equal(t, "found by part of a name", len(list(t, c, "loadbalancers?name="+b.name[1:]).LoadBalancers), 0)
 
-	b.change(http.MethodPut, b.memberPath(0), object{"backup": true, "tags": []string{"drained"}})
+	b.change(http.MethodPut, b.memberPath(), object{"backup": true, "tags": []string{"drained"}})
 	var reply struct{ Member cloudapi.Member }
-	must(t, c.api.Do(t.Context(), http.MethodGet, b.memberPath(0), nil, &reply))
+	must(t, c.api.Do(t.Context(), http.MethodGet, b.memberPath(), nil, &reply))
 	equal(t, "a backup's status and tags", reply.Member.Operating+" "+strings.Join(reply.Member.Tags, " "), "ONLINE drained")
 	equal(t, "backup", reply.Member.Backup, true)
 }

@@ -122,7 +122,7 @@ func (b *balancer) monitor() *cloudapi.Monitor {
 
 func (b *balancer) monitorPath() string { return "healthmonitors/" + b.monitor().ID }
 
-func (b *balancer) memberPath(i int) string { return "pools/" + b.pool + "/members/" + b.members[i] }
+func (b *balancer) memberPath() string { return "pools/" + b.pool + "/members/" + b.members[0] }
 
 func (b *balancer) read() cloudapi.LoadBalancer {
 	b.t.Helper()

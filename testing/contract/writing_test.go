@@ -70,7 +70,7 @@ func testLocking(t *testing.T, c *cloud) {
 	refused(t, b.send(http.MethodPut, path, object{"delay": 8}), http.StatusConflict, poolBusy)
 	refused(t, b.send(http.MethodDelete, path, nil), http.StatusConflict, poolBusy)
 	refused(t, b.send(http.MethodPost, "healthmonitors", b.newMonitor(nil)), http.StatusConflict, poolBusy)
-	refused(t, b.send(http.MethodPut, b.memberPath(0), object{"backup": true}), http.StatusConflict, poolBusy)
+	refused(t, b.send(http.MethodPut, b.memberPath(), object{"backup": true}), http.StatusConflict, poolBusy)
 	refused(t, b.send(http.MethodPut, "pools/"+b.pool, object{"tags": []string{"a"}}), http.StatusConflict, balancerBusy)
 	refused(t, b.send(http.MethodPut, other, object{"delay": 8}), http.StatusConflict, balancerBusy)
 	must(t, b.hold(false))
