@@ -61,7 +61,8 @@ func (g *guard) poolUpdated(d plan.Decision) {
 		g.metrics.Replaced(metrics.Succeeded)
 	case d.Reason == lb.SwapInterrupted || d.Reason == lb.ProviderLacksHTTPS:
 		g.metrics.Replaced(metrics.Failed)
-		g.story.cause, g.story.replaced = nil, ""
+		g.story = story{told: d.Reason}
+		g.event(true, d.Reason, d.Message)
 	}
 }
 
@@ -97,7 +98,10 @@ func (g *guard) created(d plan.Decision) {
 	if cause.Step.Action == lb.UpdatePool {
 		message += ", because " + cause.Message
 	}
-	g.story = story{told: cause.Reason}
+	// After a retreat at leisure, the outcome's own Event has yet to say why, and what to do.
+	if g.story = (story{told: lb.WrongProbe}); cause.Urgent {
+		g.story.told = cause.Reason
+	}
 	g.event(cause.Urgent, cause.Reason, lb.Printable(message))
 }
 
