@@ -27,12 +27,13 @@ func (w *workload) awaitServed() {
 func TestFailsOpenAndRequalifies(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{}, placement{})
-	c := w.run("--requalify-after=30s")
+	// The resync makes up for a preflight that comes before the servers are mended.
+	c := w.run("--requalify-after=30s", "--sync-period=1m")
 	c.awaitState(w, lb.Tuned, lb.InSync)
 
-	// The servers still serve clients, but HAProxy's check can no longer shake hands.
+	// The servers still serve clients, but refuse HAProxy's anonymous check.
 	clients := traffic.Start(t.Context(), traffic.Options{Address: w.site.address(), Rate: 2})
-	must(t, w.servers.Set(member.Incompatible))
+	must(t, w.servers.Set(member.Unauthorized))
 	w.awaitWarning(lb.FailedOpen)
 	w.awaitMonitor(tunedTCP)
 	w.awaitServed()
