@@ -62,7 +62,9 @@ func Start(ctx context.Context, r *Reconciler, c *kube.Cluster, failed func(erro
 // watch loses nothing when it reconnects, as each watch opens with the object's present state.
 func (m *Manager) watch(ctx context.Context, kind kube.Kind, wake func()) {
 	for ctx.Err() == nil {
-		w, err := m.cluster.Resource(kind).Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + m.cluster.ObjectName(kind)})
+		// With no version, the server waits for its cache to catch up with etcd. On etcd 3.4.23
+		// that times out, and each new watch would set off a pass that CAPO would not make.
+		w, err := m.cluster.Resource(kind).Watch(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: "metadata.name=" + m.cluster.ObjectName(kind)})
 		if err == nil {
 			for range w.ResultChan() {
 				wake()
