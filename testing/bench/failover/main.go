@@ -1,0 +1,156 @@
+// Command failover breaks real API servers behind real Octavia load balancers,
+// and compares what clients suffer under CAPO's monitor, OpenShift's and
+// lbhealth's. docs/performance.md gives the method.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"k8s.io/klog/v2"
+)
+
+type options struct {
+	rounds                  int
+	seed                    uint64
+	scenarios, candidates   string
+	program                 string
+	jsonPath, chartPath, in string
+}
+
+func main() {
+	var o options
+	flag.IntVar(&o.rounds, "rounds", 3, "rounds, each on new load balancers")
+	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e6), "seed of the faults' timing and victims (default: random)")
+	flag.StringVar(&o.scenarios, "scenario", "", "run only these, comma-separated: "+strings.Join(scenarioNames(), ", ")+"; every round needs the takeover")
+	flag.StringVar(&o.candidates, "candidates", "", "more load balancers for the controller, comma-separated: built-in profiles, or timings such as 2/2/3/2")
+	flag.StringVar(&o.program, "lbhealth", "", "the lbhealth `program` to run (default: build this checkout)")
+	flag.StringVar(&o.jsonPath, "json", "bin/failover.json", "write the results to this `file` after each scenario")
+	flag.StringVar(&o.chartPath, "chart", "bin/failover.svg", "draw the chart in this `file`")
+	flag.StringVar(&o.in, "from", "", "measure nothing: report on the JSON `file` of an earlier run")
+	flag.Parse()
+	log.SetFlags(log.Ltime)
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go would log the failures that are being counted
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx, o)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "failover:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, o options) error {
+	if flag.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q; see -help", flag.Arg(0))
+	}
+	var r results
+	var err error
+	if o.in != "" {
+		err = r.load(o.in)
+	} else {
+		err = measure(ctx, o, &r)
+	}
+	if len(r.Trials) == 0 {
+		return err
+	}
+	report(os.Stdout, &r)
+	return errors.Join(err, writeFile(o.chartPath, chart(&r)), missed(&r))
+}
+
+func measure(ctx context.Context, o options, r *results) (err error) {
+	if o.rounds < 1 {
+		return errors.New("-rounds must be at least 1")
+	}
+	chosen, err := chooseScenarios(o.scenarios)
+	if err != nil {
+		return err
+	}
+	contenders, err := parseContenders(o.candidates)
+	if err != nil {
+		return err
+	}
+	*r = results{Started: time.Now().UTC(), Seed: o.seed, Cores: runtime.NumCPU(), Rate: requestRate}
+	for _, c := range contenders {
+		r.Contenders = append(r.Contenders, c.name)
+	}
+	b := &bench{random: rand.New(rand.NewPCG(o.seed, 0))}
+	defer func() { err = errors.Join(err, b.close(err != nil)) }()
+	if err := b.open(ctx, o.program, contenders); err != nil {
+		return err
+	}
+	for round := 1; round <= o.rounds; round++ {
+		if err := b.createBalancers(ctx, contenders); err != nil {
+			return err
+		}
+		for _, s := range chosen {
+			log.Printf("round %d: %s", round, s.title)
+			t, err := b.try(ctx, s)
+			if err != nil {
+				return fmt.Errorf("round %d, %s: %w", round, s.name, err)
+			}
+			t.Round = round
+			r.Trials = append(r.Trials, t)
+			log.Print("  ", t.brief(r.Contenders))
+			if err := r.save(o.jsonPath); err != nil {
+				return err
+			}
+		}
+		if err := b.deleteBalancers(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o644)
+}
+
+// sleep returns early only if ctx ends.
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// await polls until done says yes, for ten minutes at most.
+func await(ctx context.Context, what string, every time.Duration, done func() bool) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	defer cancel()
+	for !done() {
+		if err := sleep(ctx, every); err != nil {
+			return fmt.Errorf("wait for %s: %w", what, err)
+		}
+	}
+	return nil
+}
+
+// inTurn runs steps until one fails.
+func inTurn(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/lbhealth/lbhealth/testing/kube"
+)
+
+const (
+	shutdownDelay = "15s"
+	// Clients read this ConfigMap, which takes etcd, as this user. An administrator
+	// would miss the 403s that a starting server gives everyone else.
+	objectNamespace, objectName = "default", "bench"
+	objectPath                  = "/api/v1/namespaces/" + objectNamespace + "/configmaps/" + objectName
+	userName                    = "reader"
+)
+
+// controlPlane is the workload cluster: API servers on one etcd.
+type controlPlane struct {
+	dir   string
+	etcd  *kube.Etcd
+	token string
+	// machines are those in the pools, oldest first; made has all that ever were.
+	machines, made []*machine
+}
+
+// machine is one API server, and its own way to etcd.
+type machine struct {
+	*kube.APIServer
+	name string
+	link *link
+}
+
+func (p *controlPlane) start(ctx context.Context) (err error) {
+	if p.etcd, err = kube.StartEtcd(ctx, p.dir); err != nil {
+		return err
+	}
+	p.token = rand.Text()
+	for range 3 {
+		m, err := p.newMachine()
+		if err != nil {
+			return err
+		}
+		p.machines = append(p.machines, m)
+		if err := m.Start(ctx); err != nil {
+			return err
+		}
+	}
+	return p.populate(ctx)
+}
+
+// newMachine prepares a server at an address of its own, and does not start it.
+func (p *controlPlane) newMachine() (*machine, error) {
+	address, err := kube.FreeAddress(fmt.Sprintf("127.0.0.%d", 70+len(p.made)%30))
+	if err != nil {
+		return nil, err
+	}
+	m := &machine{name: fmt.Sprintf("machine-%02d", len(p.made))}
+	if m.link, err = newLink(strings.TrimPrefix(p.etcd.URLs[0], "http://")); err != nil {
+		return nil, err
+	}
+	tokens := filepath.Join(p.dir, m.name+"-tokens.csv")
+	m.APIServer, err = p.etcd.NewAPIServer(kube.APIServerOptions{
+		Address: address, EtcdURL: "http://" + m.link.address,
+		Flags: []string{"--shutdown-delay-duration=" + shutdownDelay, "--token-auth-file=" + tokens},
+	})
+	if err != nil {
+		m.link.cut()
+		return nil, err
+	}
+	p.made = append(p.made, m)
+	users := fmt.Appendf(nil, "%s,admin,admin,system:masters\n%s,%s,%[3]s\n", m.Config().BearerToken, p.token, userName)
+	return m, os.WriteFile(tokens, users, 0o600)
+}
+
+func (p *controlPlane) populate(ctx context.Context) error {
+	client, err := kubernetes.NewForConfig(p.machines[0].Config())
+	if err != nil {
+		return err
+	}
+	meta, create := metav1.ObjectMeta{Name: objectName}, metav1.CreateOptions{}
+	if _, err := client.CoreV1().ConfigMaps(objectNamespace).Create(ctx, &corev1.ConfigMap{ObjectMeta: meta}, create); err != nil {
+		return err
+	}
+	role := &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get"}}}}
+	if _, err := client.RbacV1().Roles(objectNamespace).Create(ctx, role, create); err != nil {
+		return err
+	}
+	_, err = client.RbacV1().RoleBindings(objectNamespace).Create(ctx, &rbacv1.RoleBinding{
+		ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: objectName},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: userName}},
+	}, create)
+	return err
+}
+
+func (p *controlPlane) signalAll(signal os.Signal) error {
+	for _, m := range p.machines {
+		if err := m.Signal(signal); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *controlPlane) stop() {
+	for _, m := range p.made {
+		m.Stop()
+		m.link.cut()
+	}
+	if p.etcd != nil {
+		p.etcd.Stop()
+	}
+}

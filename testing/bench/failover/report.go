@@ -1,0 +1,128 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+)
+
+// always are shown even when zero; sometimes only where some contender has any.
+var (
+	always    = []quantity{failed}
+	sometimes = []quantity{
+		slow, longLivedFailed, crossingTime(eject), crossingTime(readmit), lateCrossings,
+		falseEjections, emptyPool, drainRequest, drainConfigured,
+	}
+)
+
+func report(out io.Writer, r *results) {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	defer w.Flush()
+	var loads []float64
+	for _, t := range r.Trials {
+		loads = append(loads, t.Load)
+	}
+	fmt.Fprintf(w, "\nRounds: %d. Seed %d. %d new connections a second. %d cores, load average %s to %s.\n",
+		r.Trials[len(r.Trials)-1].Round, r.Seed, r.Rate, r.Cores, number(slices.Min(loads)), number(slices.Max(loads)))
+	fmt.Fprint(w, "Counts are totals (each round's); times are means (least-most).\n\n")
+	row := func(label string, cell func(contender string) string) {
+		fmt.Fprint(w, label)
+		for _, name := range r.Contenders {
+			fmt.Fprint(w, "\t", cell(name))
+		}
+		fmt.Fprintln(w)
+	}
+	row("", func(name string) string { return name })
+	row("", func(name string) string { return r.monitor(name) })
+	for _, s := range scenarios {
+		trials := r.trials(s.name)
+		if len(trials) == 0 {
+			continue
+		}
+		row(s.title, func(string) string { return "" })
+		for i, q := range slices.Concat(always, sometimes) {
+			if i < len(always) || slices.ContainsFunc(r.Contenders, func(name string) bool { return q.figure(trials, name) > 0 }) {
+				row("  "+q.name, func(name string) string { return q.cell(trials, name) })
+			}
+		}
+	}
+	fmt.Fprintln(w, "\nTARGET\tLBHEALTH\tAT MOST\tRESULT")
+	for _, v := range judge(r) {
+		result := "MISSED"
+		if v.Met {
+			result = "met"
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", v.What, v.Got, v.AtMost, result)
+	}
+	fmt.Fprintln(w)
+	notes := remarks(r)
+	if len(notes) == 0 {
+		notes = []string{"The controller never failed open, and gave no warning."}
+	}
+	fmt.Fprintln(w, strings.Join(notes, "\n"))
+}
+
+// monitor returns what a contender had after the first takeover.
+func (r *results) monitor(contender string) string {
+	return r.Trials[0].Outcomes[contender].MonitorAfter
+}
+
+// remarks lists late crossings, and whatever the controller did besides taking over and draining.
+func remarks(r *results) (all []string) {
+	seen := map[string]bool{}
+	for _, t := range r.Trials {
+		for _, name := range r.Contenders {
+			o := t.Outcomes[name]
+			say := func(format string, args ...any) {
+				all = append(all, fmt.Sprintf("Round %d, %s, %s: ", t.Round, t.Scenario, name)+fmt.Sprintf(format, args...))
+			}
+			if o.MonitorAfter != r.monitor(name) {
+				say("the monitor ended as %s", o.MonitorAfter)
+			}
+			for _, warning := range o.Warnings {
+				if !seen[name+warning] {
+					say("%s", warning)
+				}
+				seen[name+warning] = true
+			}
+			for _, c := range o.Crossings {
+				if c.late() {
+					say("seconds to %s: %s, predicted %s", c.Kind, number(orNever(c.Seconds)), number(c.Bound))
+				}
+			}
+		}
+	}
+	return all
+}
+
+func (q quantity) cell(trials []trial, contender string) string {
+	samples, figure := q.of(trials, contender), q.figure(trials, contender)
+	switch {
+	case len(samples) == 0:
+		return "-"
+	case len(samples) == 1 || figure == 0:
+		return number(figure)
+	case q.timed:
+		return fmt.Sprintf("%s (%s-%s)", number(figure), number(slices.Min(samples)), number(slices.Max(samples)))
+	}
+	var each []string
+	for _, s := range samples {
+		each = append(each, number(s))
+	}
+	return fmt.Sprintf("%s (%s)", number(figure), strings.Join(each, " "))
+}
+
+func number(x float64) string {
+	if math.IsInf(x, 0) || math.IsNaN(x) {
+		return "never"
+	}
+	scale := 10.0
+	if x < 2 {
+		scale = 100
+	}
+	return strconv.FormatFloat(math.Round(x*scale)/scale, 'f', -1, 64)
+}

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/tuning"
+	"github.com/lbhealth/lbhealth/testing/traffic"
+)
+
+// results is the JSON file. Times are in seconds.
+type results struct {
+	Started    time.Time `json:"started"`
+	Seed       uint64    `json:"seed"`
+	Cores      int       `json:"cores"`
+	Rate       int       `json:"requestsPerSecond"`
+	Contenders []string  `json:"contenders"`
+	Verdicts   []verdict `json:"verdicts"`
+	Trials     []trial   `json:"trials"`
+}
+
+// trial is one scenario in one round.
+type trial struct {
+	Scenario string    `json:"scenario"`
+	Round    int       `json:"round"`
+	Started  time.Time `json:"started"`
+	Seconds  float64   `json:"seconds"`
+	Load     float64   `json:"loadAverage"`
+	// Faults has the start of each fault of a single machine.
+	Faults   []float64           `json:"faults,omitempty"`
+	Outcomes map[string]*outcome `json:"outcomes"`
+}
+
+// outcome is how one load balancer fared in a trial.
+type outcome struct {
+	Monitor      string `json:"monitor"`
+	MonitorAfter string `json:"monitorAfter"`
+	// Requests, Failures and Slow are of new connections.
+	Requests        int        `json:"requests"`
+	Failures        []failure  `json:"failures"`
+	Slow            int        `json:"slow"`
+	LongLivedFailed int        `json:"longLivedFailed"`
+	Crossings       []crossing `json:"crossings,omitempty"`
+	// FalseEjections are those of members with no fault of their own.
+	FalseEjections int      `json:"falseEjections"`
+	EmptySeconds   float64  `json:"emptySeconds"`
+	Drains         []drain  `json:"drains,omitempty"`
+	Warnings       []string `json:"warnings,omitempty"`
+
+	settings lb.Settings
+	timeline traffic.Timeline
+}
+
+type failure struct {
+	// At is when the request was sent, from the trial's start.
+	At    float64 `json:"at"`
+	Cause string  `json:"cause"`
+}
+
+const (
+	eject   = "eject"
+	readmit = "readmit"
+	// allowance is added to each predicted bound, for scheduling.
+	allowance = 2 * time.Second
+)
+
+// crossing is an ejection or a readmission.
+type crossing struct {
+	Kind  string       `json:"kind"`
+	Fault tuning.Fault `json:"fault,omitempty"`
+	// Seconds is nil for one that was due and never came.
+	Seconds *float64 `json:"seconds"`
+	Bound   float64  `json:"bound"`
+}
+
+func (c crossing) late() bool { return c.Seconds == nil || *c.Seconds > c.Bound+allowance.Seconds() }
+
+// drain counts from the request to delete the Machine. What had not happened when etcd was cut off is nil.
+type drain struct {
+	Request    *float64 `json:"request"`
+	Configured *float64 `json:"configured"`
+}
+
+func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
+
+func (r *results) save(path string) error {
+	r.Verdicts = judge(r)
+	data, err := json.MarshalIndent(r, "", " ")
+	if err != nil {
+		return err
+	}
+	return writeFile(path, append(data, '\n'))
+}
+
+func (r *results) load(path string) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	var read results
+	if err := json.Unmarshal(data, &read); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	incomplete := func(t trial) bool {
+		return slices.ContainsFunc(append([]string{capo, openShift, ours}, read.Contenders...), func(name string) bool { return t.Outcomes[name] == nil })
+	}
+	if len(read.Trials) == 0 || slices.ContainsFunc(read.Trials, incomplete) {
+		return fmt.Errorf("%s does not hold this benchmark's results", path)
+	}
+	*r = read
+	return nil
+}
+
+// trials returns those of a scenario, or with no name all.
+func (r *results) trials(scenario string) []trial {
+	return slices.DeleteFunc(slices.Clone(r.Trials), func(t trial) bool { return scenario != "" && t.Scenario != scenario })
+}
+
+func (t trial) brief(contenders []string) string {
+	var parts []string
+	for _, name := range contenders {
+		parts = append(parts, fmt.Sprintf("%s %d", name, len(t.Outcomes[name].Failures)))
+	}
+	return fmt.Sprintf("failed: %s (%.0f s, load %.1f)", strings.Join(parts, ", "), t.Seconds, t.Load)
+}
