@@ -207,9 +207,9 @@ func TestGuard(t *testing.T) {
 		{"an invalid policy changes nothing else", given(timing(capo), guardOnly), "settled Restored"},
 
 		{"a sick member", given(members(lb.Down), after(time.Hour)), "settled InSync"},
-		{"a ready one, briefly", given(members(lb.Down), machineReady(0), after(119*time.Second)), "settled InSync"},
-		{"a ready one, for long", given(members(lb.Down), machineReady(0), after(2*time.Minute)), withdraws},
-		{"a ready one, as the last good one leaves", given(members(lb.Down, lb.Down), machineReady(0), machineDeleting(2)), withdraws},
+		{"a ready one, briefly", given(members(lb.Down), firstIsReady, after(119*time.Second)), "settled InSync"},
+		{"a ready one, for long", given(members(lb.Down), firstIsReady, after(2*time.Minute)), withdraws},
+		{"a ready one, as the last good one leaves", given(members(lb.Down, lb.Down), firstIsReady, machineDeleting(2)), withdraws},
 		{"the spec turns anonymous access off", given(isHardened, isRolling, preflighted(), step), "act AnonymousDenied: delete-monitor"},
 		{"another's timings turn twitchy", given(spec(lb.Spec{Timing: twitchy, Owner: "flux"}), preflighted(), step), "act TimingsUnsafe: delete-monitor"},
 
@@ -278,7 +278,7 @@ func TestAFailingReadyMemberIsLookedAtAgain(t *testing.T) {
 		"timings owned": several(tuned, timing(capo), spec(lb.Spec{Timing: capo, Owner: "flux"})),
 		"declined":      several(probe(healthz), preflighted(401)),
 	} {
-		if d := Decide(input(state, members(lb.Down), machineReady(0))); d.After != 10*time.Second {
+		if d := Decide(input(state, members(lb.Down), firstIsReady)); d.After != 10*time.Second {
 			t.Errorf("%s: %s asks again after %s", name, brief(d), d.After)
 		}
 	}

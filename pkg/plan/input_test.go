@@ -123,8 +123,8 @@ var (
 
 func spec(s lb.Spec) edit          { return func(in *Input) { in.Cluster.Spec = &s } }
 func turn(t Turn) edit             { return func(in *Input) { in.Turn = t } }
-func machineReady(i int) edit      { return func(in *Input) { in.Cluster.Machines[i].Ready = true } }
 func machineDeleting(i int) edit   { return func(in *Input) { in.Cluster.Machines[i].Deleting = true } }
+func firstIsReady(in *Input)       { in.Cluster.Machines[0].Ready = true }
 func isPaused(in *Input)           { in.Cluster.Paused = true }
 func isDeleting(in *Input)         { in.Cluster.Deleting = true }
 func isProvisioning(in *Input)     { in.Cluster.Provisioning = true }

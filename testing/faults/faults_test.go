@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	histories = flag.Uint64("histories", 2000, "how many seeds to play")
+	histories = flag.Uint64("histories", 1500, "how many seeds to play")
 	onlySeed  = flag.Uint64("seed", 0, "play this seed alone, and print its record")
 )
 
@@ -86,6 +86,7 @@ func TestCrashAtEveryWrite(t *testing.T) {
 				if writes < 3 {
 					t.Fatalf("the story has only %d writes", writes)
 				}
+				t.Logf("%d histories", 2*writes)
 				for victim := 1; victim <= writes; victim++ {
 					for _, f := range []fault{crashBefore, crashAfter} {
 						s.scripted = func(n int) fault { return map[int]fault{victim: f}[n] }

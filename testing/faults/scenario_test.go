@@ -79,7 +79,7 @@ type scenario struct {
 	changeTime time.Duration
 	heartbeat  time.Duration
 	instances  int
-	// gapRace is the chance that a monitor's deletion wakes CAPO.
+	// gapRace is the chance that a monitor's deletion in a storm wakes CAPO.
 	gapRace float64
 	// faults is the most that one process meets in one phase.
 	faults int

@@ -85,7 +85,7 @@ func (a actor) send(r *http.Request, named fault, effect simcloud.Fault) (*http.
 	if e.note == "" && e.IsWrite() || named != noFault {
 		a.entries = append(a.entries, e)
 	}
-	if e.Route == "DELETE healthmonitors/ID" && e.Changed && chance(a.dice, a.gapRace) {
+	if e.Route == "DELETE healthmonitors/ID" && e.Changed && e.at.Before(a.calmAt) && chance(a.dice, a.gapRace) {
 		a.wakeCAPO(a.upTo(a.changeTime + 500*time.Millisecond))
 	}
 	return reply, err
