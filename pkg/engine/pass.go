@@ -18,6 +18,9 @@ const (
 	maxSteps = 30
 	// maxFailures bounds the failed requests of a pass that must not give up early.
 	maxFailures = 8
+	// An emptied pool closes connections at once. A sample that takes this long
+	// tells of our own network or CPU, and must not end a trial.
+	slowSample = 2 * time.Second
 )
 
 // pass is one spell of work on a load balancer.
@@ -98,10 +101,12 @@ func (p *pass) stillWaiting(ctx context.Context) (Outcome, bool) {
 	}
 	// The trial's own verdict comes sooner from the endpoint than from Octavia's heartbeat.
 	if p.progress.Watching() {
-		p.progress.Sampled(p.Sample(ctx, p.Address(p.snapshot), p.want.Settings.Path, 4))
-		if ctx.Err() != nil {
-			p.progress.Sampled(nil)
+		began := time.Now()
+		answers := p.Sample(ctx, p.Address(p.snapshot), p.want.Settings.Path, 4)
+		if ctx.Err() != nil || time.Since(began) >= slowSample {
+			answers = nil
 		}
+		p.progress.Sampled(answers)
 	}
 	fresh, same, err := p.Cloud.Refresh(ctx, max(p.priority, lb.Routine), p.snapshot)
 	if err != nil || !same {

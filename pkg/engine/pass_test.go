@@ -139,6 +139,26 @@ func TestFailedTrialIsRolledBackAndRemembered(t *testing.T) {
 	})
 }
 
+func TestTimeoutsDoNotEndATrial(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.expect(r.pass(), lb.Progressing, lb.OnTrial, onHTTPS)
+		r.session.Sample = func(_ context.Context, _, _ string, n int) []lb.Answer {
+			time.Sleep(3 * time.Second)
+			return make([]lb.Answer, n)
+		}
+		r.tune()
+	})
+}
+
+func TestDelayThatHAProxyRejectsDoesNotLockThePool(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.balancer.Edit(func(s *simcloud.State) { s.Pool().Monitor.Delay, s.Pool().Monitor.Provisioning = 0, lb.Failed })
+		r.tune()
+		r.target.Restore = true
+		r.expect(r.converge(), lb.Disabled, lb.Restored, onCAPODefault)
+	})
+}
+
 func TestRollbackGoesOnWithoutItsRecord(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
 		r.tune()

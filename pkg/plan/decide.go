@@ -58,7 +58,7 @@ func Decide(in Input) Decision {
 	}
 	for _, rule := range rules {
 		if d := rule(s); d != nil {
-			return *s.watchful(s.bounded(s.unlocked(d)))
+			return *s.watchful(s.bounded(s.unlocked(s.mended(d))))
 		}
 	}
 	return *settle(lb.Restored, "the original settings are in place")
@@ -77,25 +77,6 @@ func (s *situation) bounded(d *Decision) *Decision {
 		return block(d.Reason, rest, "still in ERROR after %d repairs; ask the cloud's operator for Octavia's worker log", fightLimit)
 	}
 	return block(lb.WriteFight, rest, "stopped after %d tries in an hour, as the change is undone or does not take (%s); find the other writer", fightLimit, d.Message)
-}
-
-// poolInError repeats the pool's update. After one that failed, Octavia answers
-// 409 to every write to the monitor or a member, CAPO's too, until one succeeds.
-func poolInError(s *situation) *Decision {
-	if s.pool.Provisioning != lb.Failed {
-		return nil
-	}
-	return act(lb.PoolInError, lb.Step{Action: lb.UpdatePool, Algorithm: s.pool.Algorithm}, "update the pool, which is in ERROR")
-}
-
-// unlocked puts the pool's repair before a step that could not get past it.
-func (s *situation) unlocked(d *Decision) *Decision {
-	repair := poolInError(s)
-	if repair == nil || !slices.Contains([]lb.Action{lb.UpdateMonitor, lb.DeleteMonitor, lb.CreateMonitor, lb.UpdateMember}, d.Step.Action) {
-		return d
-	}
-	repair.Urgent, repair.Committed = d.Urgent, d.Committed
-	return repair
 }
 
 func deleting(s *situation) *Decision {

@@ -57,6 +57,9 @@ func TestReconcile(t *testing.T) {
 		{"a disabled monitor", given(recorded, monitorOff), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
 		{"a disabled HTTPS monitor needs a trial", given(tuned, monitorOff), "act WrongProbe: preflight"},
 		{"a monitor in ERROR", given(recorded, monitorError), "act MonitorInError: update-monitor check TCP 5/4/2/2"},
+		{"is repaired as it is, before the pool is written", given(timing(capo), monitorError), "act MonitorInError: update-monitor check TCP 10/5/3/5"},
+		{"or with timings that HAProxy takes", given(probe(readyz), timing(lb.Timing{}), monitorError, wantLeastConnected), "act MonitorInError: update-monitor check HTTPS /readyz 10/5/3/5"},
+		{"unless the pool has locked it", given(timing(lb.Timing{}), monitorError, poolError), "blocked PoolInError"},
 		{"a monitor that stays in ERROR", given(recorded, monitorError, vainly(3, nil)), "blocked MonitorInError"},
 		{"the algorithm", given(tuned, wantLeastConnected), "act AlgorithmDrifted: update-pool LEAST_CONNECTIONS [monitor original]"},
 
@@ -201,6 +204,7 @@ func TestGuard(t *testing.T) {
 		{"or the count of tries", given(allFail, step, vainly(9, nil)), deletes},
 		{"or an interrupted trial", given(probe(healthz), trialOf(0), allFail), failsOpen},
 		{"or a pool in ERROR", given(allFail, step, poolError), "act PoolInError: update-pool ROUND_ROBIN !"},
+		{"or a monitor that would fail the record", given(allFail, timing(lb.Timing{}), monitorError), deletes},
 		{"a load balancer in ERROR takes no write", given(allFail, balancerError), "blocked LoadBalancerInError"},
 		{"statuses that are still coming in", given(members(lb.Down, lb.NoMonitor, lb.NoMonitor)), "settled InSync"},
 		{"dead servers under TCP", given(probe(tcp), allFail), "declined TooFewMembers"},

@@ -23,7 +23,7 @@ func (s *situation) rollBack(reason lb.Reason, format string, args ...any) *Deci
 	}
 	m := s.memory.carrying(s.monitor).reject(s.monitor.Probe, reason, s.monitor.ID, s.Now, s.Options.RequalifyAfter)
 	d := s.remember(m, reason, format+"; going back to TCP", args...)
-	if d == nil {
+	if d == nil || s.poisoned() {
 		d = s.remove(reason)
 	}
 	d.record = &m

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
 
 // restoreTarget returns the monitor to bring back. It has no type where the pool had none.
@@ -22,8 +21,8 @@ func (s *situation) restoreTarget() lb.Monitor {
 	if r != nil && r.failures > 0 && r.probe.Type == target.Type && !inPlace {
 		target.Probe = lb.Probe{Type: lb.TCP}
 	}
-	// Such a delay was never in force, and would only put the monitor in ERROR again.
-	if target.Delay < 1 || target.Delay > tuning.MaxDelay {
+	// Such timings would only put the monitor in ERROR.
+	if !usable(target.Timing) {
 		target.Timing = lb.CAPODefault().Timing
 	}
 	return target

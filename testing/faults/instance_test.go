@@ -29,6 +29,8 @@ var defaults = config.Default()
 type instance struct {
 	actor
 	requests, faultsMet int
+	// extra marks a second replica, which is a fault like any other and leaves when the storm ends.
+	extra bool
 	// terminate sends the running process SIGTERM.
 	terminate context.CancelFunc
 	// poolReadAt is when the process last read the pool and its tags.
@@ -57,6 +59,9 @@ func (i *instance) process() (atRest bool) {
 	session, target := i.connect()
 	var last engine.Outcome
 	for patience := time.Second; ; {
+		if i.extra && time.Now().After(i.calm()) {
+			return true
+		}
 		seen := i.listed()
 		o := session.Pass(ctx, target, lb.Routine)
 		// The same answer is asked for ever less often, which keeps a history cheap.
@@ -85,9 +90,7 @@ func (i *instance) rest(o engine.Outcome, seen string) bool {
 	hopeless := o.State == lb.Fallback && !all(i.balancer.State().Pool().Members, func(m *simcloud.Member) bool { return m.Answer == simcloud.Ready })
 	due := time.Now().Add(max(o.After, 30*time.Second))
 	for since := time.Now(); ; {
-		var calmAt time.Time
-		i.locked(func() { calmAt = i.calmAt })
-		quiet := min(time.Since(since), time.Since(calmAt)) > quietFor && i.capoIdle()
+		quiet := min(time.Since(since), time.Since(i.calm())) > quietFor && i.capoIdle()
 		switch {
 		case i.listed() != seen:
 			return true
@@ -101,6 +104,11 @@ func (i *instance) rest(o engine.Outcome, seen string) bool {
 		}
 		i.sleep(10 * time.Second)
 	}
+}
+
+func (i *instance) calm() (at time.Time) {
+	i.locked(func() { at = i.calmAt })
+	return at
 }
 
 // listed is what the controller's polls and watches would notice a change in.

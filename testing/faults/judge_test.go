@@ -218,6 +218,11 @@ func restores(h history) error {
 		return errors.New("left no monitor")
 	}
 	want := was.Settings
+	if want.Delay == 0 {
+		if want.Timing = capoTiming; h.capo == ownedSpec {
+			want.Timing = gitTiming
+		}
+	}
 	if was.Type != lb.TCP && m.Probe == tcp && h.withdrew(was.Type) {
 		want.Probe = tcp
 	}

@@ -149,7 +149,9 @@ func (s scenario) drawMonitor(r *rand.Rand) *lb.Monitor {
 	case 1:
 		m.Disabled = true
 	case 2:
-		m.Provisioning = lb.Failed
+		if m.Provisioning = lb.Failed; s.seed%2 == 0 && !s.ovn {
+			m.Delay = 0 // fails every change to the load balancer but its own repair
+		}
 	case 3, 4:
 		// A probe that the members already failed would be no work of ours.
 		probe := pick(r, readyz, healthz, lb.Probe{Type: "TLS-HELLO"})

@@ -154,7 +154,7 @@ func (a actor) phase(restoring bool, events []event) ending {
 		if restoring {
 			slot += int64(a.instances)
 		}
-		running.Go((&instance{actor: a.actor(fmt.Sprint("lbhealth-", i), slot)}).run)
+		running.Go((&instance{actor: a.actor(fmt.Sprint("lbhealth-", i), slot), extra: i > 0}).run)
 	}
 	for _, e := range slices.SortedStableFunc(slices.Values(events), func(a, b event) int { return int(a.at - b.at) }) {
 		a.sleep(max(0, e.at-time.Since(began)))

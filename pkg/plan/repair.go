@@ -1,0 +1,62 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/tuning"
+)
+
+// poolInError repeats the pool's update. After one that failed, Octavia answers
+// 409 to every write to the monitor or a member, CAPO's too, until one succeeds.
+func poolInError(s *situation) *Decision {
+	if s.pool.Provisioning != lb.Failed {
+		return nil
+	}
+	if s.poisoned() {
+		return block(lb.PoolInError, lookAgain, "the pool is in ERROR, which locks its monitor, whose timings %s make every update of the pool fail; "+
+			"the cloud's operator has to set the pool's provisioning status to ACTIVE", s.monitor.Timing)
+	}
+	return act(lb.PoolInError, lb.Step{Action: lb.UpdatePool, Algorithm: s.pool.Algorithm}, "update the pool, which is in ERROR")
+}
+
+// unlocked puts the pool's repair before a step that could not get past it.
+func (s *situation) unlocked(d *Decision) *Decision {
+	repair := poolInError(s)
+	if repair == nil || !slices.Contains([]lb.Action{lb.UpdateMonitor, lb.DeleteMonitor, lb.CreateMonitor, lb.UpdateMember}, d.Step.Action) {
+		return d
+	}
+	repair.Urgent, repair.Committed = d.Urgent, d.Committed
+	return repair
+}
+
+// mended puts a monitor's repair before a write to its pool or a member. Each
+// change renders the amphora's whole configuration, so what made the monitor fail
+// would fail the pool too, and a pool in ERROR locks the monitor for good.
+func (s *situation) mended(d *Decision) *Decision {
+	// Another probe that was never in force needs a trial, if that is at all possible.
+	suspect := s.poisoned() || s.monitorInError() && s.monitor.Type == lb.TCP
+	if !suspect || d.Urgent || s.pool.Provisioning == lb.Failed || d.Step.Action != lb.UpdatePool && d.Step.Action != lb.UpdateMember {
+		return d
+	}
+	// The original settings may be unrecorded yet, so as little as possible changes.
+	want := lb.Monitor{ID: s.monitor.ID, Name: s.monitor.Name, Settings: s.monitor.Settings, Disabled: s.monitor.Disabled}
+	if s.Cluster.Spec != nil {
+		want.Timing = s.Cluster.Spec.Timing
+	} else if s.poisoned() {
+		want.Timing = lb.CAPODefault().Timing
+	}
+	return act(lb.MonitorInError, lb.Step{Action: lb.UpdateMonitor, Monitor: want}, "update the monitor: %s -> %s", s.monitor, &want)
+}
+
+func (s *situation) monitorInError() bool {
+	return s.monitor != nil && s.monitor.Provisioning == lb.Failed && s.Want.Model != lb.OVN
+}
+
+// poisoned reports whether the monitor is sure to fail every change but its own repair or deletion.
+func (s *situation) poisoned() bool { return s.monitorInError() && !usable(s.monitor.Timing) }
+
+// usable reports whether HAProxy takes the timings. Octavia takes more.
+func usable(t lb.Timing) bool {
+	return t.Delay >= 1 && t.Delay <= tuning.MaxDelay && t.Timeout <= tuning.MaxDelay
+}
