@@ -30,6 +30,9 @@ func (b *bench) awaitTuned(ctx context.Context, pause time.Duration) error {
 	tuned := 0
 	err := b.controller.await(ctx, "every cluster to be Tuned", pause, b.patience(), func() (bool, error) {
 		m, err := b.controller.scrape(ctx)
+		if m.Sum("lbhealth_monitor_replacements_total", `result="rolled_back"`) > 0 {
+			return false, errors.New("a trial was rolled back; if the machine is so busy that endpoint probes time out, lower -converge-trials")
+		}
 		tuned = int(m.Sum("lbhealth_cluster_state", `state="Tuned"`))
 		return tuned == b.Clusters, err
 	})
