@@ -7,7 +7,7 @@ ARCHIVE = lbhealth_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build demo test test-e2e lint generate dist bench-failover bench-fleet
+.PHONY: build demo test test-e2e e2e-on-lab lint generate dist bench-failover bench-fleet
 
 build:
 	$(BUILD) -o bin/lbhealth ./cmd/lbhealth
@@ -18,10 +18,15 @@ demo:
 test:
 	go test -parallel 8 ./...
 
-# The tests spend their time waiting for Octavia, so far more run at once than there are cores.
 test-e2e:
-	testing/lab/with-lab go test -tags e2e -count 1 -timeout 15m -p 8 -parallel 16 $(ARGS) \
-		./testing/contract/... ./testing/e2e/... ./deploy/...
+	testing/lab/with-lab $(MAKE) --no-print-directory e2e-on-lab
+
+# The tests mostly wait for Octavia, so far more run at once than there are cores.
+# Those that compare durations go first, while it is not crowded.
+E2E = go test -tags e2e -count 1 -timeout 25m -p 4 $(ARGS)
+e2e-on-lab:
+	$(E2E) -parallel 16 ./testing/e2e/monitoring ./testing/contract ./deploy
+	$(E2E) -parallel 10 ./testing/e2e/cli ./testing/e2e/controller
 
 lint:
 	go vet -tags e2e ./...

@@ -41,7 +41,7 @@ type guarded struct {
 
 func guard(t *testing.T, monitor cloudapi.Object, config string) guarded {
 	t.Helper()
-	cloud := lab.MustOpen(t)
+	cloud := lab.MustOpen(t).MustProject(t) // so that each poll lists one load balancer
 	g := guarded{t: t, members: member.MustStartGroup(t, 3)}
 	g.LoadBalancer = cloud.MustCreate(t, lab.Spec{Members: g.members.Addresses(), Monitor: monitor})
 	g.must(g.WaitForMembers(t.Context(), 3, "ONLINE"))
