@@ -85,7 +85,7 @@ func (c *converger) converge(ctx context.Context, cluster capo.Cluster, named bo
 	graced, endGrace := context.WithCancel(context.WithoutCancel(ctx))
 	defer endGrace()
 	defer context.AfterFunc(ctx, func() {
-		pause(graced, trialGrace)
+		engine.Sleep(graced, trialGrace)
 		endGrace()
 	})()
 
@@ -139,7 +139,7 @@ func (c *converger) converge(ctx context.Context, cluster capo.Cluster, named bo
 		if now = ctx; plan.InTrial(after.Pool) {
 			now = graced
 		}
-		if !pause(now, min(wait, 10*time.Second)) {
+		if !engine.Sleep(now, min(wait, 10*time.Second)) {
 			o.Message = "gave up: " + o.Message
 			return newResult(cluster, o, before, after, taken)
 		}

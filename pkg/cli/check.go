@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -101,7 +102,7 @@ func (c *checker) untilStable(ctx context.Context, v verdict) verdict {
 			said = news
 			c.progress("%s", news)
 		}
-		pause(ctx, 2*time.Second)
+		engine.Sleep(ctx, 2*time.Second)
 		next, err := c.round(ctx)
 		switch {
 		case ctx.Err() != nil:

@@ -184,13 +184,3 @@ func (j *job) warnOfCAPO(s lb.Snapshot) {
 		j.warn("CAPO 0.13 and later reverts timings that are not in its spec; give the management cluster's --kubeconfig in place of --os-cloud to set them there")
 	}
 }
-
-// pause reports whether the whole time went by.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

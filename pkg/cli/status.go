@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
@@ -95,7 +96,7 @@ func (j *job) watchStatus(ctx context.Context, w io.Writer, interval time.Durati
 				return err
 			}
 		}
-		if last = text; !pause(ctx, interval) {
+		if last = text; !engine.Sleep(ctx, interval) {
 			break
 		}
 	}

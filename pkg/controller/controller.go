@@ -120,13 +120,3 @@ func (c *Controller) wakeAll() {
 		g.wake(lb.Backlog)
 	}
 }
-
-// sleep reports whether the whole time went by.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

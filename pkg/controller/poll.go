@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 )
@@ -77,7 +78,7 @@ func (ps *polls) round(p project) (map[*guard]*octavia.Client, time.Duration) {
 
 func (ps *polls) run(ctx context.Context, p project) {
 	failures := 0
-	for next := time.Now().Add(rand.N(ps.controller.options.PollInterval)); sleep(ctx, time.Until(next)); {
+	for next := time.Now().Add(rand.N(ps.controller.options.PollInterval)); engine.Sleep(ctx, time.Until(next)); {
 		guards, interval := ps.round(p)
 		if guards == nil {
 			return

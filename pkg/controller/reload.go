@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/config"
+	"github.com/lbhealth/lbhealth/pkg/engine"
 )
 
 func (c *Controller) readConfig() (string, error) {
@@ -35,7 +36,7 @@ func (c *Controller) useConfig(text string) error {
 // can be valid, and an empty one would turn observe into enforce.
 func (c *Controller) watchConfig(ctx context.Context) {
 	last := c.configText
-	for sleep(ctx, time.Second) {
+	for engine.Sleep(ctx, time.Second) {
 		text, err := c.readConfig()
 		if err != nil {
 			text = err.Error()

@@ -34,7 +34,7 @@ func Drain(ctx context.Context, t Target, pool lb.Pool, model lb.Model, machine 
 				return tried, err
 			}
 		}
-		if sleep(ctx, pause) != nil {
+		if !Sleep(ctx, pause) {
 			return tried, err
 		}
 	}

@@ -43,7 +43,7 @@ func (s *Session) Pass(ctx context.Context, t Target, priority lb.Priority) Outc
 	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
-		_ = sleep(work, changeTimeout) // either way the work is over
+		Sleep(work, changeTimeout) // either way the work is over
 		cancel()
 	})()
 	p := &pass{Session: s, Target: t, priority: priority}
@@ -199,8 +199,8 @@ func (p *pass) await(ctx context.Context, changing bool) (Outcome, bool) {
 		var err error
 		pending := false
 		if changing {
-			if err = sleep(ctx, pause); err != nil {
-				return p.failed(err), true
+			if !Sleep(ctx, pause) {
+				return p.failed(ctx.Err()), true
 			}
 			var current lb.LoadBalancer
 			current, err = p.Cloud.LoadBalancer(ctx, p.priority, p.LoadBalancerID)

@@ -155,11 +155,12 @@ func (s *Session) preflight(ctx context.Context, t Target, snapshot lb.Snapshot,
 	return result, err
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
+// Sleep reports whether the whole time went by before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-time.After(d):
-		return nil
+		return true
 	case <-ctx.Done():
-		return ctx.Err()
+		return false
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/credentials"
+	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 )
@@ -75,10 +76,8 @@ func (s *Cloud) firstList(ctx context.Context, log *slog.Logger) ([]capo.Cluster
 			return clusters, err
 		}
 		log.Warn("cannot list the load balancers yet", "error", err)
-		select {
-		case <-ctx.Done():
+		if !engine.Sleep(ctx, 10*time.Second) {
 			return nil, nil
-		case <-time.After(10 * time.Second):
 		}
 	}
 }
@@ -105,10 +104,8 @@ func (s *Cloud) Watch(ctx context.Context, log *slog.Logger, changed func(string
 		if known = listed; first {
 			synced()
 		}
-		select {
-		case <-ctx.Done():
+		if !engine.Sleep(ctx, rediscoverEvery) {
 			return nil
-		case <-time.After(rediscoverEvery):
 		}
 		if latest, err := s.List(ctx); err == nil {
 			clusters = latest

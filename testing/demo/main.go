@@ -152,7 +152,7 @@ func (s *stage) startController(ctx context.Context) (*binary.Process, string, e
 	if err != nil {
 		return nil, "", err
 	}
-	process, err := s.command("run", "--poll-interval", "1s", "--endpoint-probe-interval", "1s",
+	process, err := s.command("run", "--poll-interval", "1s", "--endpoint-probe-interval", "100ms",
 		"--metrics-bind-address", address, "--health-probe-bind-address", "127.0.0.1:0").Start(ctx)
 	if err != nil {
 		return nil, "", err
