@@ -100,7 +100,7 @@ func (j *job) watchStatus(ctx context.Context, w io.Writer, interval time.Durati
 			break
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // an interrupt is how a watch ends
 }
 
 func (j *job) printStatus(ctx context.Context, w io.Writer, terminal bool) error {

@@ -120,7 +120,7 @@ func TestDriftIsCorrectedUntilItIsAFight(t *testing.T) {
 		time.Sleep(time.Hour)
 		for range 3 {
 			drift()
-			h.edit("a", func(*capo.Cluster) {})
+			h.edit(func(*capo.Cluster) {})
 			h.within(time.Minute, "the correction", func() bool { return h.pool("a").Applied.Delay == 5 && h.pool("a").Monitor.Delay == 5 })
 			time.Sleep(time.Minute)
 		}
@@ -143,7 +143,7 @@ func TestDrain(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				h := newHarness(t, "a").settled()
 				deleted := time.Now()
-				h.edit("a", func(cluster *capo.Cluster) {
+				h.edit(func(cluster *capo.Cluster) {
 					c.edit(cluster)
 					cluster.Machines[1].Deleting = true
 				})
@@ -166,7 +166,7 @@ func TestDrain(t *testing.T) {
 func TestDisabledRestoresAndThenLeavesAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
-		h.edit("a", func(c *capo.Cluster) { c.Annotations = map[string]string{"lbhealth/mode": "disabled"} })
+		h.edit(func(c *capo.Cluster) { c.Annotations = map[string]string{"lbhealth/mode": "disabled"} })
 		h.reaches(time.Minute, lb.Restored, 1)
 		time.Sleep(time.Minute)
 		h.cloud.ForgetRequests()
@@ -174,7 +174,7 @@ func TestDisabledRestoresAndThenLeavesAlone(t *testing.T) {
 		if pool := h.pool("a"); pool.Monitor.Settings != lb.CAPODefault() || len(pool.Tags) > 0 || len(h.cloud.Requests()) > 0 {
 			t.Errorf("monitor %s, tags %v, requests %v", pool.Monitor, pool.Tags, h.cloud.Counts())
 		}
-		h.edit("a", func(c *capo.Cluster) { c.Annotations = nil })
+		h.edit(func(c *capo.Cluster) { c.Annotations = nil })
 		h.reaches(2*time.Minute, lb.InSync, 1)
 	})
 }

@@ -2,9 +2,7 @@ package controller
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -18,8 +16,6 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/plan"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 )
-
-const noPass lb.Priority = -1
 
 // guard looks after one cluster's load balancer.
 type guard struct {
@@ -99,37 +95,6 @@ func (g *guard) update(cluster capo.Cluster) {
 	g.drainDeparting(false)
 }
 
-// wake asks for a pass.
-func (g *guard) wake(p lb.Priority) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.raise(p)
-}
-
-// raise is wake with g.mu held.
-func (g *guard) raise(p lb.Priority) {
-	g.passDue = max(g.passDue, p)
-	if p > lb.Backlog && g.leaveLine != nil {
-		g.leaveLine()
-	}
-	g.signal()
-}
-
-func (g *guard) signal() {
-	select {
-	case g.woken <- struct{}{}:
-	default:
-	}
-}
-
-// due takes what has been asked for.
-func (g *guard) due() (pass lb.Priority, look bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	pass, look, g.passDue, g.lookDue = g.passDue, g.lookDue, noPass, false
-	return pass, look
-}
-
 func (g *guard) run() {
 	cluster := g.current()
 	g.mu.Lock()
@@ -207,14 +172,6 @@ func (g *guard) pass(priority lb.Priority) engine.Outcome {
 	return o
 }
 
-// atRisk reports whether the next pass may have to roll back, and so must not wait in the backlog.
-func (g *guard) atRisk() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.listed.Health == lb.Down || g.snapshot.Pool.Count(lb.Member.Failing) > 0 || plan.InTrial(g.snapshot.Pool) ||
-		g.snapshot.ID != "" && g.snapshot.Pool.Monitor == nil
-}
-
 // leftAlone reports whether the cluster has been restored and is still disabled.
 func (g *guard) leftAlone() bool {
 	g.mu.Lock()
@@ -225,99 +182,4 @@ func (g *guard) leftAlone() bool {
 	}
 	policy, err := g.target().Policy(provider)
 	return err == nil && policy.Mode == lb.Disable
-}
-
-// connect resolves the credentials afresh. If the management cluster cannot
-// say, the last ones stand: a rollback must not depend on it.
-func (g *guard) connect(priority lb.Priority) (*octavia.Client, error) {
-	g.mu.Lock()
-	last := g.client
-	g.mu.Unlock()
-	patience := 2 * time.Minute
-	if last != nil && priority > lb.Backlog {
-		patience = 500 * time.Millisecond
-	}
-	ctx, cancel := context.WithTimeout(g.ctx, patience)
-	defer cancel()
-	if last != nil && priority == lb.Backlog {
-		defer g.interruptibly(cancel)()
-	}
-	creds, err := g.options.Source.Credentials(ctx, g.current())
-	if err != nil {
-		if last != nil && (errors.Is(err, capo.ErrUnavailable) || ctx.Err() != nil) {
-			return last, nil
-		}
-		return nil, err
-	}
-	client, err := g.options.Clouds.Client(creds)
-	if err == nil && client != last {
-		g.log.Debug("using credentials", "source", creds.Source, "cloud", client.Cloud(), "keystone", client.Place())
-		for _, warning := range creds.Warnings {
-			g.log.Warn(lb.Printable(warning), "source", creds.Source)
-		}
-	}
-	return client, err
-}
-
-// interruptibly has cancel called as soon as something more pressing than the backlog is due.
-func (g *guard) interruptibly(cancel context.CancelFunc) (end func()) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.leaveLine = cancel; g.passDue > lb.Backlog {
-		cancel()
-	}
-	return func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.leaveLine = nil
-	}
-}
-
-// admit holds work that can wait until the cloud has room, and returns the priority to do it at.
-func (g *guard) admit(client *octavia.Client, priority lb.Priority) lb.Priority {
-	if priority == lb.Backlog {
-		ctx, cancel := context.WithCancel(g.ctx)
-		defer cancel()
-		defer g.interruptibly(cancel)()
-		_ = client.Admit(ctx) // an interruption admits us too
-	}
-	since, _ := g.due()
-	return max(priority, since, lb.Routine)
-}
-
-// watch follows the load balancer through its project's lists, or with no client stops doing so.
-func (g *guard) watch(client *octavia.Client, projectID string) {
-	g.mu.Lock()
-	same := g.client == client
-	g.client = client
-	g.mu.Unlock()
-	if client != nil {
-		g.metrics.SetCloud(client.Cloud())
-	}
-	if !same { // other credentials have to show for themselves that they belong to the project
-		projectID = ""
-	}
-	if to := projectOf(client, projectID); to != g.project {
-		g.polls.move(g.life, g, client, g.project, to)
-		g.project = to
-	}
-}
-
-// next returns when the next pass is due, unless something calls for one sooner.
-func (g *guard) next(o engine.Outcome) time.Duration {
-	after := g.options.SyncPeriod
-	if o.Err == nil {
-		g.failures = 0
-		if o.After > 0 && o.After < after {
-			return o.After
-		}
-	} else {
-		g.failures++
-		after = min(time.Second<<min(g.failures, 10), 2*time.Minute)
-		if o.Reason == lb.RollbackFailed || o.Reason == lb.CloudUnreachable && g.atRisk() {
-			after = min(after, 10*time.Second)
-		}
-	}
-	// The jitter spreads out clusters that started together.
-	return after*3/4 + rand.N(after/2+1)
 }

@@ -104,7 +104,9 @@ func (h *harness) Watch(ctx context.Context, _ *slog.Logger, changed func(string
 	return nil
 }
 
-func (h *harness) edit(name string, edit func(*capo.Cluster)) {
+// edit changes the cluster "a".
+func (h *harness) edit(edit func(*capo.Cluster)) {
+	const name = "a"
 	h.mu.Lock()
 	c := *h.clusters[name]
 	c.Machines = append([]lb.Machine{}, c.Machines...)

@@ -2,6 +2,7 @@ package octavia
 
 import (
 	"encoding/json"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -77,7 +78,7 @@ func (w wireMonitor) value() *lb.Monitor {
 		return m
 	}
 	m.Path, m.ExpectedCodes, m.DomainName = w.Path, strings.ReplaceAll(w.ExpectedCodes, " ", ""), w.DomainName
-	if w.Method != "GET" {
+	if w.Method != http.MethodGet {
 		m.Method = w.Method
 	}
 	if version, _ := w.HTTPVersion.Float64(); version > 1 {
