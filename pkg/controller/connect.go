@@ -25,6 +25,13 @@ func (g *guard) connect(priority lb.Priority) (*octavia.Client, error) {
 	if last != nil && priority == lb.Backlog {
 		defer g.interruptibly(cancel)()
 	}
+	if priority == lb.Backlog {
+		select {
+		case g.secretReads <- struct{}{}:
+			defer func() { <-g.secretReads }()
+		case <-ctx.Done(): // the read fails at once
+		}
+	}
 	creds, err := g.options.Source.Credentials(ctx, g.current())
 	if err != nil {
 		if last != nil && (errors.Is(err, capo.ErrUnavailable) || ctx.Err() != nil) {

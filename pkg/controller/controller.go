@@ -55,6 +55,9 @@ type Controller struct {
 	polls      polls
 	waves      waves
 	running    sync.WaitGroup
+	// secretReads bounds the backlog's reads of credentials. A start or a reload wakes
+	// every guard, and thousands of reads at once would swamp a slow API server.
+	secretReads chan struct{}
 
 	mu     sync.Mutex
 	guards map[string]*guard
@@ -62,7 +65,7 @@ type Controller struct {
 
 // New reads the config file, and makes no request.
 func New(options Options) (*Controller, error) {
-	c := &Controller{options: options, guards: map[string]*guard{}}
+	c := &Controller{options: options, guards: map[string]*guard{}, secretReads: make(chan struct{}, 16)}
 	c.polls.controller, c.waves.limit = c, options.MaxTrials
 	var err error
 	if c.configText, err = c.readConfig(); err != nil {
