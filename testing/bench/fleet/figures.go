@@ -20,7 +20,7 @@ type figures struct {
 		// These two are not measured: they are the least time that each default limit allows.
 		CalculatedByTrials float64 `json:"calculatedSecondsAtDefaultTrials"`
 		CalculatedByRate   float64 `json:"calculatedSecondsAtDefaultQPS"`
-	} `json:"converge"`
+	} `json:"converge,omitzero"`
 
 	Restart struct {
 		Seconds            float64    `json:"seconds"`

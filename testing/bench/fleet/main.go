@@ -41,11 +41,12 @@ const (
 var generation = kube.CAPO014
 
 type options struct {
-	sizes       []int
-	rest        time.Duration
-	trials, qps int
-	binary      string
-	jsonPath    string
+	sizes        []int
+	rest         time.Duration
+	convergeUpTo int
+	trials, qps  int
+	binary       string
+	jsonPath     string
 }
 
 func main() {
@@ -62,8 +63,9 @@ func parseFlags() (options, error) {
 	var o options
 	sizes := flag.String("clusters", "300,3000", "fleet `sizes`, each a multiple of 150")
 	flag.DurationVar(&o.rest, "rest", 2*scrapeEvery, "how long to watch the controller at rest")
-	flag.IntVar(&o.trials, "converge-trials", 250, "--max-trials while the fleet converges")
-	flag.IntVar(&o.qps, "converge-qps", 400, "--cloud-qps while the fleet converges")
+	flag.IntVar(&o.convergeUpTo, "converge-up-to", 300, "the largest `size` that lbhealth has to tune; a larger fleet is created tuned")
+	flag.IntVar(&o.trials, "converge-trials", 150, "--max-trials while the fleet converges")
+	flag.IntVar(&o.qps, "converge-qps", 300, "--cloud-qps while the fleet converges")
 	flag.StringVar(&o.binary, "binary", "", "`path` of the lbhealth to measure (default: built from this checkout)")
 	flag.StringVar(&o.jsonPath, "json", "", "write the JSON report to this `file`, not after the table")
 	flag.Parse()
@@ -120,7 +122,7 @@ func run(ctx context.Context) error {
 // measure takes one fleet through every phase. Each starts from where the last left it.
 func measure(ctx context.Context, o options, n int) (figures, error) {
 	log.Printf("%d clusters: create", n)
-	w, err := newWorld(ctx, n)
+	w, err := newWorld(ctx, n, n > o.convergeUpTo)
 	if err != nil {
 		return figures{}, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"net/http"
 	"slices"
 	"strconv"
@@ -30,11 +31,15 @@ func (b *bench) awaitTuned(ctx context.Context, pause time.Duration) error {
 	tuned := 0
 	err := b.controller.await(ctx, "every cluster to be Tuned", pause, b.patience(), func() (bool, error) {
 		m, err := b.controller.scrape(ctx)
+		if err != nil {
+			log.Printf("trying again: %v", err)
+			return false, nil
+		}
 		if m.Sum("lbhealth_monitor_replacements_total", `result="rolled_back"`) > 0 {
 			return false, errors.New("a trial was rolled back; if the machine is so busy that endpoint probes time out, lower -converge-trials")
 		}
 		tuned = int(m.Sum("lbhealth_cluster_state", `state="Tuned"`))
-		return tuned == b.Clusters, err
+		return tuned == b.Clusters, nil
 	})
 	if err != nil {
 		return fmt.Errorf("%d are Tuned: %w", tuned, err)
@@ -44,6 +49,9 @@ func (b *bench) awaitTuned(ctx context.Context, pause time.Duration) error {
 
 // converge takes every cluster from CAPO's TCP monitor to HTTPS, with raised limits.
 func (b *bench) converge(ctx context.Context) error {
+	if b.tuned != nil {
+		return nil
+	}
 	writes, err := b.countWrites(ctx)
 	if err != nil {
 		return err

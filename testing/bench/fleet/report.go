@@ -123,12 +123,16 @@ func (r *report) printLatest(out io.Writer) {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", row.Figure, row.Target, row.Measured, map[bool]string{true: "met", false: "MISSED"}[row.Met])
 	}
 	table.Flush()
+	fmt.Fprintf(out, "\nAfter a restart, every cluster had been read in %s.\n", rounded(f.Restart.Seconds))
 	c := f.Converge
-	fmt.Fprintf(out, "\nConverged in %s with --max-trials %d --cloud-qps %d: %.0f requests a cluster, %.0f s a trial slot, %.0f MiB at most.\n",
+	if c.Seconds == 0 {
+		fmt.Fprint(out, "This fleet was created tuned; raise -converge-up-to to measure its convergence.\n\n")
+		return
+	}
+	fmt.Fprintf(out, "Converged in %s with --max-trials %d --cloud-qps %d: %.0f requests a cluster, %.0f s a trial slot, %.0f MiB at most.\n",
 		rounded(c.Seconds), c.MaxTrials, c.CloudQPS, c.RequestsPerCluster, c.SlotSeconds, c.PeakMiB)
-	fmt.Fprintf(out, "Calculated, not measured, for the default limits: %s by trial slots; %s by the request rate alone.\n",
+	fmt.Fprintf(out, "Calculated, not measured, for the default limits: %s by trial slots; %s by the request rate alone.\n\n",
 		rounded(c.CalculatedByTrials), rounded(c.CalculatedByRate))
-	fmt.Fprintf(out, "After a restart, every cluster had been read in %s.\n\n", rounded(f.Restart.Seconds))
 }
 
 func rounded(seconds float64) time.Duration { return time.Duration(math.Round(seconds)) * time.Second }
