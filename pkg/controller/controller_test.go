@@ -120,7 +120,7 @@ func TestDriftIsCorrectedUntilItIsAFight(t *testing.T) {
 		time.Sleep(time.Hour)
 		for range 3 {
 			drift()
-			h.edit(func(*capo.Cluster) {})
+			h.edit(func(c *capo.Cluster) { c.Object.ResourceVersion += "1" })
 			h.within(time.Minute, "the correction", func() bool { return h.pool("a").Applied.Delay == 5 && h.pool("a").Monitor.Delay == 5 })
 			time.Sleep(time.Minute)
 		}
@@ -154,6 +154,9 @@ func TestDrain(t *testing.T) {
 						t.Errorf("writes: %v", writes)
 					}
 					return
+				}
+				if requests := h.cloud.Requests(); slices.ContainsFunc(requests[:slices.IndexFunc(requests, simcloud.Request.IsWrite)], func(r simcloud.Request) bool { return r.Route == "GET loadbalancers/ID" }) {
+					t.Errorf("a pass competed with the drain: %v", requests)
 				}
 				if len(writes) != 1 || writes[0].At.Sub(deleted) > time.Second || !h.pool("a").Members[1].Backup || h.metric("member_drains_total") != 1 || len(h.takeEvents()) != 1 {
 					t.Errorf("writes %v, %g drains", writes, h.metric("member_drains_total"))

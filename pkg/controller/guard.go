@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"log/slog"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -84,11 +85,15 @@ func (g *guard) current() capo.Cluster {
 
 func (g *guard) update(cluster capo.Cluster) {
 	g.mu.Lock()
+	was := g.cluster
 	g.cluster = cluster
-	// While machines leave or members fail, a change may be the last warning of an empty pool.
-	if slices.ContainsFunc(cluster.Machines, func(m lb.Machine) bool { return m.Deleting }) || g.snapshot.Pool.Count(lb.Member.Failing) > 0 {
-		g.raise(lb.Routine)
-	} else {
+	was.Machines, was.Rolling = cluster.Machines, cluster.Rolling
+	switch {
+	case g.state == lb.Tuned && g.snapshot.Pool.Count(lb.Member.Failing) == 0 && reflect.DeepEqual(was, cluster):
+		// Machines alone change nothing for a healthy pool, and a pass would compete with their drain.
+	case slices.ContainsFunc(cluster.Machines, func(m lb.Machine) bool { return m.Deleting }):
+		g.raise(lb.Routine) // this may be the last warning of an empty pool
+	default:
 		g.raise(lb.Backlog)
 	}
 	g.mu.Unlock()
