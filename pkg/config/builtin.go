@@ -9,7 +9,11 @@ import (
 // builtinProfiles holds the profiles that need no config file, each as the YAML
 // of one section, such as "{detectWithin: 30s}". A file's profile of the same
 // name overrides one key by key.
-var builtinProfiles = map[string]string{}
+var builtinProfiles = map[string]string{
+	// For quiet clusters on amphora. The timings are explicit because, for the same
+	// 12 s, the solver takes 3/2/2, whose two failures fit into an 8 s etcd stall.
+	"fast": "{timings: {delay: 2, timeout: 2, maxRetriesDown: 3, maxRetries: 2}}",
+}
 
 // builtinModels holds the providers whose way of counting probes is known.
 var builtinModels = map[string]lb.Model{

@@ -129,6 +129,16 @@ func TestValueThatSuitsOneProviderIsAWarning(t *testing.T) {
 	}
 }
 
+func TestFastProfileNeedsNoFileAndIsNotFragile(t *testing.T) {
+	s := Selection{Provider: "amphora", Annotations: map[string]string{"lbhealth/profile": "fast"}}
+	if got, want := outcome(Default(), s), "enforce, HTTPS /readyz 2/2/3/2, drain true"; got != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+	if p, _ := Default().Policy(s); tuning.Fragile(*p.Timing) {
+		t.Errorf("%s is fragile", p.Timing)
+	}
+}
+
 func TestBuiltInProfileIsOverriddenKeyByKey(t *testing.T) {
 	builtinProfiles["trial"] = "{detectWithin: 12s, readmitWithin: 6s}"
 	defer delete(builtinProfiles, "trial")
