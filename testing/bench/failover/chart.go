@@ -54,7 +54,7 @@ func chart(r *results) []byte {
 	fmt.Fprintf(&c, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img" font-family="Helvetica, Arial, sans-serif">`+"\n<title>%s</title>\n",
 		chartWidth, chartTop+len(rows)*rowHeight, title)
 	c.text(chartLeft, 22, 17, ink, bold, title)
-	c.text(chartLeft, 41, 12, ink, "", fmt.Sprintf("Share of requests that failed, by seconds since the scenario began. %d requests a second, no retries, %d rounds together.",
+	c.text(chartLeft, 41, 12, ink, "", fmt.Sprintf("Share of requests that failed, by seconds since the scenario began. %d requests a second, no retries. Rounds added up: %d.",
 		r.Rate, r.Trials[len(r.Trials)-1].Round))
 	for i, column := range columns {
 		c.text(panelX(i), 72, 15, column.colour, bold, column.heading)
@@ -71,11 +71,12 @@ func panelX(column int) float64 { return float64(chartLeft + column*(panelWidth+
 
 func (c *canvas) row(r *results, scenario string, top float64) {
 	trials := r.trials(scenario)
-	const tick = 30.0
-	span := tick
+	longest := barSeconds
 	for _, t := range trials {
-		span = max(span, math.Ceil(t.Seconds/tick)*tick)
+		longest = max(longest, t.Seconds)
 	}
+	tick := 15 * math.Ceil(longest/75) // five at most
+	span := math.Ceil(longest/tick) * tick
 	shares, scale := make([][]float64, len(columns)), fullScale
 	for i, column := range columns {
 		shares[i] = failedShares(trials, column.contender, span, r.Rate)

@@ -47,17 +47,17 @@ func TestCrossings(t *testing.T) {
 	}
 }
 
-func frozenWith(capoFailed, openShiftFailed, oursFailed int) *results {
+func frozenWith(openShiftFailed, oursFailed int) *results {
 	failing := func(n int) *outcome { return &outcome{Failures: make([]failure, n), MonitorAfter: "<&>"} }
-	outcomes := map[string]*outcome{capo: failing(capoFailed), openShift: failing(openShiftFailed), ours: failing(oursFailed)}
+	outcomes := map[string]*outcome{capo: failing(100), openShift: failing(openShiftFailed), ours: failing(oursFailed)}
 	return &results{Rate: requestRate, Contenders: []string{capo, openShift, ours}, Trials: []trial{{Scenario: "frozen", Round: 1, Seconds: 80, Outcomes: outcomes}}}
 }
 
 func TestBothRivalsSetALimit(t *testing.T) {
 	for r, want := range map[*results][2]bool{
-		frozenWith(100, 45, 40): {true, true},
-		frozenWith(100, 45, 41): {false, true},
-		frozenWith(100, 29, 30): {true, false},
+		frozenWith(45, 40): {true, true},
+		frozenWith(45, 41): {false, true},
+		frozenWith(29, 30): {true, false},
 	} {
 		if v := judge(r); [2]bool{v[0].Met, v[1].Met} != want || (missed(r) == nil) != (want[0] && want[1]) {
 			t.Errorf("got %v, want %v", v[:2], want)
@@ -68,7 +68,7 @@ func TestBothRivalsSetALimit(t *testing.T) {
 func TestSavedResultsCanBeCharted(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "results.json")
 	var r results
-	if err := inTurn(func() error { return frozenWith(100, 45, 30).save(path) }, func() error { return r.load(path) }); err != nil {
+	if err := inTurn(func() error { return frozenWith(45, 30).save(path) }, func() error { return r.load(path) }); err != nil {
 		t.Fatal(err)
 	}
 	var svg struct {

@@ -113,7 +113,8 @@ func (b *bench) restart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := b.startController(ctx, "--leader-elect"); err != nil {
+	// A long lease lets a stall of the machine show in the figures, where a lost one would end the run.
+	if err := b.startController(ctx, "--leader-elect", "--leader-elect-lease-duration", "3m", "--leader-elect-renew-deadline", "2m"); err != nil {
 		return err
 	}
 	awaitReadings := func(n int) error {
