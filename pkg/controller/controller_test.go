@@ -225,3 +225,22 @@ func TestRecoveryIsMeasuredAndAGoneClustersSeriesVanish(t *testing.T) {
 		}
 	})
 }
+
+func TestProbesDoNotFallIntoStepWithASteadyClient(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHarness(t, "a")
+		h.writeConfig("defaults: {mode: observe}") // CAPO's TCP monitor never ejects the member
+		h.start()
+		time.Sleep(time.Minute)
+		h.balancer["a"].SetAnswer(simcloud.NotReady, 0)
+		for range 15 * time.Minute / (200 * time.Millisecond) {
+			h.balancer["a"].Ask("/readyz")
+			time.Sleep(200 * time.Millisecond)
+		}
+		h.balancer["a"].SetAnswer(simcloud.Ready)
+		time.Sleep(2 * time.Minute)
+		if n := h.metric("endpoint_recovery_duration_seconds"); n != 1 {
+			t.Errorf("%g episodes for one bad member", n)
+		}
+	})
+}

@@ -81,5 +81,11 @@ func (g *guard) probeOnce() time.Duration {
 		}
 		g.metrics.SetEndpoint(g.endpoint.State())
 	}
-	return g.endpoint.Delay(time.Now())
+	// At a fixed pace the probes can fall into step with a steady client. Round
+	// robin then never gives them the bad member, and gives it to the client more often.
+	delay := g.endpoint.Delay(time.Now())
+	if g.endpoint.State() == recovery.Failing {
+		return rand.N(2 * delay)
+	}
+	return delay - rand.N(delay/10+1)
 }

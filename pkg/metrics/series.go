@@ -59,7 +59,7 @@ var (
 		recovery.OfPool:   "Time from no healthy member until at least one." + octaviaResolution,
 		recovery.OfEndpoint: "Time from the first failed request of our own through the load balancer until requests succeed steadily." +
 			" A client's view: the start is late by up to one probe interval, 10 s by default, or by several if only some requests fail;" +
-			" the end is good to a few probes, 0.4 s apart.",
+			" the end is good to a few probes, about 0.4 s apart.",
 	}
 	recoveryBuckets = []float64{1, 2.5, 5, 10, 20, 30, 60, 120, 300, 900}
 )
