@@ -26,7 +26,7 @@ type story struct {
 }
 
 // These waits pass by themselves, and a resync can go through them with nothing changed.
-var fleeting = []lb.Reason{lb.LoadBalancerBusy, lb.WaitingForCAPO, lb.WaitingForMembers, lb.WaitingForTurn, lb.OnTrial}
+var fleeting = []lb.Reason{lb.LoadBalancerBusy, lb.LeftPending, lb.WaitingForCAPO, lb.WaitingForMembers, lb.WaitingForTurn, lb.OnTrial}
 
 // stepped counts and tells of one step.
 func (g *guard) stepped(d plan.Decision, err error) {

@@ -207,7 +207,7 @@ func (p *pass) await(ctx context.Context, changing bool) (Outcome, bool) {
 			pending = current.Provisioning.Pending() && time.Now().Before(deadline)
 		}
 		if err == nil && !pending {
-			if err = p.observe(ctx, p.Target, p.priority); err == nil && (!p.snapshot.Busy() || time.Now().After(deadline)) {
+			if err = p.observe(ctx, p.Target, p.priority); err == nil && (p.nothingUnderWay() || time.Now().After(deadline)) {
 				return Outcome{}, false
 			}
 		}
@@ -218,6 +218,10 @@ func (p *pass) await(ctx context.Context, changing bool) (Outcome, bool) {
 			longest = 4 * time.Second
 		}
 	}
+}
+
+func (p *pass) nothingUnderWay() bool {
+	return !p.snapshot.Busy() || p.goal.want.Model == lb.OVN && p.snapshot.LeftPending()
 }
 
 func (p *pass) report(d plan.Decision, err error) {

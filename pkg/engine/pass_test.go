@@ -290,3 +290,30 @@ func TestAddress(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUpdateThatOVNLeavesPendingIsRepeated(t *testing.T) {
+	once := func() func() simcloud.Fault {
+		n := 0
+		return func() simcloud.Fault { n++; return simcloud.Fault{LeavePending: n == 1} }
+	}
+	for write, want := range map[string][]string{"pool": {"pool", "pool", "update"}, "update": {"pool", "update", "update"}} {
+		simulate(t, simcloud.Spec{Provider: "ovn"}, func(r *rig) {
+			r.on(write, once())
+			began := time.Now()
+			r.expect(r.converge(), lb.Tuned, lb.InSync, "TCP 2/1/2/5")
+			r.wrote(want...)
+			if took := time.Since(began); took > 20*time.Second {
+				r.Errorf("took %s of simulated time", took)
+			}
+			r.on("pool", once())
+			r.target.Restore = true
+			r.expect(r.converge(), lb.Disabled, lb.Restored, onCAPODefault)
+			r.wrote("update", "pool", "pool")
+		})
+	}
+	simulate(t, simcloud.Spec{Provider: "ovn"}, func(r *rig) {
+		r.on("pool", func() simcloud.Fault { return simcloud.Fault{LeavePending: true} })
+		r.expect(r.converge(), lb.Blocked, lb.LoadBalancerStuck, onCAPODefault)
+		r.wrote("pool", "pool", "pool", "pool")
+	})
+}

@@ -40,6 +40,7 @@ const (
 	MonitorMissing      Reason = "MonitorMissing"
 	MonitorInError      Reason = "MonitorInError"
 	PoolInError         Reason = "PoolInError"
+	LeftPending         Reason = "LeftPending"
 	MonitorDrifted      Reason = "MonitorDrifted"
 	AlgorithmDrifted    Reason = "AlgorithmDrifted"
 	WrongProbe          Reason = "WrongProbe"

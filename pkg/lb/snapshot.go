@@ -8,10 +8,11 @@ import (
 // Provisioning is Octavia's provisioning_status.
 type Provisioning string
 
-// The provisioning statuses that are not pending.
+// The provisioning statuses that we tell apart.
 const (
-	Active Provisioning = "ACTIVE"
-	Failed Provisioning = "ERROR"
+	Active        Provisioning = "ACTIVE"
+	Failed        Provisioning = "ERROR"
+	pendingUpdate Provisioning = "PENDING_UPDATE"
 )
 
 // Pending reports whether a change is under way.
@@ -120,4 +121,11 @@ type Snapshot struct {
 func (s Snapshot) Busy() bool {
 	monitor := s.Pool.Monitor
 	return s.Provisioning.Pending() || s.Pool.Provisioning.Pending() || monitor != nil && monitor.Provisioning.Pending()
+}
+
+// LeftPending reports whether the pool or its monitor is pending although no
+// change is under way. One reading can also show that by straddling a change's start.
+func (s Snapshot) LeftPending() bool {
+	monitor := s.Pool.Monitor
+	return s.Provisioning == Active && (s.Pool.Provisioning == pendingUpdate || monitor != nil && monitor.Provisioning == pendingUpdate)
 }

@@ -31,13 +31,13 @@ type rule func(*situation) *Decision
 
 var (
 	// The rules that come before a pause are those that keep our own probe from causing an outage.
-	safetyRules  = []rule{busy, monitorMissing, rollbackUnfinished, onTrial, poolEmptied, lastMemberDrained, rollbackUnrecorded}
+	safetyRules  = []rule{leftPending, busy, monitorMissing, rollbackUnfinished, onTrial, poolEmptied, lastMemberDrained, rollbackUnrecorded}
 	enforceRules = slices.Concat([]rule{deleting}, safetyRules, []rule{
 		paused, broken, unreadable, poolInError, probeUnsafe, wrongTiming, tagsNotHandedOver, wrongAlgorithm, wrongProbe, inSync,
 	})
 	guardOnlyRules = slices.Concat([]rule{deleting, untouched}, safetyRules)
 	restoreRules   = []rule{
-		deleting, untouched, busy, monitorMissing, rollbackUnfinished, poolEmptied, pausedUnlessOnTrial, broken, unreadable,
+		deleting, untouched, leftPending, busy, monitorMissing, rollbackUnfinished, poolEmptied, pausedUnlessOnTrial, broken, unreadable,
 		poolInError, stillDrained, probeNotRestored, timingNotRestored, tagsNotHandedOver, poolNotRestored,
 	}
 )

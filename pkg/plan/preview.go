@@ -50,6 +50,8 @@ func Foresee(in Input, preflight func(Decision) Preflight) Preview {
 func projectWait(in *Input, d Decision, began time.Time) bool {
 	pool := &in.Snapshot.Pool
 	switch d.Reason {
+	case lb.LeftPending:
+		in.Now = in.Now.Add(d.After)
 	case lb.OnTrial, lb.SwapInterrupted:
 		// Each wait is as long as all before it, so that a long trial takes few rounds too.
 		in.Now = in.Now.Add(max(d.After, in.Now.Sub(began)))

@@ -14,8 +14,8 @@ import (
 type Progress struct {
 	want Want
 	// When each condition was first seen; zero while it does not hold.
-	busySince, unjudgedSince, capoSince, trialSince time.Time
-	failingSince                                    map[string]time.Time
+	busySince, leftSince, unjudgedSince, capoSince, trialSince time.Time
+	failingSince                                               map[string]time.Time
 	// corrections are the recent writes that Octavia or Kubernetes accepted.
 	corrections []correction
 	// round is the end of the stored rejection's rest, if there is one. Each
@@ -101,6 +101,7 @@ func (p *Progress) Saw(now time.Time, s lb.Snapshot, c lb.Cluster) {
 	}
 	running := trial != nil && monitor.Working() && monitor.Probe == trial.probe
 	mark(&p.busySince, s.Busy())
+	mark(&p.leftSince, s.LeftPending())
 	mark(&p.unjudgedSince, monitor.Working() && s.Pool.Count(unjudged) > 0)
 	mark(&p.capoSince, c.Spec != nil && !carriedOut(s, c.Spec.Timing))
 	mark(&p.trialSince, running && (!s.Busy() || !p.trialSince.IsZero()))

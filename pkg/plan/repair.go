@@ -2,10 +2,35 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
+
+// leftPatience tells a status that was left behind from a change that has just begun.
+const leftPatience = 4 * time.Second
+
+// leftPending repeats an update whose end was lost. Octavia marks an object
+// pending only after it has called the provider, and OVN's can report the end
+// before that. A pool then refuses every write to its members, CAPO's too, for good.
+func leftPending(s *situation) *Decision {
+	if s.Want.Model != lb.OVN || !s.Snapshot.LeftPending() || s.Cluster.Paused {
+		return nil
+	}
+	what, step := "pool", lb.Step{Action: lb.UpdatePool, Algorithm: s.pool.Algorithm}
+	if !s.pool.Provisioning.Pending() {
+		same := lb.Monitor{ID: s.monitor.ID, Name: s.monitor.Name, Settings: s.monitor.Settings, Disabled: s.monitor.Disabled}
+		what, step = "monitor", lb.Step{Action: lb.UpdateMonitor, Monitor: same}
+	}
+	if s.elapsed(s.Progress.leftSince) < leftPatience {
+		return wait(lb.LeftPending, pollAgain, "the %s is pending, but its load balancer is not", what)
+	}
+	if d := s.bounded(act(lb.LeftPending, step, "update the %s, which Octavia left pending", what)); d.Verdict == Act {
+		return d
+	}
+	return nil // it counts as stuck
+}
 
 // poolInError repeats the pool's update. After one that failed, Octavia answers
 // 409 to every write to the monitor or a member, CAPO's too, until one succeeds.

@@ -66,10 +66,17 @@ func testOVN(t *testing.T, c *cloud) {
 	}
 	expectCheck("at first", "10/5/3/5")
 
+	// An update can end before the API has marked the pool pending. Only another one clears that mark.
+	tag := func(id string) {
+		t.Helper()
+		must(t, cloudapi.Poll(b.ctx(), "an update that leaves the pool ACTIVE", func() (bool, error) {
+			b.change(http.MethodPut, "pools/"+id, object{"tags": []string{"a"}})
+			return b.readPool(id).Provisioning == "ACTIVE", nil
+		}))
+		equal(t, "the pool's tags", sorted(b.readPool(id).Tags), "a")
+	}
 	for _, id := range b.pools {
-		b.revised("a pool update", true, func() { b.change(http.MethodPut, "pools/"+id, object{"tags": []string{"a"}}) })
-		pool := b.readPool(id)
-		equal(t, "a tagged pool", pool.Provisioning+" "+sorted(pool.Tags), "ACTIVE a")
+		b.revised("a pool update", true, func() { tag(id) })
 	}
 	expectCheck("after tagging the pools", "10/5/3/5")
 
@@ -92,8 +99,7 @@ func testOVN(t *testing.T, c *cloud) {
 
 	// With two pools, a deleted monitor can leave its pool locked.
 	b = c.create(t, "ovn", 1)
-	b.change(http.MethodPut, "pools/"+b.pool, object{"tags": []string{"a"}})
-	equal(t, "the only pool, tagged", b.readPool(b.pool).Provisioning, "ACTIVE")
+	tag(b.pool)
 	b.change(http.MethodDelete, b.monitorPath(), nil)
 	refused(t, b.send(http.MethodPost, "healthmonitors", b.newMonitor(object{"type": "HTTPS"})), http.StatusNotImplemented, unsupported)
 	equal(t, "what a refused monitor leaves", b.monitor().String(), "no monitor")

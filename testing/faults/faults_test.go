@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	histories = flag.Uint64("histories", 1500, "how many seeds to play")
+	histories = flag.Uint64("histories", 2000, "how many seeds to play")
 	onlySeed  = flag.Uint64("seed", 0, "play this seed alone, and print its record")
 )
 

@@ -247,6 +247,8 @@ func (i *instance) inject(f fault) simcloud.Fault {
 		return simcloud.Fault{FailChange: true}
 	case stuckPending:
 		return simcloud.Fault{Stall: pick(i.dice, 5*time.Second, 10*time.Second, 20*time.Second, 6*time.Minute)}
+	case leftPending:
+		return simcloud.Fault{LeavePending: true}
 	case sigterm:
 		i.terminate()
 	case expiredToken:

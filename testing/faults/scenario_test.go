@@ -38,6 +38,7 @@ const (
 	expiredToken  fault = "expired token"
 	endsInError   fault = "ends in ERROR"
 	stuckPending  fault = "stuck pending"
+	leftPending   fault = "left pending"
 	staleStatuses fault = "stale statuses"
 )
 
@@ -45,7 +46,7 @@ var (
 	readFaults  = []fault{crashBefore, sigterm, lostRequest, slowRequest, throttled, serverError, expiredToken}
 	writeFaults = []fault{
 		crashBefore, crashBefore, crashAfter, crashAfter, sigterm, lostRequest, lostReply, slowRequest, noEffect, immutable,
-		duplicate, throttled, serverError, errorAfter, overQuota, expiredToken, endsInError, endsInError, stuckPending, staleStatuses,
+		duplicate, throttled, serverError, errorAfter, overQuota, expiredToken, endsInError, endsInError, stuckPending, leftPending, staleStatuses,
 	}
 )
 

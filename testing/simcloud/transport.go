@@ -72,6 +72,8 @@ type Fault struct {
 	FailChange bool
 	// Stall keeps the write's change pending for this much longer.
 	Stall time.Duration
+	// LeavePending has an update on OVN end before Octavia has marked its object pending, so that the mark stays.
+	LeavePending bool
 	// Then runs after the effect and before the reply, outside the cloud's lock.
 	Then func()
 }

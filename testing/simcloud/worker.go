@@ -18,8 +18,8 @@ type change struct {
 	due  time.Time
 	pool *Pool
 	// status is the provisioning status of the changed object.
-	status *lb.Provisioning
-	fails  bool
+	status               *lb.Provisioning
+	fails, leavesPending bool
 	// onOVN does what the OVN provider does beyond what was asked, once the change is made.
 	onOVN func()
 }
@@ -32,6 +32,7 @@ func (x *call) begin(s *State, p *Pool, status *lb.Provisioning, pending lb.Prov
 	}
 	*status = pending
 	s.change = &change{due: x.At.Add(x.options.ChangeTime + x.fault.Stall), pool: p, status: status, fails: x.fault.FailChange}
+	s.change.leavesPending = x.fault.LeavePending && s.isOVN() && pending == pendingUpdate
 	x.Changed = !x.fault.NoEffect
 	return s.change
 }
@@ -88,7 +89,9 @@ func (s *State) finish(now time.Time) {
 		*work.status = lb.Failed
 		return
 	}
-	*work.status = lb.Active
+	if *work.status = lb.Active; work.leavesPending {
+		*work.status = pendingUpdate
+	}
 	if deleting {
 		p.remove(work.status, s.isOVN())
 	}

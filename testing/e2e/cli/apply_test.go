@@ -119,6 +119,36 @@ func TestOVNStaysOnTCP(t *testing.T) {
 	}
 }
 
+// The race that leaves a pool pending cannot be called up at will. This OVN provider
+// does the same when a monitor is deleted, as it reports on the wrong one of two pools.
+func TestAPoolThatOVNLeftPendingIsReleased(t *testing.T) {
+	t.Parallel()
+	second, err := lab.FreePort()
+	must(t, err)
+	s := newSite(t, lab.MustOpen(t), lab.Spec{Provider: "ovn", AdditionalPorts: []int{second}}, member.Ready)
+	status := func() string {
+		pool, err := s.lab.API.Pool(t.Context(), s.PoolID)
+		must(t, err)
+		return pool.Provisioning
+	}
+	for s.Port, s.PoolID = range s.PoolIDs {
+		m, err := s.Monitor(t.Context())
+		must(t, err)
+		must(t, s.lab.API.Change(t.Context(), s.ID, http.MethodDelete, "healthmonitors/"+m.ID, nil, nil))
+		if status() != "PENDING_UPDATE" {
+			continue
+		}
+		s.apply(0, "Tuned InSync")
+		m, err = s.Monitor(t.Context())
+		must(t, err)
+		if status() != "ACTIVE" || m.String() != tunedOVN {
+			t.Errorf("the pool is %s, with %s", status(), m)
+		}
+		return
+	}
+	t.Fatal("the provider left neither pool pending")
+}
+
 func TestUnauthorizedStaysOnTCP(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, lab.MustOpen(t), lab.Spec{}, member.Unauthorized)
