@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"testing"
 	"time"
+
+	"github.com/lbhealth/lbhealth/testing/cloudapi"
 )
 
 // revised checks that the load balancer's updated_at moves across a step. It

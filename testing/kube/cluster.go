@@ -67,7 +67,7 @@ func (m *Management) CreateCluster(ctx context.Context, s ClusterSpec) (*Cluster
 }
 
 func (c *Cluster) createAll(ctx context.Context) error {
-	if err := c.m.EnsureNamespace(ctx, c.Namespace); err != nil {
+	if err := c.m.ensureNamespace(ctx, c.Namespace); err != nil {
 		return err
 	}
 	if c.CloudsYAML != nil {
@@ -157,7 +157,7 @@ func (c *Cluster) Get(ctx context.Context, kind Kind) (*unstructured.Unstructure
 // Set sets one field, outside the status, of the Cluster, OpenStackCluster or
 // KubeadmControlPlane. nil removes it.
 func (c *Cluster) Set(ctx context.Context, kind Kind, value any, path ...string) error {
-	return c.patch(ctx, kind, c.ObjectName(kind), Nest(value, path...))
+	return c.patch(ctx, kind, c.ObjectName(kind), nest(value, path...))
 }
 
 // SetAPIServerArgs sets extraArgs of the KubeadmControlPlane. It starts no roll-out.
@@ -173,7 +173,7 @@ func (c *Cluster) SetReplicas(ctx context.Context, replicas, upToDate int) error
 // ApplyTiming sets the monitor block server-side and by force, as a GitOps tool would.
 func (c *Cluster) ApplyTiming(ctx context.Context, manager string, t lb.Timing) error {
 	name := c.ObjectName(OpenStackCluster)
-	u := c.newObject(OpenStackCluster, name, Nest(object{"monitor": t}, c.m.Generation.LoadBalancerPath()[1:]...), nil)
+	u := c.newObject(OpenStackCluster, name, nest(object{"monitor": t}, c.m.Generation.LoadBalancerPath()[1:]...), nil)
 	_, err := c.Resource(OpenStackCluster).Apply(ctx, name, u, metav1.ApplyOptions{FieldManager: manager, Force: true})
 	return err
 }
@@ -219,5 +219,5 @@ func (c *Cluster) DeleteMachine(ctx context.Context, infraName string) error {
 
 // ReleaseMachine removes the Machine's finalizer, which ends its deletion.
 func (c *Cluster) ReleaseMachine(ctx context.Context, infraName string) error {
-	return c.patch(ctx, Machine, c.machineName(infraName), Nest(nil, "metadata", "finalizers"))
+	return c.patch(ctx, Machine, c.machineName(infraName), nest(nil, "metadata", "finalizers"))
 }

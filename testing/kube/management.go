@@ -102,8 +102,8 @@ func (m *Management) Apply(ctx context.Context, manifest []byte) error {
 	}
 }
 
-// EnsureNamespace creates the namespace unless it exists.
-func (m *Management) EnsureNamespace(ctx context.Context, name string) error {
+// ensureNamespace creates the namespace unless it exists.
+func (m *Management) ensureNamespace(ctx context.Context, name string) error {
 	_, err := m.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		return nil

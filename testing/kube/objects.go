@@ -10,8 +10,8 @@ import (
 // under the project's CRDs and under the real ones.
 type object = map[string]any
 
-// Nest returns value wrapped in one object for each step of path, as a merge patch needs it.
-func Nest(value any, path ...string) map[string]any {
+// nest returns value wrapped in one object for each step of path, as a merge patch needs it.
+func nest(value any, path ...string) map[string]any {
 	for _, step := range slices.Backward(path[1:]) {
 		value = object{step: value}
 	}
@@ -48,7 +48,7 @@ func (c *Cluster) capiCluster() (spec, status object) {
 
 func (c *Cluster) openStackCluster() (spec, status object) {
 	g := c.m.Generation
-	spec = Nest(object{"enabled": true}, g.LoadBalancerPath()[1:]...)
+	spec = nest(object{"enabled": true}, g.LoadBalancerPath()[1:]...)
 	identity := object{"name": c.SecretName(), "cloudName": c.CloudName}
 	if c.ClusterIdentity != "" {
 		identity["type"], identity["name"] = "ClusterIdentity", c.ClusterIdentity
@@ -93,13 +93,13 @@ func (g Generation) kubeadmConfig(args map[string]string) object {
 	all := map[string]string{"profiling": "false"}
 	maps.Copy(all, args)
 	if g.legacyCAPI() {
-		return Nest(all, "clusterConfiguration", "apiServer", "extraArgs")
+		return nest(all, "clusterConfiguration", "apiServer", "extraArgs")
 	}
 	var list []object
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		list = append(list, object{"name": name, "value": all[name]})
 	}
-	return Nest(list, "clusterConfiguration", "apiServer", "extraArgs")
+	return nest(list, "clusterConfiguration", "apiServer", "extraArgs")
 }
 
 func (c *Cluster) machineSpec(infraName string) object {

@@ -66,21 +66,12 @@ func (b *LoadBalancer) HAProxyStatus() (map[string]string, error) {
 	return status, nil
 }
 
-// NBCtl runs ovn-nbctl on the lab's northbound database.
-func (l *Lab) NBCtl(ctx context.Context, args ...string) (string, error) {
-	return l.ovn(ctx, "nb", args)
-}
-
-// SBCtl runs ovn-sbctl on the lab's southbound database.
-func (l *Lab) SBCtl(ctx context.Context, args ...string) (string, error) {
-	return l.ovn(ctx, "sb", args)
-}
-
-func (l *Lab) ovn(ctx context.Context, db string, args []string) (string, error) {
-	args = append([]string{"--timeout=30", "--db=unix:" + filepath.Join(l.Dir, "run", db+".sock")}, args...)
-	out, err := exec.CommandContext(ctx, "ovn-"+db+"ctl", args...).CombinedOutput()
+// nbctl runs ovn-nbctl on the lab's northbound database.
+func (l *Lab) nbctl(ctx context.Context, args ...string) (string, error) {
+	args = append([]string{"--timeout=30", "--db=unix:" + filepath.Join(l.Dir, "run", "nb.sock")}, args...)
+	out, err := exec.CommandContext(ctx, "ovn-nbctl", args...).CombinedOutput()
 	if err != nil {
-		return "", fmt.Errorf("ovn-%sctl %s: %w: %s", db, strings.Join(args, " "), err, out)
+		return "", fmt.Errorf("ovn-nbctl %s: %w: %s", strings.Join(args, " "), err, out)
 	}
 	return strings.TrimSpace(string(out)), nil
 }
@@ -92,7 +83,7 @@ func (b *LoadBalancer) OVNCheck(ctx context.Context) (map[string]string, error) 
 	if err != nil || monitor == nil {
 		return nil, err
 	}
-	out, err := b.lab.NBCtl(ctx, "--bare", "--columns=options", "find", "load_balancer_health_check",
+	out, err := b.lab.nbctl(ctx, "--bare", "--columns=options", "find", "load_balancer_health_check",
 		fmt.Sprintf(`external_ids:"octavia:healthmonitor"=%q`, monitor.ID))
 	options := map[string]string{}
 	for option := range strings.FieldsSeq(out) {

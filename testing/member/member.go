@@ -71,8 +71,8 @@ func Start(address string) (*Server, error) {
 // Group is a control plane.
 type Group []*Server
 
-// StartGroup starts n servers, on free ports of 127.0.0.11 and the addresses after it.
-func StartGroup(n int) (Group, error) {
+// startGroup starts n servers, on free ports of 127.0.0.11 and the addresses after it.
+func startGroup(n int) (Group, error) {
 	var group Group
 	for i := range n {
 		s, err := Start(fmt.Sprintf("127.0.0.%d:0", 11+i))
@@ -85,10 +85,10 @@ func StartGroup(n int) (Group, error) {
 	return group, nil
 }
 
-// MustStartGroup is StartGroup for a test, whose end stops the servers.
+// MustStartGroup is startGroup for a test, whose end stops the servers.
 func MustStartGroup(t testing.TB, n int) Group {
 	t.Helper()
-	group, err := StartGroup(n)
+	group, err := startGroup(n)
 	if err != nil {
 		t.Fatal(err)
 	}

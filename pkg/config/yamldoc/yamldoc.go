@@ -15,13 +15,13 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// MaxSize is the size of the largest input, in bytes.
-const MaxSize = 1 << 20
+// maxSize is the size of the largest input, in bytes.
+const maxSize = 1 << 20
 
 // A node costs nodeCost plus its text, each time that an alias repeats it.
 const (
 	nodeCost    = 32
-	maxExpanded = 4 * MaxSize
+	maxExpanded = 4 * maxSize
 )
 
 // Error is a flaw in the input as a whole.
@@ -44,12 +44,12 @@ func ReadFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(io.LimitReader(f, MaxSize+1))
+	return io.ReadAll(io.LimitReader(f, maxSize+1))
 }
 
-// CheckSize returns an *Error for input over MaxSize.
+// CheckSize returns an *Error for input over maxSize.
 func CheckSize(data []byte) error {
-	if len(data) > MaxSize {
+	if len(data) > maxSize {
 		return &Error{Problem: "the file is larger than 1 MiB"}
 	}
 	return nil

@@ -41,12 +41,11 @@ const (
 var generation = kube.CAPO014
 
 type options struct {
-	sizes        []int
-	rest         time.Duration
-	convergeUpTo int
-	trials, qps  int
-	binary       string
-	jsonPath     string
+	sizes       []int
+	rest        time.Duration
+	trials, qps int
+	binary      string
+	jsonPath    string
 }
 
 func main() {
@@ -63,9 +62,8 @@ func parseFlags() (options, error) {
 	var o options
 	sizes := flag.String("clusters", "300,3000", "fleet `sizes`, each a multiple of 150")
 	flag.DurationVar(&o.rest, "rest", 2*scrapeEvery, "how long to watch the controller at rest")
-	flag.IntVar(&o.convergeUpTo, "converge-up-to", 300, "the largest `size` that lbhealth has to tune; a larger fleet is created tuned")
-	flag.IntVar(&o.trials, "converge-trials", 150, "--max-trials while the fleet converges")
-	flag.IntVar(&o.qps, "converge-qps", 300, "--cloud-qps while the fleet converges")
+	flag.IntVar(&o.trials, "converge-trials", 100, "--max-trials while the fleet converges")
+	flag.IntVar(&o.qps, "converge-qps", 150, "--cloud-qps while the fleet converges")
 	flag.StringVar(&o.binary, "binary", "", "`path` of the lbhealth to measure (default: built from this checkout)")
 	flag.StringVar(&o.jsonPath, "json", "", "write the JSON report to this `file`, not after the table")
 	flag.Parse()
@@ -122,7 +120,7 @@ func run(ctx context.Context) error {
 // measure takes one fleet through every phase. Each starts from where the last left it.
 func measure(ctx context.Context, o options, n int) (figures, error) {
 	log.Printf("%d clusters: create", n)
-	w, err := newWorld(ctx, n, n > o.convergeUpTo)
+	w, err := newWorld(ctx, n)
 	if err != nil {
 		return figures{}, err
 	}

@@ -49,9 +49,6 @@ func (b *bench) awaitTuned(ctx context.Context, pause time.Duration) error {
 
 // converge takes every cluster from CAPO's TCP monitor to HTTPS, with raised limits.
 func (b *bench) converge(ctx context.Context) error {
-	if b.tuned != nil {
-		return nil
-	}
 	writes, err := b.countWrites(ctx)
 	if err != nil {
 		return err

@@ -15,9 +15,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/lbhealth/lbhealth/pkg/config"
-	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/tuning"
 	"github.com/lbhealth/lbhealth/testing/binary"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
 	"github.com/lbhealth/lbhealth/testing/kube"
@@ -33,9 +30,7 @@ type world struct {
 	clouds                 []*cloud
 	clusters               []*cluster
 	kubeconfig, configPath string
-	// tuned is what every monitor starts as, or nil for CAPO's default.
-	tuned   *lb.Settings
-	closers []func()
+	closers                []func()
 }
 
 type cloud struct {
@@ -62,19 +57,8 @@ type cluster struct {
 	balancer *simcloud.LoadBalancer
 }
 
-func newWorld(ctx context.Context, n int, tuned bool) (*world, error) {
+func newWorld(ctx context.Context, n int) (*world, error) {
 	w := &world{}
-	if tuned {
-		policy, err := config.Default().Policy(config.Selection{Provider: "amphora"})
-		if err != nil {
-			return nil, err
-		}
-		solution, err := tuning.Solve(policy, 0)
-		if err != nil {
-			return nil, err
-		}
-		w.tuned = &solution.Settings
-	}
 	if err := w.build(ctx, n); err != nil {
 		w.close()
 		return nil, err
@@ -147,15 +131,13 @@ func (w *world) addProject(ctx context.Context, c *cloud, name string, port int)
 			machine := fmt.Sprintf("%s-control-plane-%d", spec.Name, m)
 			spec.Machines, members = append(spec.Machines, machine), append(members, simcloud.MemberSpec{Machine: machine})
 		}
-		balancer := simcloud.Spec{Cluster: name + "/" + spec.Name, Project: name, Port: port, Members: members, Monitor: w.tuned}
+		balancer := simcloud.Spec{Cluster: name + "/" + spec.Name, Project: name, Port: port, Members: members}
 		one := &cluster{project: p, balancer: c.AddLoadBalancer(balancer)}
 		spec.LoadBalancerID = one.balancer.ID
 		p.spare = append(p.spare, one)
 		creating.Go(func() (err error) {
-			if one.objects, err = w.management.CreateCluster(ctx, spec); err != nil || w.tuned == nil {
-				return err
-			}
-			return one.objects.ApplyTiming(ctx, "lbhealth", w.tuned.Timing)
+			one.objects, err = w.management.CreateCluster(ctx, spec)
+			return err
 		})
 	}
 	c.projects, w.clusters = append(c.projects, p), append(w.clusters, p.spare...)
