@@ -15,9 +15,10 @@ import (
 const (
 	// projectsTried is for each cloud. More fail-opens at once would queue behind each other, idle or not.
 	projectsTried    = 2
-	drainsPerProject = 5
-	drainSpacing     = 250 * time.Millisecond
-	reactionLimit    = 2 * time.Minute
+	drainsPerProject = 3
+	// drainSpacing lets the readings that follow one drain end before the cloud's next, which would queue behind them.
+	drainSpacing  = 2 * time.Second
+	reactionLimit = 2 * time.Minute
 	// hangLead lets two polls time out, after which every cluster of the hung cloud tries for itself.
 	hangLead = 42 * time.Second
 )
