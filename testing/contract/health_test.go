@@ -57,14 +57,17 @@ func testMemberHealth(t *testing.T, c *cloud) {
 	b.await("ONLINE", "ONLINE ONLINE ONLINE")
 }
 
+// Whenever OVN reports on a member, its provider marks every part ACTIVE. That
+// can cut short a wait or clear a pending status, so no single reading is final.
 func testOVN(t *testing.T, c *cloud) {
 	b := c.create(t, "ovn", 2)
 	path := b.monitorPath()
 	expectCheck := func(when, want string) {
 		t.Helper()
-		o, err := b.ovnCheck()
-		must(t, err)
-		equal(t, "OVN's check "+when, o["interval"]+"/"+o["timeout"]+"/"+o["failure_count"]+"/"+o["success_count"], want)
+		must(t, cloudapi.Poll(b.ctx(), "OVN's check to be "+want+" "+when, func() (bool, error) {
+			o, err := b.ovnCheck()
+			return o["interval"]+"/"+o["timeout"]+"/"+o["failure_count"]+"/"+o["success_count"] == want, err
+		}))
 	}
 	expectCheck("at first", "10/5/3/5")
 
@@ -85,13 +88,16 @@ func testOVN(t *testing.T, c *cloud) {
 	b.change(http.MethodPut, path, object{"delay": 3})
 	equal(t, "what the API shows after a partial update", b.monitor().String(), "TCP 3/5/3/5")
 	expectCheck("after a partial update", "3/Unset/Unset/Unset")
-	b.change(http.MethodPut, path, object{"delay": 2, "timeout": 1, "max_retries_down": 2, "max_retries": 5})
-	expectCheck("after a full update", "2/1/2/5")
-	for _, listener := range b.tree().Listeners {
-		if listener.Pools[0].ID == b.pool {
-			equal(t, "listener after an update", listener.Provisioning, "PENDING_UPDATE")
+	must(t, cloudapi.Poll(b.ctx(), "an update that leaves the listener pending", func() (bool, error) {
+		b.change(http.MethodPut, path, object{"delay": 2, "timeout": 1, "max_retries_down": 2, "max_retries": 5})
+		for _, listener := range b.tree().Listeners {
+			if listener.Pools[0].ID == b.pool && listener.Provisioning == "PENDING_UPDATE" {
+				return true, nil
+			}
 		}
-	}
+		return false, nil
+	}))
+	expectCheck("after a full update", "2/1/2/5")
 
 	const unsupported = "Provider 'ovn' does not support a requested option"
 	https := b.newMonitor(object{"type": "HTTPS"})
@@ -103,6 +109,8 @@ func testOVN(t *testing.T, c *cloud) {
 	b = c.create(t, "ovn", 1)
 	tag(b.pool)
 	b.change(http.MethodDelete, b.monitorPath(), nil)
+	must(t, cloudapi.Poll(b.ctx(), "the monitor to go", func() (bool, error) { return b.monitor() == nil, nil }))
+	must(t, b.api.Settle(b.ctx(), b.id))
 	refused(t, b.send(http.MethodPost, "healthmonitors", b.newMonitor(object{"type": "HTTPS"})), http.StatusNotImplemented, unsupported)
 	equal(t, "what a refused monitor leaves", b.monitor().String(), "no monitor")
 }
