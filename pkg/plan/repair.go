@@ -18,10 +18,9 @@ func leftPending(s *situation) *Decision {
 	if s.Want.Model != lb.OVN || !s.Snapshot.LeftPending() || s.Cluster.Paused {
 		return nil
 	}
-	what, step := "pool", lb.Step{Action: lb.UpdatePool, Algorithm: s.pool.Algorithm}
+	what, step := "pool", s.poolAsItIs()
 	if !s.pool.Provisioning.Pending() {
-		same := lb.Monitor{ID: s.monitor.ID, Name: s.monitor.Name, Settings: s.monitor.Settings, Disabled: s.monitor.Disabled}
-		what, step = "monitor", lb.Step{Action: lb.UpdateMonitor, Monitor: same}
+		what, step = "monitor", lb.Step{Action: lb.UpdateMonitor, Monitor: s.monitorAsItIs()}
 	}
 	if s.elapsed(s.Progress.leftSince) < leftPatience {
 		return wait(lb.LeftPending, pollAgain, "the %s is pending, but its load balancer is not", what)
@@ -42,7 +41,7 @@ func poolInError(s *situation) *Decision {
 		return block(lb.PoolInError, lookAgain, "the pool is in ERROR, which locks its monitor, whose timings %s make every update of the pool fail; "+
 			"the cloud's operator has to set the pool's provisioning status to ACTIVE", s.monitor.Timing)
 	}
-	return act(lb.PoolInError, lb.Step{Action: lb.UpdatePool, Algorithm: s.pool.Algorithm}, "update the pool, which is in ERROR")
+	return act(lb.PoolInError, s.poolAsItIs(), "update the pool, which is in ERROR")
 }
 
 // unlocked puts the pool's repair before a step that could not get past it.
@@ -65,13 +64,23 @@ func (s *situation) mended(d *Decision) *Decision {
 		return d
 	}
 	// The original settings may be unrecorded yet, so as little as possible changes.
-	want := lb.Monitor{ID: s.monitor.ID, Name: s.monitor.Name, Settings: s.monitor.Settings, Disabled: s.monitor.Disabled}
+	want := s.monitorAsItIs()
 	if s.Cluster.Spec != nil {
 		want.Timing = s.Cluster.Spec.Timing
 	} else if s.poisoned() {
 		want.Timing = lb.CAPODefault().Timing
 	}
 	return act(lb.MonitorInError, lb.Step{Action: lb.UpdateMonitor, Monitor: want}, "update the monitor: %s -> %s", s.monitor, &want)
+}
+
+// poolAsItIs returns an update that changes nothing but the pool's status.
+func (s *situation) poolAsItIs() lb.Step {
+	return lb.Step{Action: lb.UpdatePool, Algorithm: s.pool.Algorithm}
+}
+
+// monitorAsItIs returns what an update must send to leave the monitor unchanged.
+func (s *situation) monitorAsItIs() lb.Monitor {
+	return lb.Monitor{ID: s.monitor.ID, Name: s.monitor.Name, Settings: s.monitor.Settings, Disabled: s.monitor.Disabled}
 }
 
 func (s *situation) monitorInError() bool {
