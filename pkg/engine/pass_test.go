@@ -42,7 +42,7 @@ func TestSIGTERM(t *testing.T) {
 		defer r.cloud.SetHook(nil)
 		return r.session.Pass(ctx, r.target, lb.Routine)
 	}
-	timed := simcloud.Spec{Monitor: &lb.Settings{Probe: lb.Probe{Type: lb.TCP}, Timing: lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 2, MaxRetriesDown: 2}}}
+	timed := simcloud.Spec{Monitor: &timedTCP}
 
 	t.Run("before the gap opens none", func(t *testing.T) {
 		simulate(t, timed, func(r *rig) {

@@ -9,6 +9,9 @@ type Answer struct {
 	ShuttingDown bool
 	// Problem says why no status arrived.
 	Problem string
+	// Server tells the answers of a sample apart by who gave them. Servers that
+	// share a certificate look like one. It is empty where that is unknown.
+	Server string
 }
 
 // Served reports whether a client would have reached a working server. A

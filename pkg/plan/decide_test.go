@@ -147,6 +147,34 @@ func TestSwapGuards(t *testing.T) {
 	})
 }
 
+func TestMembersThatThePreflightMissed(t *testing.T) {
+	const waits, starts = "wait WaitingForMembers", "act WrongProbe: update-pool [monitor original trial]"
+	const rollsBack = "act TrialFailed: update-pool [monitor original rejected] !"
+	two, shared := reaching(200, "a", "b", "a"), reaching(200, "a", "a", "a")
+	replaced := func(in *Input) { in.Snapshot.Pool.Monitor.ID = "capo" }
+	unmonitored := several(tuned, monitorOff, members(lb.NoMonitor, lb.NoMonitor, lb.NoMonitor))
+	lastFails := members(lb.Online, lb.Online, lb.Down)
+	check(t, []row{
+		{"none", given(reaching(200, "a", "b", "c")), starts},
+		{"one that is shown down", given(lastFails, two), starts},
+		{"one that is ONLINE", given(two), waits},
+		{"needs no more preflights or slots meanwhile", given(two, after(29*time.Second), newPass, turn(Queued)), waits},
+		{"until it is shown down", given(two, after(time.Second), lastFails), starts},
+		{"or has had the time to be", given(shared, after(30*time.Second)), starts},
+		{"which a new monitor starts again", given(shared, after(30*time.Second), replaced), waits},
+		{"and new timings do", given(timing(capo), shared, after(time.Minute), timing(wanted)), waits},
+		{"and slower ones lengthen", given(timing(capo), spec(lb.Spec{Timing: capo, Owner: "flux"}), shared, after(54*time.Second)), waits},
+		{"a hardened cluster is told so at once", given(reaching(401, "a", "a", "a")), "declined AnonymousDenied"},
+		{"a member that outlasted the wait served", given(shared, after(30*time.Second), step, step, step, lastFails), rollsBack},
+
+		{"a monitor that would not tell is not waited for", given(probe(lb.Probe{Type: "PING"}), two), starts},
+		{"the missing member may then fail", given(unmonitored, two, step, step, lastFails), "wait OnTrial"},
+		{"but no other", given(unmonitored, two, step, step, members(lb.Online, lb.Down, lb.Down)), rollsBack},
+		{"nor one that answered", given(unmonitored, reaching(200, "a", "b", "c"), step, step, lastFails), rollsBack},
+		{"nor one that may have", given(unmonitored, shared, step, step, lastFails), rollsBack},
+	})
+}
+
 func TestTrial(t *testing.T) {
 	const rollsBack, interrupted = "act TrialFailed: update-pool [monitor original rejected] !", "act SwapInterrupted: update-pool [monitor original rejected]"
 	tagged := func(in *Input) { in.Snapshot.Pool.Monitor.Tags = []string{"team"} }

@@ -156,6 +156,17 @@ func preflighted(statuses ...int) edit {
 	}
 }
 
+// reaching has a preflight end in which these servers gave this status.
+func reaching(status int, servers ...string) edit {
+	return func(in *Input) {
+		var result Preflight
+		for _, server := range servers {
+			result.Answers = append(result.Answers, lb.Answer{Status: status, Server: server})
+		}
+		in.Progress.Probed(Decision{Step: lb.Step{Monitor: lb.Monitor{Settings: in.Want.Settings}}}, result)
+	}
+}
+
 func noQuota(in *Input) { in.Progress.pass.preflight.OverQuota = true }
 
 func next(in *Input) Decision {

@@ -57,6 +57,7 @@ func projectWait(in *Input, d Decision, began time.Time) bool {
 		in.Now = in.Now.Add(max(d.After, in.Now.Sub(began)))
 		judgeMembers(pool)
 	case lb.WaitingForMembers:
+		in.Now = in.Now.Add(d.After)
 		judgeMembers(pool)
 	case lb.WaitingForCAPO:
 		carryOutSpec(in)

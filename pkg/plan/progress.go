@@ -14,8 +14,12 @@ import (
 type Progress struct {
 	want Want
 	// When each condition was first seen; zero while it does not hold.
-	busySince, leftSince, unjudgedSince, capoSince, trialSince time.Time
-	failingSince                                               map[string]time.Time
+	busySince, leftSince, unjudgedSince, unreachedSince, capoSince, trialSince time.Time
+	failingSince                                                               map[string]time.Time
+	// servers is how many the last preflight told apart; 0 if it ruled out a trial.
+	servers int
+	// checks are those of the monitor last seen. Others start their count of failures afresh.
+	checks checks
 	// corrections are the recent writes that Octavia or Kubernetes accepted.
 	corrections []correction
 	// round is the end of the stored rejection's rest, if there is one. Each
@@ -49,17 +53,15 @@ type pass struct {
 	unsupported bool
 }
 
+type checks struct {
+	monitorID string
+	settings  lb.Settings
+}
+
 type correction struct {
 	at, round time.Time
 	action    lb.Action
 	reason    lb.Reason
-}
-
-// Preflight is the result of the step of that name.
-type Preflight struct {
-	Answers []lb.Answer
-	// OverQuota is set when a deleted monitor could not be replaced.
-	OverQuota bool
 }
 
 const (
@@ -99,10 +101,14 @@ func (p *Progress) Saw(now time.Time, s lb.Snapshot, c lb.Cluster) {
 	if monitor != nil && monitor.Timing != p.resent {
 		p.resent = lb.Timing{}
 	}
+	if monitor != nil && p.checks != (checks{monitor.ID, monitor.Settings}) {
+		p.checks, p.unreachedSince = checks{monitor.ID, monitor.Settings}, time.Time{}
+	}
 	running := trial != nil && monitor.Working() && monitor.Probe == trial.probe
 	mark(&p.busySince, s.Busy())
 	mark(&p.leftSince, s.LeftPending())
 	mark(&p.unjudgedSince, monitor.Working() && s.Pool.Count(unjudged) > 0)
+	mark(&p.unreachedSince, monitor.Working() && 0 < p.servers && p.servers < s.Pool.Count(lb.Member.Healthy))
 	mark(&p.capoSince, c.Spec != nil && !carriedOut(s, c.Spec.Timing))
 	mark(&p.trialSince, running && (!s.Busy() || !p.trialSince.IsZero()))
 	p.dark = p.dark && running
@@ -125,6 +131,9 @@ func (p *Progress) Saw(now time.Time, s lb.Snapshot, c lb.Cluster) {
 func (p *Progress) Probed(d Decision, result Preflight) {
 	p.pass.preflight, p.pass.probed = &result, d.Step.Monitor.Path != ""
 	p.reached = slices.ContainsFunc(result.Answers, lb.Answer.Served)
+	if p.servers = 0; !result.OverQuota && result.objection(d.Step.Monitor.Probe) == nil {
+		p.servers = result.servers()
+	}
 }
 
 // Watching reports whether the endpoint is worth probing during a trial.

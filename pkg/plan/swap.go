@@ -2,7 +2,6 @@ package plan
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -13,7 +12,7 @@ import (
 // cheap ones come first, and the preflight runs only once it is our turn.
 var swapGuards = []rule{
 	octaviaTooOld, timingsUnsafe, anonymousOff, probeRecentlyRejected, clusterUnsteady,
-	membersUnjudged, tooFewMembers, notOurTurn, preflightNotRun, overQuota, preflightFailed,
+	membersUnjudged, membersUnreached, tooFewMembers, notOurTurn, preflightNotRun, overQuota, preflightFailed,
 }
 
 // wrongProbe moves to the wanted probe where that is safe.
@@ -76,27 +75,22 @@ func (s *situation) newTrial() *trial {
 	}
 	// Through the load balancer we cannot tell which members were unready, only
 	// about how many. Those were not serving, and their ejection is the point.
-	answers := s.Progress.pass.preflight.Answers
-	if failed := len(answers) - s.passed(answers); failed > 0 {
-		share := float64(failed) / float64(len(answers))
-		t.spare = min(max(1, int(math.Round(share*float64(len(t.serving))))), max(0, len(t.serving)-1)/2)
+	result := s.Progress.pass.preflight
+	if failed := len(result.Answers) - result.passed(t.probe); failed > 0 {
+		share := float64(failed) / float64(len(result.Answers))
+		t.spare = max(1, int(math.Round(share*float64(len(t.serving)))))
 	}
+	// With no monitor to ask, a member that did not answer is dead, unless all share a certificate.
+	if _, ejects := s.ejectsWithin(); !ejects && result.servers() > 1 {
+		t.spare = max(t.spare, len(t.serving)-result.servers())
+	}
+	t.spare = min(t.spare, max(0, len(t.serving)-1)/2)
 	return t
 }
 
 // serves reports whether the member gets traffic, as far as Octavia can tell.
 func (s *situation) serves(m lb.Member) bool {
 	return m.Healthy() || !s.monitor.Working() && !m.Disabled && !m.Failing()
-}
-
-func (s *situation) passed(answers []lb.Answer) int {
-	n := 0
-	for _, a := range answers {
-		if s.Want.Settings.Accepts(a.Status) {
-			n++
-		}
-	}
-	return n
 }
 
 func octaviaTooOld(s *situation) *Decision {
@@ -186,40 +180,4 @@ func notOurTurn(s *situation) *Decision {
 		return decline(lb.RolloutHalted, 5*time.Minute, "the roll-out on this cloud is halted after repeated rollbacks")
 	}
 	return nil
-}
-
-func preflightNotRun(s *situation) *Decision {
-	if s.Progress.pass.probed {
-		return nil
-	}
-	step := lb.Step{Action: lb.Preflight, Monitor: lb.Monitor{Settings: s.Want.Settings}}
-	return act(lb.WrongProbe, step, "check the quota, and that %s answers anonymous requests", s.Want.Settings.Path)
-}
-
-func overQuota(s *situation) *Decision {
-	if !s.Progress.pass.preflight.OverQuota {
-		return nil
-	}
-	return decline(lb.QuotaExceeded, 0, "the project has more health monitors than its quota, so a deleted one could not be replaced; raise the quota")
-}
-
-func preflightFailed(s *situation) *Decision {
-	answers, probe := s.Progress.pass.preflight.Answers, s.Want.Settings.Probe
-	for _, a := range answers {
-		if slices.Contains([]int{401, 403, 404}, a.Status) && !probe.Accepts(a.Status) {
-			return decline(lb.AnonymousDenied, 0, "an anonymous GET %s got %d; %s", probe.Path, a.Status, howToOpen)
-		}
-	}
-	passed := s.passed(answers)
-	switch {
-	case 2*passed > len(answers):
-		return nil
-	case slices.ContainsFunc(answers, func(a lb.Answer) bool { return a.Status != 0 }):
-		return decline(lb.EndpointNotReady, lookAgain, "only %d of %d anonymous requests for %s passed", passed, len(answers), probe.Path)
-	}
-	problem := "it has no address"
-	if len(answers) > 0 {
-		problem = answers[0].Problem
-	}
-	return decline(lb.EndpointUnreachable, 5*lookAgain, "the API endpoint cannot be reached from here (%s), so %s cannot be checked; open a route, or give --endpoint", problem, probe.Path)
 }

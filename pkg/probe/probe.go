@@ -6,7 +6,9 @@ package probe
 import (
 	"bufio"
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -36,6 +38,12 @@ var tlsConfig = &tls.Config{
 // Once requests path from address (host:port). If ctx ends first, the answer is
 // a failure that says nothing about the endpoint.
 func Once(ctx context.Context, address, path string) lb.Answer {
+	answer := identified(ctx, address, path)
+	answer.Server = "" // it means something only beside other answers
+	return answer
+}
+
+func identified(ctx context.Context, address, path string) lb.Answer {
 	if !strings.HasPrefix(path, "/") || strings.ContainsFunc(path, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return lb.Answer{Problem: fmt.Sprintf("%q is not a URL path", path)}
 	}
@@ -73,7 +81,9 @@ func request(ctx context.Context, address, path string) (lb.Answer, error) {
 	}
 	defer reply.Body.Close()
 
-	answer := lb.Answer{Status: reply.StatusCode}
+	// A client's handshake ends only once the server has shown a certificate.
+	digest := sha256.Sum256(conn.ConnectionState().PeerCertificates[0].Raw)
+	answer := lb.Answer{Status: reply.StatusCode, Server: hex.EncodeToString(digest[:])}
 	if reply.StatusCode == http.StatusInternalServerError {
 		// A body cut short could hide a second failed check.
 		body, err := io.ReadAll(reply.Body)

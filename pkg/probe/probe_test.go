@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/member"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
@@ -120,6 +121,20 @@ func TestSampleUsesANewConnectionEachTime(t *testing.T) {
 	})
 	if answers := Sample(t.Context(), address, "/readyz", 20); len(answers) != 20 || reused.Load() {
 		t.Errorf("%d answers, reused a connection: %t", len(answers), reused.Load())
+	}
+}
+
+func TestSampleTellsServersApartByCertificate(t *testing.T) {
+	var seen []string
+	for _, address := range member.MustStartGroup(t, 2).Addresses() {
+		answers := Sample(t.Context(), address, "/readyz", 2)
+		if answers[0].Server == "" || answers[0] != answers[1] {
+			t.Errorf("one server gave %+v", answers)
+		}
+		seen = append(seen, answers[0].Server)
+	}
+	if seen[0] == seen[1] {
+		t.Errorf("two servers are both %s", seen[0])
 	}
 }
 

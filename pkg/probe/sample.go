@@ -36,7 +36,7 @@ func Sample(ctx context.Context, address, path string, n int) []lb.Answer {
 	}
 	work := func() {
 		for claim() {
-			answer := Once(ctx, address, path)
+			answer := identified(ctx, address, path)
 			if ctx.Err() != nil {
 				return
 			}

@@ -115,6 +115,7 @@ func newWorld(t *testing.T, s scenario) *world {
 	w.cloud = simcloud.New(simcloud.Options{ChangeTime: s.changeTime, Heartbeat: s.heartbeat, TokenTTL: 24 * time.Hour})
 	w.cloud.SetHook(func(simcloud.Request) simcloud.Fault { return w.next })
 	spec := simcloud.Spec{Tags: []string{"capo", "lbhealthy=not ours"}, Monitor: &lb.Settings{Probe: tcp, Timing: capoTiming}}
+	spec.SharedCertificate = s.seed%3 == 1
 	if s.ovn {
 		spec.Provider = "ovn"
 	}

@@ -28,6 +28,8 @@ type Spec struct {
 	AdditionalPorts []int
 	// Members are three ready servers by default.
 	Members []MemberSpec
+	// SharedCertificate makes the members look like one server to Ask.
+	SharedCertificate bool
 	// Monitor is lb.CAPODefault by default.
 	Monitor *lb.Settings
 	// Tags go on all but the monitors, as CAPO's do.
@@ -69,6 +71,9 @@ func (c *Cloud) AddLoadBalancer(spec Spec) *LoadBalancer {
 		Provisioning: lb.Active, Tags: slices.Clone(spec.Tags), createdAt: now.Add(-time.Hour),
 	}
 	s.ID = c.newID(s)
+	if spec.SharedCertificate {
+		s.certificate = s.ID
+	}
 	if spec.Members == nil {
 		spec.Members = make([]MemberSpec, 3)
 	}
@@ -192,7 +197,10 @@ func (l *LoadBalancer) Ask(path string) lb.Answer {
 	l.locked(func(s *State) {
 		for _, m := range s.Pool().candidates() {
 			// HAProxy tries another member when it cannot connect; OVN does not.
-			if answer = m.Answer.toClient(path); m.Answer.connects() || s.isOVN() {
+			if answer = m.Answer.toClient(path); answer.Status != 0 {
+				answer.Server = cmp.Or(s.certificate, m.ID)
+			}
+			if m.Answer.connects() || s.isOVN() {
 				return
 			}
 		}

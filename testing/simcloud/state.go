@@ -28,6 +28,8 @@ type State struct {
 	held      bool
 	failing   bool
 	stale     bool
+	// certificate is the one that the members share, if they do.
+	certificate string
 	// real is set while Serve probes the members, in place of their Answers.
 	real bool
 }
