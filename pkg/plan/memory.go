@@ -47,7 +47,7 @@ type trial struct {
 	probe lb.Probe
 	// serving holds the id prefixes of the members that served before.
 	serving []string
-	// spare is how many of those the preflight showed to be unready already.
+	// spare is how many of those the preflight showed to be unready or dead already.
 	spare int
 }
 

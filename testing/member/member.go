@@ -48,7 +48,7 @@ type Server struct {
 	// Address is HOST:PORT.
 	Address string
 
-	certificate tls.Certificate
+	certificate atomic.Pointer[tls.Certificate]
 	served      atomic.Int64
 
 	mu      sync.Mutex
@@ -64,7 +64,8 @@ func Start(address string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{Address: address, certificate: certificate, changed: make(chan struct{})}
+	s := &Server{Address: address, changed: make(chan struct{})}
+	s.certificate.Store(&certificate)
 	return s, s.Set(Ready)
 }
 
@@ -112,6 +113,13 @@ func (g Group) Set(mode Mode) error {
 		}
 	}
 	return nil
+}
+
+// ShareCertificate gives every server the first one's certificate.
+func (g Group) ShareCertificate() {
+	for _, s := range g {
+		s.certificate.Store(g[0].certificate.Load())
+	}
 }
 
 // Close stops every server.
@@ -181,7 +189,7 @@ func (s *Server) handshake(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 	if s.thawed(hello.Context()) == Incompatible && slices.Contains(hello.Extensions, encryptThenMAC) {
 		return nil, errors.New("this server refuses OpenSSL clients")
 	}
-	return &tls.Config{Certificates: []tls.Certificate{s.certificate}}, nil
+	return &tls.Config{Certificates: []tls.Certificate{*s.certificate.Load()}}, nil
 }
 
 func selfSigned() (tls.Certificate, error) {

@@ -192,6 +192,37 @@ func TestOneDeadMemberAndAMonitorInErrorBlockNothing(t *testing.T) {
 	s.expectMonitor(tunedHTTPS)
 }
 
+// The members die too late for Octavia to have noticed, however slow the machine.
+func TestMembersThatDieJustBeforeThePreflight(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		dead              int
+		sharedCertificate bool
+		outcome, monitor  string
+		writes            []string
+	}{
+		"one":                            {1, false, "Tuned InSync", tunedHTTPS, swap},
+		"one, with a shared certificate": {1, true, "Tuned InSync", tunedHTTPS, swap},
+		"two":                            {2, false, "Fallback TooFewMembers", tunedTCP, retiming},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t, lab.MustOpen(t), lab.Spec{}, member.Ready)
+			if tc.sharedCertificate {
+				s.servers.ShareCertificate()
+			}
+			s.proxy.atPreflight(s.servers[:tc.dead].Close)
+
+			s.apply(0, tc.outcome)
+			s.expectMonitor(tc.monitor)
+			accepted := slices.DeleteFunc(s.proxy.writes(), func(write string) bool { return strings.HasSuffix(write, "(refused)") })
+			if !slices.Equal(accepted, tc.writes) {
+				t.Errorf("wrote %q, want %q", accepted, tc.writes)
+			}
+		})
+	}
+}
+
 func TestAllGoesOnPastABlockedLoadBalancer(t *testing.T) {
 	t.Parallel()
 	project := lab.MustOpen(t).MustProject(t)

@@ -45,7 +45,7 @@ func (s *site) killAfter(writes []string) {
 func TestKilledDuringASwap(t *testing.T) {
 	t.Parallel()
 	l := lab.MustOpen(t)
-	for n := len(retiming) + 1; n <= len(swap); n++ {
+	for n := 1; n <= len(swap); n++ {
 		t.Run(fmt.Sprint(n, " ", swap[n-1]), func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, l, lab.Spec{}, member.Ready)

@@ -25,6 +25,7 @@ type proxy struct {
 	recorded []string
 	trap     []string
 	sprung   chan struct{}
+	onRead   func(path string)
 }
 
 func newProxy(t *testing.T, octavia string) *proxy {
@@ -34,7 +35,9 @@ func newProxy(t *testing.T, octavia string) *proxy {
 	p.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		forward := httputil.NewSingleHostReverseProxy(target)
 		forward.ErrorLog = log.New(io.Discard, "", 0) // a killed caller is no news
-		if r.Method != http.MethodGet {
+		if r.Method == http.MethodGet {
+			p.read(r.URL.Path)
+		} else {
 			// Octavia carries out a write whose caller has given up, so the record must have it too.
 			write, hungUp := describe(r), r.Context().Done()
 			r = r.WithContext(t.Context())
@@ -79,6 +82,25 @@ func (p *proxy) record(write string, status int) bool {
 	}
 	close(p.sprung)
 	return true
+}
+
+func (p *proxy) read(path string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.onRead != nil {
+		p.onRead(path)
+	}
+}
+
+// atPreflight calls f as each preflight starts, which it does with the quota.
+func (p *proxy) atPreflight(f func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.onRead = func(path string) {
+		if strings.Contains(path, "/quotas/") {
+			f()
+		}
+	}
 }
 
 func (p *proxy) writes() []string {
