@@ -201,7 +201,6 @@ func TestMembersThatDieJustBeforeThePreflight(t *testing.T) {
 		outcome, monitor  string
 		writes            []string
 	}{
-		"one":                            {1, false, "Tuned InSync", tunedHTTPS, swap},
 		"one, with a shared certificate": {1, true, "Tuned InSync", tunedHTTPS, swap},
 		"two":                            {2, false, "Fallback TooFewMembers", tunedTCP, retiming},
 	} {

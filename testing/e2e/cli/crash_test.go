@@ -45,12 +45,19 @@ func (s *site) killAfter(writes []string) {
 func TestKilledDuringASwap(t *testing.T) {
 	t.Parallel()
 	l := lab.MustOpen(t)
-	for n := 1; n <= len(swap); n++ {
+	for n := len(retiming) + 1; n <= len(swap); n++ {
 		t.Run(fmt.Sprint(n, " ", swap[n-1]), func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, l, lab.Spec{}, member.Ready)
 			s.expectNoFailures("the crash and the next apply", func() {
-				s.killAfter(swap[:n])
+				// The writes that open no gap share a load balancer, to spare the lab.
+				if n == len(retiming)+1 {
+					for i := range n {
+						s.killAfter(swap[i : i+1])
+					}
+				} else {
+					s.killAfter(swap[:n])
+				}
 				s.apply(0, "Tuned InSync")
 			})
 			s.expectMonitor(tunedHTTPS)

@@ -31,7 +31,7 @@ type proxy struct {
 func newProxy(t *testing.T, octavia string) *proxy {
 	target, err := url.Parse(octavia)
 	must(t, err)
-	p := &proxy{sprung: make(chan struct{})}
+	p := &proxy{}
 	p.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		forward := httputil.NewSingleHostReverseProxy(target)
 		forward.ErrorLog = log.New(io.Discard, "", 0) // a killed caller is no news
@@ -114,6 +114,6 @@ func (p *proxy) writes() []string {
 func (p *proxy) stopAfter(writes []string) <-chan struct{} {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.trap = writes
+	p.trap, p.sprung = writes, make(chan struct{})
 	return p.sprung
 }
