@@ -137,9 +137,10 @@ func TestCAPOWinsTheGap(t *testing.T) {
 		t.Parallel()
 		w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{}, placement{})
 		w.loseGap(1)
-		w.run().awaitState(w, lb.Tuned, lb.InSync)
-		w.expectMonitor(tunedMonitor)
+		c := w.run()
 		w.awaitEvent(lb.SwapInterrupted)
+		c.awaitState(w, lb.Tuned, lb.InSync)
+		w.expectMonitor(tunedMonitor)
 		if tries := len(w.tap.matching(createHTTPS)); tries != 2 || w.capo.Writes() != 1 {
 			t.Errorf("lbhealth tried %d times and CAPO wrote %d times, want 2 and 1", tries, w.capo.Writes())
 		}
