@@ -136,7 +136,7 @@ func (c *Client) Change(ctx context.Context, loadBalancerID, method, path string
 }
 
 // Poll asks until done says yes or fails, ctx ends, or three minutes pass. It
-// slows down as it goes, since each request costs a real Octavia 45 ms of CPU.
+// slows down as it goes, since each request costs a real Octavia tens of milliseconds of CPU.
 func Poll(ctx context.Context, what string, done func() (bool, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
