@@ -147,24 +147,28 @@ func after(d time.Duration) edit {
 	}
 }
 
-func preflighted(statuses ...int) edit {
+func answered(answers []lb.Answer) edit {
 	return func(in *Input) {
-		in.Progress.pass.preflight, in.Progress.pass.probed = &Preflight{}, true
-		for _, status := range statuses {
-			in.Progress.pass.preflight.Answers = append(in.Progress.pass.preflight.Answers, lb.Answer{Status: status, Problem: "timed out"})
-		}
+		step := lb.Step{Action: lb.Preflight, Monitor: lb.Monitor{Settings: lb.Settings{Probe: readyz}}}
+		in.Progress.Probed(Decision{Step: step}, Preflight{Answers: answers})
 	}
+}
+
+func preflighted(statuses ...int) edit {
+	var answers []lb.Answer
+	for _, status := range statuses {
+		answers = append(answers, lb.Answer{Status: status, Problem: "timed out"})
+	}
+	return answered(answers)
 }
 
 // reaching has a preflight end in which these servers gave this status.
 func reaching(status int, servers ...string) edit {
-	return func(in *Input) {
-		var result Preflight
-		for _, server := range servers {
-			result.Answers = append(result.Answers, lb.Answer{Status: status, Server: server})
-		}
-		in.Progress.Probed(Decision{Step: lb.Step{Monitor: lb.Monitor{Settings: in.Want.Settings}}}, result)
+	var answers []lb.Answer
+	for _, server := range servers {
+		answers = append(answers, lb.Answer{Status: status, Server: server})
 	}
+	return answered(answers)
 }
 
 func noQuota(in *Input) { in.Progress.pass.preflight.OverQuota = true }
