@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -43,7 +44,7 @@ func (c *Client) Credentials(ctx context.Context, cluster Cluster) (credentials.
 	}
 	secret, err := c.core.Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return credentials.Credentials{}, fmt.Errorf("get Secret %s: %w", key(namespace, name), classify(err))
+		return credentials.Credentials{}, fmt.Errorf("get Secret %s: %w", key(namespace, name), unusable(classify(err)))
 	}
 	return credentials.FromSecret(key(namespace, name), secret.Data, id.CloudName, id.Region, c.defaultCA)
 }
@@ -59,7 +60,7 @@ func (c *Client) secretOf(ctx context.Context, id Identity) (namespace, name str
 	}
 	u, err := c.dynamic.Resource(identities).Get(ctx, id.Name, metav1.GetOptions{})
 	if err != nil {
-		return "", "", fmt.Errorf("get OpenStackClusterIdentity %s: %w", id.Name, classify(err))
+		return "", "", fmt.Errorf("get OpenStackClusterIdentity %s: %w", id.Name, unreadable(classify(err)))
 	}
 	namespace, name = get[string](u.Object, "spec", "secretRef", "namespace"), get[string](u.Object, "spec", "secretRef", "name")
 	err = c.admit(ctx, get[map[string]any](u.Object, "spec", "namespaceSelector"), id.Namespace)
@@ -87,12 +88,28 @@ func (c *Client) admit(ctx context.Context, namespaceSelector map[string]any, na
 	}
 	ns, err := c.core.Namespaces().Get(ctx, namespace, metav1.GetOptions{})
 	if err != nil {
-		return fmt.Errorf("get Namespace %s: %w", namespace, classify(err))
+		return fmt.Errorf("get Namespace %s: %w", namespace, unreadable(classify(err)))
 	}
 	if !selector.Matches(labels.Set(ns.Labels)) {
 		return fmt.Errorf("its namespaceSelector does not allow namespace %s", namespace)
 	}
 	return nil
+}
+
+// unusable marks the API server's refusal to give us a Secret.
+func unusable(err error) error {
+	if errors.Is(err, ErrUnavailable) {
+		return err
+	}
+	return credentials.Unusable(err)
+}
+
+// unreadable marks a refusal that is about our own rights. An identity that has been deleted is a denial.
+func unreadable(err error) error {
+	if apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) {
+		return credentials.Unusable(err)
+	}
+	return err
 }
 
 // validName is checked first because client-go refuses a name such as "a/b"

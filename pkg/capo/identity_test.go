@@ -3,10 +3,13 @@ package capo
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lbhealth/lbhealth/pkg/credentials"
 )
 
 func TestCredentials(t *testing.T) {
@@ -72,6 +75,10 @@ func TestCredentials(t *testing.T) {
 			}
 			if err == nil || !strings.Contains(err.Error(), tc.problem) || errors.Is(err, ErrUnavailable) != tc.unavailable {
 				t.Errorf("got %v; want %q, unavailable %t", err, tc.problem, tc.unavailable)
+			}
+			accidents := []string{"missing Secret", "forbidden Secret", "empty Secret", "unread namespace"}
+			if got, want := errors.Is(err, credentials.ErrUnusable), slices.Contains(accidents, name); got != want {
+				t.Errorf("%v is marked as an unusable Secret: %t, want %t", err, got, want)
 			}
 			if s.count(sharedSecret) > 0 {
 				t.Error("read the shared Secret without permission")

@@ -16,6 +16,17 @@ const (
 	caKey     = "cacert"
 )
 
+// ErrUnusable marks a Secret that is missing, unreadable or malformed. Unlike a
+// denied identity, that is an accident and says nothing of the owner's wishes.
+var ErrUnusable = errors.New("the Secret is unusable")
+
+// Unusable returns err marked with ErrUnusable, and worded as it was.
+func Unusable(err error) error { return unusable{err} }
+
+type unusable struct{ error }
+
+func (u unusable) Unwrap() []error { return []error{u.error, ErrUnusable} }
+
 // FromSecret reads a tenant's Secret, named "namespace/name", as CAPO does, so
 // that both reach the same endpoint as the same user. region and cloudName come
 // from the identityRef, and defaultCA from --ca-certs. It reads no file and no
@@ -25,14 +36,14 @@ func FromSecret(secret string, data map[string][]byte, cloudName, region string,
 	source := secret + ", cloud " + quote(cloudName)
 	entry, err := secretEntry(data, cloudName)
 	if err != nil {
-		return Credentials{}, fmt.Errorf("%s: %w", source, err)
+		return Credentials{}, Unusable(fmt.Errorf("%s: %w", source, err))
 	}
 	c, err := capoLogin(entry)
 	if err == nil {
 		err = c.capoConnection(entry, region)
 	}
 	if err != nil {
-		return Credentials{}, fmt.Errorf("%s: %w", source, err)
+		return Credentials{}, Unusable(fmt.Errorf("%s: %w", source, err))
 	}
 	c.capoTrust(data, defaultCA)
 	c.Source, c.CAHint = source, "put the cloud's CA, as PEM, in the key cacert of "+secret
