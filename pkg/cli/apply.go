@@ -1,11 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,13 +13,14 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
+	"github.com/lbhealth/lbhealth/pkg/internal/lifecycle"
+	"github.com/lbhealth/lbhealth/pkg/internal/rollout"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan"
 )
 
 const (
-	// haltAfter rollbacks in one run, no further trial starts.
-	haltAfter = 3
 	// A failed pass is repeated this often, as a lost reply or a 5xx may be a one-off.
 	maxRepeats = 3
 	// trialGrace is how long a trial may go on after an interrupt or the timeout.
@@ -29,10 +30,10 @@ const (
 // converger is apply, or restore.
 type converger struct {
 	job
-	restore   bool
-	timeout   time.Duration
-	atOnce    int
-	rollbacks atomic.Int32
+	restore bool
+	timeout time.Duration
+	atOnce  int
+	rollout *rollout.Rollout
 }
 
 func newApplyCommand() *cobra.Command {
@@ -68,6 +69,7 @@ func (c *converger) run(cmd *cobra.Command) error {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() { c.progress("stopping once no swap or trial is under way; interrupt again to quit now") })()
+	c.rollout = rollout.New(c.atOnce)
 	results := each(clusters, c.atOnce, func(cluster capo.Cluster) result { return c.converge(ctx, cluster, len(clusters) > 1) })
 	return c.printResults(cmd.OutOrStdout(), results, false, func(r result) exitCode {
 		wentBack := slices.Contains([]lb.Reason{lb.TrialFailed, lb.FailedOpen, lb.ReadyMemberFailing, lb.SwapInterrupted, lb.RolloutHalted, lb.ProviderLacksHTTPS}, r.Reason)
@@ -78,70 +80,71 @@ func (c *converger) run(cmd *cobra.Command) error {
 	})
 }
 
+// conversion is one cluster's way through apply or restore.
+type conversion struct {
+	*converger
+	cluster capo.Cluster
+	// prefix names the cluster in progress lines, where there are several.
+	prefix, said string
+
+	session   *engine.Session
+	client    *octavia.Client
+	lifecycle lifecycle.Tracker
+	ticket    *rollout.Ticket
+
+	before, after lb.Snapshot
+	// taken holds the steps whose effect has been seen.
+	taken []plan.Decision
+}
+
 // converge runs passes on one cluster until there is nothing to wait for.
 func (c *converger) converge(ctx context.Context, cluster capo.Cluster, named bool) result {
+	v := &conversion{converger: c, cluster: cluster, session: c.session(), ticket: c.rollout.Join(func() {})}
+	defer v.ticket.Leave()
+	if named {
+		v.prefix = fleet.Name(cluster) + ": "
+	}
+	v.session.Observed, v.session.Stepped = v.observed, v.stepped
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
+	o := v.passes(ctx)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) && o.Err != nil && o.Reason != lb.RollbackFailed {
+		// The request failed only because the time was up.
+		o.State, o.Reason, o.Err = lb.Progressing, lb.ChangesNeeded, nil
+		o.Message = fmt.Sprintf("gave up after --timeout %s: %s", c.timeout, o.Message)
+	}
+	return newResult(v.cluster, o, v.before, v.after, v.taken)
+}
+
+func (v *conversion) passes(ctx context.Context) engine.Outcome {
 	graced, endGrace := context.WithCancel(context.WithoutCancel(ctx))
 	defer endGrace()
 	defer context.AfterFunc(ctx, func() {
 		engine.Sleep(graced, trialGrace)
 		endGrace()
 	})()
-
-	said, prefix := "", ""
-	if named {
-		prefix = fleet.Name(cluster) + ": "
-	}
-	say := func(message string) {
-		if message != said {
-			said = message
-			c.progress("%s%s", prefix, message)
-		}
-	}
-	var before, after lb.Snapshot
-	var taken []plan.Decision
-	session := c.session()
-	session.Observed = func(s lb.Snapshot) {
-		if after = s; before.ID == "" {
-			before = s
-			c.warnOfCAPO(s)
-		}
-	}
-	session.Stepped = func(d plan.Decision, err error) {
-		if err != nil {
-			say(fmt.Sprintf("could not %s: %v", d.Message, err))
-			return
-		}
-		if say(d.Message); d.Step.Action != lb.Preflight {
-			taken = append(taken, d)
-		}
-		if d.Step.Action == lb.DeleteMonitor && d.Reason == lb.TrialFailed {
-			c.rollbacks.Add(1)
-		}
-	}
-
-	var cloud engine.Cloud
 	for repeats, now := 0, ctx; ; {
-		o := c.pass(now, session, &cluster, &cloud)
-		wait := o.After
+		o := v.pass(now)
+		v.ticket.Concluded(o)
+		wait := cmp.Or(o.After, time.Second)
 		switch {
 		case o.Err != nil && repeats < maxRepeats && passing(o):
 			repeats++
 			wait = time.Duration(repeats) * time.Second
 		case o.State != lb.Progressing || o.Reason == lb.ClusterProvisioning:
-			return newResult(cluster, o, before, after, taken)
+			return o
 		default:
 			repeats = 0
 		}
-		say(o.Message)
-		// Nobody else may be watching the members, so a trial is seen to its end.
-		if now = ctx; plan.InTrial(after.Pool) {
+		v.say(o.Message)
+		// Nobody else may be watching the members, so a swap is seen to its end.
+		now = ctx
+		if v.after.ID != "" && (plan.InTrial(v.after.Pool) || o.Reason == lb.RollbackFailed) {
 			now = graced
 		}
 		if !engine.Sleep(now, min(wait, 10*time.Second)) {
 			o.Message = "gave up: " + o.Message
-			return newResult(cluster, o, before, after, taken)
+			return o
 		}
 	}
 }
@@ -152,32 +155,59 @@ func passing(o engine.Outcome) bool {
 }
 
 // pass reads the cluster again, and connects to its cloud the first time.
-func (c *converger) pass(ctx context.Context, session *engine.Session, cluster *capo.Cluster, cloud *engine.Cloud) engine.Outcome {
+func (v *conversion) pass(ctx context.Context) engine.Outcome {
 	// If the management cluster does not answer, what it last said stands: a trial must go on.
 	read, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	if fresh, err := c.source.Get(read, *cluster); err == nil {
-		*cluster = fresh
+	if fresh, err := v.source.Get(read, v.cluster); err == nil {
+		v.cluster = fresh
 	} else if errors.Is(err, capo.ErrGone) {
-		cluster.Deleting = true
+		v.cluster.Deleting = true
 	}
-	if o, idle := fleet.Idle(*cluster); idle {
+	if o, idle := fleet.Idle(v.cluster); idle {
 		return o
 	}
-	if *cloud == nil {
-		client, err := c.connect(ctx, *cluster)
+	if v.client == nil {
+		client, err := v.connect(ctx, v.cluster)
 		if err != nil {
 			return fleet.NoCredentials(err)
 		}
-		*cloud = client
+		v.client = client
 	}
-	t := c.target(*cluster, *cloud)
-	t.Restore = c.restore
-	t.Turn = func() plan.Turn {
-		if c.rollbacks.Load() >= haltAfter {
-			return plan.Halted
+	t := v.target(v.cluster, v.client)
+	t.Restore = v.restore
+	v.ticket.Stage(&t, v.client.Place())
+	return v.session.Pass(ctx, t, lb.Routine)
+}
+
+func (v *conversion) stepped(d plan.Decision, err error) {
+	v.lifecycle.Sent(time.Now(), d, err)
+	if err != nil {
+		v.say(fmt.Sprintf("could not %s: %v", d.Message, err))
+		return
+	}
+	v.say(d.Message)
+}
+
+func (v *conversion) observed(s lb.Snapshot) {
+	v.after = s
+	if v.before.ID == "" {
+		v.before = s
+		v.warnOfCAPO(s)
+	}
+	transitions := v.lifecycle.Saw(time.Now(), s, v.cluster.Cluster)
+	v.ticket.Saw(s.Pool, transitions)
+	for _, t := range transitions {
+		if t.Kind == lifecycle.Stepped {
+			v.taken = append(v.taken, plan.Decision{Reason: t.Reason, Message: t.Message, Step: lb.Step{Action: t.Action}})
 		}
-		return plan.Granted
 	}
-	return session.Pass(ctx, t, lb.Routine)
+}
+
+// say writes a progress line, unless it repeats the last.
+func (v *conversion) say(message string) {
+	if message != v.said {
+		v.said = message
+		v.progress("%s%s", v.prefix, message)
+	}
 }

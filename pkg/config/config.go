@@ -119,6 +119,20 @@ func (c *Config) Policy(s Selection) (lb.Policy, error) {
 	return p, nil
 }
 
+// Salvage returns what still holds of a selection that Policy refuses: the
+// provider's model, and the mode if that is observe. A typing mistake must not
+// turn an observed cluster into one that is written to.
+func (c *Config) Salvage(s Selection) lb.Policy {
+	annotated, _ := readAnnotations(s.Annotations) // the valid ones count
+	profile, _ := c.selectProfile(s)
+	merged, _ := c.merge(strings.ToLower(s.Provider), profile, annotated)
+	salvaged := lb.Policy{Model: merged.Model}
+	if merged.Mode == lb.Observe || merged.Model == "" {
+		salvaged.Mode = lb.Observe
+	}
+	return salvaged
+}
+
 func (c *Config) selectProfile(s Selection) (layer, error) {
 	name, from := s.Profile, "--profile"
 	if annotated, ok := s.Annotations[annotationProfile]; ok {

@@ -1,11 +1,15 @@
-// Package controller guards clusters for as long as they live. Each cluster has
-// a goroutine of its own, and each cloud a rate limit, so that a cloud that
-// hangs holds up no other.
+// Package controller keeps clusters tuned and safe for as long as they live.
+//
+// Each cluster has a worker: one goroutine that owns all its state. Others post
+// to the worker's inbox, and read its status. Each cloud has a rate limit, so that
+// a cloud that hangs holds up no other. Start with worker.go.
 package controller
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +19,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/config"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
+	"github.com/lbhealth/lbhealth/pkg/internal/rollout"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/metrics"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
@@ -39,34 +44,38 @@ type Options struct {
 
 	SyncPeriod   time.Duration
 	PollInterval time.Duration
-	// ProbeInterval is zero to turn the endpoint probe off.
+	// ProbeInterval is zero to turn the endpoint watch off.
 	ProbeInterval time.Duration
 	// MaxTrials and RequestsPerSecond hold for each cloud.
 	MaxTrials         int
 	RequestsPerSecond float64
 }
 
-// Controller guards every cluster of its source.
+// Controller runs a worker for every cluster of its source.
 type Controller struct {
 	options Options
 	config  atomic.Pointer[config.Config]
 	// configText is what the last load read, good or bad.
 	configText string
 	polls      polls
-	waves      waves
+	rollout    *rollout.Rollout
+	safetyOnly atomic.Bool
 	running    sync.WaitGroup
 	// secretReads bounds the backlog's reads of credentials. A start or a reload wakes
-	// every guard, and thousands of reads at once would swamp a slow API server.
+	// every worker, and thousands of reads at once would swamp a slow API server.
 	secretReads chan struct{}
 
-	mu     sync.Mutex
-	guards map[string]*guard
+	mu      sync.Mutex
+	workers map[string]*worker
 }
 
 // New reads the config file, and makes no request.
 func New(options Options) (*Controller, error) {
-	c := &Controller{options: options, guards: map[string]*guard{}, secretReads: make(chan struct{}, 16)}
-	c.polls.controller, c.waves.limit = c, options.MaxTrials
+	c := &Controller{
+		options: options, rollout: rollout.New(options.MaxTrials),
+		workers: map[string]*worker{}, secretReads: make(chan struct{}, 16),
+	}
+	c.polls.controller = c
 	var err error
 	if c.configText, err = c.readConfig(); err != nil {
 		return nil, err
@@ -74,7 +83,7 @@ func New(options Options) (*Controller, error) {
 	return c, c.useConfig(c.configText)
 }
 
-// Run guards clusters until ctx ends, and returns once no swap is half done.
+// Run looks after clusters until ctx ends, and returns once no swap is half done.
 // It calls synced when it knows of every cluster.
 func (c *Controller) Run(ctx context.Context, synced func()) error {
 	ctx, cancel := context.WithCancel(ctx)
@@ -86,13 +95,21 @@ func (c *Controller) Run(ctx context.Context, synced func()) error {
 	return c.options.Source.Watch(ctx, c.options.Log, func(key string, cluster *capo.Cluster) { c.changed(ctx, key, cluster) }, synced)
 }
 
+// SetSafetyOnly confines the controller to the safety rules, or lifts that. It
+// is for a leader that cannot renew its lease, and has seen no other holder.
+func (c *Controller) SetSafetyOnly(on bool) {
+	if was := c.safetyOnly.Swap(on); was && !on {
+		c.wakeAll()
+	}
+}
+
 func (c *Controller) changed(ctx context.Context, key string, cluster *capo.Cluster) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	old := c.guards[key]
+	old := c.workers[key]
 	if old != nil {
 		if cluster != nil && old.follows(*cluster) {
-			old.update(*cluster)
+			old.inbox.postCluster(*cluster)
 			return
 		}
 		old.stop()
@@ -100,18 +117,18 @@ func (c *Controller) changed(ctx context.Context, key string, cluster *capo.Clus
 	if cluster == nil {
 		return
 	}
-	g := newGuard(ctx, c, *cluster)
-	c.guards[key] = g
+	w := newWorker(ctx, c, *cluster)
+	c.workers[key] = w
 	c.running.Go(func() {
-		defer close(g.done)
+		defer close(w.done)
 		if old != nil {
 			<-old.done // it may be finishing a swap, and holds the cluster's series
 		}
-		g.run()
+		w.run()
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.guards[key] == g {
-			delete(c.guards, key)
+		if c.workers[key] == w {
+			delete(c.workers, key)
 		}
 	})
 }
@@ -119,7 +136,20 @@ func (c *Controller) changed(ctx context.Context, key string, cluster *capo.Clus
 func (c *Controller) wakeAll() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, g := range c.guards {
-		g.wake(lb.Backlog)
+	for _, w := range c.workers {
+		w.inbox.askForPass(lb.Backlog)
 	}
+}
+
+// contained runs f, and reports false if it panicked. One cluster's odd data
+// must not end the process, and with it the safety rules of every other.
+func (c *Controller) contained(log *slog.Logger, f func()) (finished bool) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.options.Metrics.Panicked()
+			log.Error("contained a panic; please report this bug", "panic", lb.Printable(fmt.Sprint(cause)), "stack", string(debug.Stack()))
+		}
+	}()
+	f()
+	return true
 }

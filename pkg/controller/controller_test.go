@@ -85,7 +85,7 @@ func TestTrialsAreStagedAndRollbacksHaltThem(t *testing.T) {
 			most = max(most, len(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !plan.InTrial(lb.Pool{Tags: h.pool(name).Tags}) })))
 		}
 		failed, halted := h.metric("cluster_state", string(lb.TrialFailed)), h.metric("cluster_state", string(lb.RolloutHalted))
-		if most != 2 || failed < haltAfter || failed > haltAfter+1 || failed+halted != 7 {
+		if most != 2 || failed < 3 || failed > 4 || failed+halted != 7 {
 			t.Fatalf("%d trials at once, %g rolled back, %g halted", most, failed, halted)
 		}
 		for _, l := range h.balancer {
@@ -120,7 +120,7 @@ func TestDriftIsCorrectedUntilItIsAFight(t *testing.T) {
 		time.Sleep(time.Hour)
 		for range 3 {
 			drift()
-			h.edit(func(c *capo.Cluster) { c.Object.ResourceVersion += "1" })
+			h.edit(touch)
 			h.within(time.Minute, "the correction", func() bool { return h.pool("a").Applied.Delay == 5 && h.pool("a").Monitor.Delay == 5 })
 			time.Sleep(time.Minute)
 		}

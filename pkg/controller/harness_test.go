@@ -1,14 +1,18 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,6 +21,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/credentials"
+	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/metrics"
@@ -35,31 +40,78 @@ type harness struct {
 	config   string
 	registry *prometheus.Registry
 	stop     func()
+	// controller is the latest that was started, with options as tweak left them.
+	controller *Controller
+	tweak      func(*Options)
 
 	mu       sync.Mutex
 	clusters map[string]*capo.Cluster
 	balancer map[string]*simcloud.LoadBalancer
+	secrets  map[string][]byte
 	changed  func(string, *capo.Cluster)
 	denial   error
-	events   []string
+	// secretTakes is how long a read of a Secret takes, and reads counts those under way.
+	secretTakes      time.Duration
+	reads, mostReads int
+	events           []string
 }
+
+var tuned = lb.Settings{Probe: lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: "200"}, Timing: lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 2, MaxRetriesDown: 2}}
 
 func newHarness(t *testing.T, names ...string) *harness {
 	h := &harness{
 		t: t, cloud: simcloud.New(simcloud.Options{Latency: 50 * time.Millisecond, ChangeTime: 2 * time.Second}),
-		config: filepath.Join(t.TempDir(), "config.yaml"), clusters: map[string]*capo.Cluster{}, balancer: map[string]*simcloud.LoadBalancer{},
+		config: filepath.Join(t.TempDir(), "config.yaml"), tweak: func(*Options) {},
+		clusters: map[string]*capo.Cluster{}, balancer: map[string]*simcloud.LoadBalancer{}, secrets: map[string][]byte{},
 	}
 	h.writeConfig("")
 	for _, name := range names {
-		l := h.cloud.AddLoadBalancer(simcloud.Spec{Cluster: "default/" + name})
-		c := &capo.Cluster{Namespace: "default", Name: name, LoadBalancerID: l.ID, Endpoint: name + ":6443"}
-		for i := range 3 {
-			machine := fmt.Sprintf("%s-control-plane-%d", name, i)
-			c.Machines = append(c.Machines, lb.Machine{Name: machine, InfraName: machine})
-		}
-		h.balancer[name], h.clusters[name] = l, c
+		h.add(name, simcloud.Spec{})
 	}
 	return h
+}
+
+// newFleet returns n clusters that are on HTTPS already, named c0, c1 and so on. Its log is left out.
+func newFleet(t *testing.T, n, perProject int) (h *harness, names []string) {
+	h = newHarness(t).with(func(o *Options) { o.Log = slog.New(slog.DiscardHandler) })
+	for i := range n {
+		names = append(names, fmt.Sprint("c", i))
+		h.add(names[i], simcloud.Spec{Project: fmt.Sprint("p", i/perProject), Monitor: &tuned})
+	}
+	return h, names
+}
+
+func (h *harness) add(name string, spec simcloud.Spec) {
+	spec.Cluster, spec.Project = "default/"+name, cmp.Or(spec.Project, simcloud.DefaultProject)
+	l := h.cloud.AddLoadBalancer(spec)
+	c := &capo.Cluster{Namespace: "default", Name: name, LoadBalancerID: l.ID, Endpoint: name + ":6443"}
+	for i := range 3 {
+		machine := fmt.Sprintf("%s-control-plane-%d", name, i)
+		c.Machines = append(c.Machines, lb.Machine{Name: machine, InfraName: machine, Ready: true})
+	}
+	h.balancer[name], h.clusters[name], h.secrets[name] = l, c, h.cloud.CloudsYAML("http://cloud.invalid", spec.Project)
+}
+
+func (h *harness) with(tweak func(*Options)) *harness {
+	earlier := h.tweak
+	h.tweak = func(o *Options) {
+		earlier(o)
+		tweak(o)
+	}
+	return h
+}
+
+func withoutEndpointWatch(o *Options) { o.ProbeInterval = 0 }
+
+// simulate runs a named case on synctest's clock.
+func simulate(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
+}
+
+func (h *harness) locked(f func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	f()
 }
 
 func (h *harness) check(err error) {
@@ -75,13 +127,16 @@ func (h *harness) start() *harness {
 	h.registry = prometheus.NewRegistry()
 	m, err := metrics.New(h.registry, "test")
 	h.check(err)
-	c, err := New(Options{
+	options := Options{
 		Source: h, Events: h, Metrics: m, Log: slog.New(slog.NewTextHandler(h.t.Output(), nil)), Sample: h.sample, ConfigPath: h.config,
-		Clouds: octavia.NewClouds(octavia.Options{RequestsPerSecond: 20, Transport: h.cloud}), RequestsPerSecond: 20, MaxTrials: 2,
+		Clouds: octavia.NewClouds(octavia.Options{RequestsPerSecond: 20, Transport: h.cloud, Waited: m.Waited}), RequestsPerSecond: 20, MaxTrials: 2,
 		Plan:       plan.Options{Heartbeat: 10 * time.Second, RequalifyAfter: 10 * time.Minute},
 		SyncPeriod: 30 * time.Minute, PollInterval: 10 * time.Second, ProbeInterval: 10 * time.Second,
-	})
+	}
+	h.tweak(&options)
+	c, err := New(options)
 	h.check(err)
+	h.controller = c
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { _ = c.Run(ctx, func() {}) })
@@ -105,8 +160,9 @@ func (h *harness) Watch(ctx context.Context, _ *slog.Logger, changed func(string
 }
 
 // edit changes the cluster "a".
-func (h *harness) edit(edit func(*capo.Cluster)) {
-	const name = "a"
+func (h *harness) edit(edit func(*capo.Cluster)) { h.editCluster("a", edit) }
+
+func (h *harness) editCluster(name string, edit func(*capo.Cluster)) {
 	h.mu.Lock()
 	c := *h.clusters[name]
 	c.Machines = append([]lb.Machine{}, c.Machines...)
@@ -116,19 +172,30 @@ func (h *harness) edit(edit func(*capo.Cluster)) {
 	h.changed(name, &c)
 }
 
-func (h *harness) deny(err error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.denial = err
-}
+func touch(c *capo.Cluster) { c.Object.ResourceVersion += "1" }
 
-func (h *harness) Credentials(context.Context, capo.Cluster) (credentials.Credentials, error) {
+func deleteFirstMachine(c *capo.Cluster) { c.Machines[0].Deleting, c.Rolling = true, true }
+
+func (h *harness) deny(err error) { h.locked(func() { h.denial = err }) }
+
+func (h *harness) Credentials(ctx context.Context, c capo.Cluster) (credentials.Credentials, error) {
+	h.mu.Lock()
+	takes := h.secretTakes
+	h.reads++
+	h.mostReads = max(h.mostReads, h.reads)
+	h.mu.Unlock()
+	answered := takes == 0 || engine.Sleep(ctx, takes)
+
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.denial != nil {
+	h.reads--
+	switch {
+	case !answered:
+		return credentials.Credentials{}, capo.ErrUnavailable
+	case h.denial != nil:
 		return credentials.Credentials{}, h.denial
 	}
-	return credentials.FromSecret("default/cloud", map[string][]byte{"clouds.yaml": h.cloud.CloudsYAML("http://cloud.invalid", simcloud.DefaultProject)}, "sim", "", nil)
+	return credentials.FromSecret("default/cloud", map[string][]byte{"clouds.yaml": h.secrets[c.Name]}, "sim", "", nil)
 }
 
 func (h *harness) Eventf(_ runtime.Object, kind, reason, format string, args ...any) {
@@ -146,9 +213,19 @@ func (h *harness) takeEvents() []string {
 	return events
 }
 
-func (h *harness) sample(_ context.Context, address, path string, n int) (answers []lb.Answer) {
+// sample takes as long as probe.Sample where requests time out, and like it drops those that ctx cuts short.
+func (h *harness) sample(ctx context.Context, address, path string, n int) (answers []lb.Answer) {
+	var late []lb.Answer
 	for range n {
-		answers = append(answers, h.balancer[strings.TrimSuffix(address, ":6443")].Ask(path))
+		answer := h.balancer[strings.TrimSuffix(address, ":6443")].Ask(path)
+		if answer.Problem == "timed out" {
+			late = append(late, answer)
+		} else {
+			answers = append(answers, answer)
+		}
+	}
+	if len(late) > 0 && engine.Sleep(ctx, 3*time.Second) {
+		answers = append(answers, late...)
 	}
 	return answers
 }
@@ -192,8 +269,72 @@ func (h *harness) reaches(limit time.Duration, reason lb.Reason, clusters int) {
 func (h *harness) settled() *harness {
 	h.t.Helper()
 	h.start().reaches(5*time.Minute, lb.InSync, len(h.clusters))
+	h.within(10*time.Minute, "the record of passes", h.passesRecorded)
 	time.Sleep(time.Minute)
 	h.cloud.ForgetRequests()
 	h.takeEvents()
 	return h
+}
+
+func (h *harness) passesRecorded() bool {
+	for name := range h.balancer {
+		pool := h.pool(name)
+		if pool.Monitor.Type == lb.HTTPS && !slices.ContainsFunc(pool.Tags, func(tag string) bool { return strings.HasPrefix(tag, "lbhealth/v1/passed") }) {
+			return false
+		}
+	}
+	return true
+}
+
+// failing has the cloud answer 503 to the requests that match.
+func (h *harness) failing(matches func(simcloud.Request) bool) {
+	h.cloud.SetHook(func(r simcloud.Request) (f simcloud.Fault) {
+		if matches(r) {
+			f.Status = http.StatusServiceUnavailable
+		}
+		return f
+	})
+}
+
+func isList(r simcloud.Request) bool { return r.Route == "GET loadbalancers" }
+
+// failsOpenWithin has every member of these clusters refuse the probe, and fails
+// the test unless each pool serves again this soon after it emptied.
+func (h *harness) failsOpenWithin(limit time.Duration, names ...string) {
+	h.t.Helper()
+	for _, name := range names {
+		h.balancer[name].SetAnswer(simcloud.Unauthorized)
+	}
+	emptied, waiting := map[string]time.Time{}, slices.Clone(names)
+	for began := time.Now(); len(waiting) > 0; time.Sleep(250 * time.Millisecond) {
+		waiting = slices.DeleteFunc(waiting, func(name string) bool {
+			empty := len(h.pool(name).InRotation()) == 0
+			since, was := emptied[name]
+			switch {
+			case empty && !was:
+				emptied[name] = time.Now()
+			case empty && time.Since(since) > limit:
+				h.t.Fatalf("%s has been empty for over %s", name, limit)
+			case !was && time.Since(began) > time.Minute:
+				h.t.Fatalf("%s never emptied", name)
+			}
+			return was && !empty
+		})
+	}
+}
+
+// expectEvents checks the type and reason of each Event since the last call.
+func (h *harness) expectEvents(want ...string) {
+	h.t.Helper()
+	events := h.takeEvents()
+	if !slices.EqualFunc(events, want, strings.HasPrefix) {
+		h.t.Errorf("got the Events %q, want %q", events, want)
+	}
+}
+
+func (h *harness) expectNoWrites() {
+	h.t.Helper()
+	for _, w := range h.cloud.Writes() {
+		h.t.Errorf("wrote %s %s", w.Route, w.Body)
+	}
 }

@@ -21,53 +21,127 @@ type Election struct {
 	LeaseDuration, RenewDeadline, RetryPeriod time.Duration
 }
 
+var errLostLease = errors.New("lost the leader's lease")
+
 // Lead waits for the Lease and runs work while it holds it. When ctx ends it
 // keeps the Lease until work has returned, and then hands it on at once.
 func (e Election) Lead(ctx context.Context, cfg *rest.Config, work func(context.Context) error) error {
-	// One slow request must not use up the whole time there is to renew.
-	cfg = rest.CopyConfig(cfg)
-	cfg.Timeout = max(e.RenewDeadline/2, time.Second)
-	leases, err := coordination.NewForConfig(cfg)
+	term, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	err := e.Hold(term, cfg, work, func(holding bool) {
+		if !holding {
+			end(errLostLease)
+		}
+	})
+	if err == nil && ctx.Err() == nil {
+		return errLostLease
+	}
+	return err
+}
+
+// Hold is Lead for work that has to outlast the Kubernetes API server. When the
+// Lease cannot be renewed, nobody else can take it either, most likely. So work
+// goes on until another holder is seen, and holding hears of each loss and return.
+func (e Election) Hold(ctx context.Context, cfg *rest.Config, work func(context.Context) error, holding func(bool)) error {
+	lock, err := e.lock(cfg)
 	if err != nil {
 		return err
 	}
-	host, _ := os.Hostname() // only a hint for people: the UUID makes the identity unique
-	elected := make(chan context.Context, 1)
+	terms, holders := make(chan context.Context), make(chan string)
+	candidacy, resign := context.WithCancel(context.WithoutCancel(ctx))
+	defer resign()
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: &resourcelock.LeaseLock{
-			LeaseMeta:  metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Name},
-			Client:     leases,
-			LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
-		},
-		LeaseDuration: e.LeaseDuration, RenewDeadline: e.RenewDeadline, RetryPeriod: e.RetryPeriod, ReleaseOnCancel: true,
+		// No ReleaseOnCancel: it also gives the Lease away when a renewal has failed.
+		Lock: lock, LeaseDuration: e.LeaseDuration, RenewDeadline: e.RenewDeadline, RetryPeriod: e.RetryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(term context.Context) { elected <- term },
+			OnStartedLeading: func(term context.Context) { send(candidacy, terms, term) },
 			OnStoppedLeading: func() {},
+			OnNewLeader:      func(holder string) { send(candidacy, holders, holder) },
 		},
 	})
 	if err != nil {
 		return fmt.Errorf("leader election: %w", err)
 	}
-	candidacy, resign := context.WithCancel(context.WithoutCancel(ctx))
 	resigned := make(chan struct{})
 	go func() {
 		defer close(resigned)
-		elector.Run(candidacy)
+		for candidacy.Err() == nil {
+			elector.Run(candidacy)
+		}
 	}()
 	defer func() {
 		resign()
 		<-resigned
-	}()
-	select {
-	case <-ctx.Done():
-		return nil
-	case term := <-elected:
-		working, stop := context.WithCancel(term)
-		defer stop()
-		defer context.AfterFunc(ctx, stop)()
-		if err := work(working); err != nil || ctx.Err() != nil {
-			return err
+		if elector.IsLeader() {
+			release(lock)
 		}
-		return errors.New("lost the leader's lease")
+	}()
+
+	working, stop := context.WithCancel(ctx)
+	defer stop()
+	var (
+		standingBy = ctx.Done()
+		termOver   <-chan struct{}
+		worked     chan error
+	)
+	for {
+		select {
+		case <-standingBy:
+			return nil
+		case term := <-terms:
+			termOver = term.Done()
+			holding(true)
+			if worked == nil {
+				standingBy, worked = nil, make(chan error, 1)
+				go func() { worked <- work(working) }()
+			}
+		case <-termOver:
+			termOver = nil
+			holding(false)
+		case holder := <-holders:
+			// Callbacks come in no fixed order, so this may be old news of the leader before us.
+			if worked != nil && holder != "" && holder != lock.Identity() && !elector.IsLeader() {
+				holding(false)
+				stop()
+			}
+		case err := <-worked:
+			if err != nil || ctx.Err() != nil {
+				return err
+			}
+			return errLostLease
+		}
+	}
+}
+
+func (e Election) lock(cfg *rest.Config) (*resourcelock.LeaseLock, error) {
+	// One slow request must not use up the whole time there is to renew.
+	cfg = rest.CopyConfig(cfg)
+	cfg.Timeout = max(e.RenewDeadline/2, time.Second)
+	leases, err := coordination.NewForConfig(cfg)
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname() // only a hint for people: the UUID makes the identity unique
+	return &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: e.Namespace, Name: e.Name},
+		Client:     leases,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
+	}, nil
+}
+
+// release hands the Lease on, if it is still ours. If that fails, the Lease runs out by itself.
+func release(lock resourcelock.Interface) {
+	ctx := context.Background() // the client has a timeout
+	record, _, err := lock.Get(ctx)
+	if err == nil && record.HolderIdentity == lock.Identity() {
+		record.HolderIdentity, record.LeaseDurationSeconds = "", 1
+		_ = lock.Update(ctx, *record)
+	}
+}
+
+func send[T any](ctx context.Context, to chan<- T, value T) {
+	select {
+	case to <- value:
+	case <-ctx.Done():
 	}
 }

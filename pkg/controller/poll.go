@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -13,13 +14,20 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 )
 
+const (
+	// listPatience is how long workers wait for a list before they look for themselves.
+	listPatience = 2 * time.Second
+	// clientsPerList bounds the refused logins of one round, which could lock an account.
+	clientsPerList = 3
+)
+
 // polls lists each project's load balancers, which shows the health of all its
 // clusters, and any change to them, for the price of one request.
 type polls struct {
 	controller *Controller
 
 	mu       sync.Mutex
-	projects map[project]map[*guard]*octavia.Client
+	projects map[project]map[*worker]*octavia.Client
 	perCloud map[string]int
 }
 
@@ -30,42 +38,56 @@ type project struct {
 	client    *octavia.Client
 }
 
-func projectOf(client *octavia.Client, id string) project {
-	switch {
-	case client == nil:
-		return project{}
-	case id == "":
-		return project{cloud: client.Place(), client: client}
-	}
-	return project{cloud: client.Place(), id: id}
+// subscription is a worker's place in a poll. The zero value is none.
+type subscription struct {
+	project project
+	client  *octavia.Client
 }
 
-// move has the guard told of one project's lists in place of another's. The zero project is none.
-func (ps *polls) move(ctx context.Context, g *guard, client *octavia.Client, from, to project) {
+// subscribe follows the load balancer through its project's lists, or with no client stops doing so.
+func (w *worker) subscribe(client *octavia.Client) {
+	var next subscription
+	projectID := w.inbox.status.Load().snapshot.ProjectID
+	switch {
+	case client == nil:
+	case projectID != "" && (w.access.proven || client == w.access.reserve):
+		next = subscription{project{cloud: client.Place(), id: projectID}, client}
+	default:
+		next = subscription{project{cloud: client.Place(), client: client}, client}
+	}
+	if next != w.polled {
+		w.polls.move(w, w.polled, next)
+		w.polled = next
+	}
+}
+
+func (ps *polls) move(w *worker, from, to subscription) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	delete(ps.projects[from], g)
-	if to == (project{}) {
+	delete(ps.projects[from.project], w)
+	if to.client == nil {
 		return
 	}
 	if ps.projects == nil {
-		ps.projects, ps.perCloud = map[project]map[*guard]*octavia.Client{}, map[string]int{}
+		ps.projects, ps.perCloud = map[project]map[*worker]*octavia.Client{}, map[string]int{}
 	}
-	if ps.projects[to] == nil {
-		ps.projects[to] = map[*guard]*octavia.Client{}
-		ps.perCloud[to.cloud]++
-		ps.controller.running.Go(func() { ps.run(ctx, to) })
+	if ps.projects[to.project] == nil {
+		ps.projects[to.project] = map[*worker]*octavia.Client{}
+		ps.perCloud[to.project.cloud]++
+		ctx := w.life
+		ps.controller.running.Go(func() { ps.run(ctx, to.project) })
 	}
-	ps.projects[to][g] = client
+	ps.projects[to.project][w] = to.client
 }
 
-// round returns a project's guards and the time to its next list, or ends a project that has none.
-func (ps *polls) round(p project) (map[*guard]*octavia.Client, time.Duration) {
+// round returns a project's workers and the time to its next list, or ends a project that has none.
+func (ps *polls) round(p project) (map[*worker]*octavia.Client, time.Duration) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	if len(ps.projects[p]) == 0 {
 		delete(ps.projects, p)
-		if ps.perCloud[p.cloud]--; ps.perCloud[p.cloud] == 0 {
+		ps.perCloud[p.cloud]--
+		if ps.perCloud[p.cloud] == 0 {
 			delete(ps.perCloud, p.cloud)
 		}
 		return nil, 0
@@ -77,66 +99,79 @@ func (ps *polls) round(p project) (map[*guard]*octavia.Client, time.Duration) {
 }
 
 func (ps *polls) run(ctx context.Context, p project) {
-	failures := 0
-	for next := time.Now().Add(rand.N(ps.controller.options.PollInterval)); engine.Sleep(ctx, time.Until(next)); {
-		guards, interval := ps.round(p)
-		if guards == nil {
+	c := ps.controller
+	poll := poll{project: p}
+	for next := time.Now().Add(rand.N(c.options.PollInterval)); engine.Sleep(ctx, time.Until(next)); {
+		workers, interval := ps.round(p)
+		if workers == nil {
 			return
 		}
-		started := time.Now()
-		next = started.Add(interval)
-		// Picking at random keeps one cluster's bad credentials from blinding the rest.
-		clients := slices.Collect(maps.Values(guards))
-		listed, err := clients[rand.N(len(clients))].LoadBalancers(ctx, lb.Watchful, p.id)
-		if err != nil {
-			failures++
-			for g := range guards {
-				g.pollFailed(failures)
-			}
-			continue
-		}
-		byID := make(map[string]lb.LoadBalancer, len(listed))
-		for _, l := range listed {
-			byID[l.ID] = l
-		}
-		for g := range guards {
-			g.polled(started, byID[g.loadBalancerID], failures > 0)
-		}
-		failures = 0
+		next = time.Now().Add(interval)
+		c.contained(c.options.Log, func() { poll.once(ctx, workers, interval) })
 	}
 }
 
-// polled decides from a load balancer's entry, zero if it has none, whether to look closer.
-func (g *guard) polled(at time.Time, listed lb.LoadBalancer, afterFailure bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if at.Before(g.snapshot.At) {
+// poll is what one project's goroutine keeps from round to round.
+type poll struct {
+	project
+	// good is the client whose list last succeeded.
+	good     *octavia.Client
+	failures int
+}
+
+// once lists the project, and posts to each worker its entry, or that there is none to be had.
+func (p *poll) once(ctx context.Context, workers map[*worker]*octavia.Client, interval time.Duration) {
+	listing, listed := context.WithCancel(ctx)
+	defer listed()
+	go func() {
+		for wait := listPatience; engine.Sleep(listing, wait); wait = interval {
+			for w := range workers {
+				w.inbox.postNoListing(0)
+			}
+		}
+	}()
+	started := time.Now()
+	entries, err := p.list(ctx, workers)
+	listed()
+	if err != nil {
+		p.failures++
+		for w := range workers {
+			w.inbox.postNoListing(p.failures)
+		}
 		return
 	}
-	was := g.listed
-	g.listed = listed
-	unsettled := func(m lb.Member) bool { return !m.Disabled && m.Health != lb.Online }
-	switch {
-	case listed != was && listed.Health == lb.Down:
-		g.raise(lb.Urgent)
-	case listed.Health != was.Health && was.ID != "", listed != was && listed.Health == lb.Degraded:
-		g.raise(lb.Routine)
-	case listed != was, afterFailure && g.state == lb.Unknown:
-		g.raise(lb.Backlog)
-	case g.state == lb.Unknown || g.snapshot.ID == "":
-		// A pass is due by its own back-off.
-	case listed.Health != lb.Online || g.snapshot.Pool.Count(unsettled) > 0:
-		g.lookDue = true
-		g.signal()
-	case listed == g.snapshot.LoadBalancer:
-		g.metrics.Unchanged(at)
-		g.recovered(g.tracker.Unchanged(at)...)
+	byID := make(map[string]lb.LoadBalancer, len(entries))
+	for _, entry := range entries {
+		byID[entry.ID] = entry
 	}
+	for w := range workers {
+		w.inbox.postListing(started, byID[w.loadBalancerID], p.failures > 0)
+	}
+	p.failures = 0
 }
 
-func (g *guard) pollFailed(inARow int) {
-	g.metrics.PollFailed()
-	if inARow == 2 { // let the cluster find out why with its own credentials, which may have been rotated
-		g.wake(lb.Backlog)
+// list keeps to credentials that work, and tries others at random when those
+// are refused, so that one cluster's revoked credentials do not blind the rest.
+func (p *poll) list(ctx context.Context, workers map[*worker]*octavia.Client) (entries []lb.LoadBalancer, err error) {
+	var clients []*octavia.Client
+	for _, client := range workers {
+		if !slices.Contains(clients, client) {
+			clients = append(clients, client)
+		}
 	}
+	rand.Shuffle(len(clients), func(i, j int) { clients[i], clients[j] = clients[j], clients[i] })
+	if i := slices.Index(clients, p.good); i > 0 {
+		clients[0], clients[i] = clients[i], clients[0]
+	}
+	p.good = nil
+	for _, client := range clients[:min(len(clients), clientsPerList)] {
+		entries, err = client.LoadBalancers(ctx, lb.Watchful, p.id)
+		if err == nil {
+			p.good = client
+		}
+		if !errors.Is(err, lb.ErrDenied) {
+			break
+		}
+	}
+	return entries, err
 }

@@ -54,7 +54,7 @@ func (c *Controller) watchConfig(ctx context.Context) {
 			continue
 		}
 		c.options.Log.Info("config reloaded")
-		c.waves.resume()
+		c.rollout.Resume() // a new config is the operator's answer to a halt
 		c.wakeAll()
 	}
 }

@@ -1,147 +1,166 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/record"
 
-	"github.com/lbhealth/lbhealth/pkg/engine"
+	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/credentials"
+	"github.com/lbhealth/lbhealth/pkg/internal/lifecycle"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/metrics"
+	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/recovery"
 )
 
-// story is what a guard needs to tell each change once.
-type story struct {
-	// told is the reason of the latest Event.
+// reporter tells people of one cluster, in Events, logs and metrics. It decides nothing.
+// Only metrics and recovered may be used outside the worker's goroutine.
+type reporter struct {
+	log     *slog.Logger
+	events  record.EventRecorder
+	metrics *metrics.Cluster
+	cluster func() capo.Cluster
+
+	outages *recovery.Tracker
+	// told is the reason of the latest Event, so that a state is told once.
 	told lb.Reason
-	// A swap is several steps and one Event: cause is its first step, and replaced the monitor that went.
-	cause    *plan.Decision
-	replaced string
+}
+
+func newReporter(o Options, log *slog.Logger, cluster func() capo.Cluster) *reporter {
+	return &reporter{
+		log: log, events: o.Events, cluster: cluster, metrics: o.Metrics.Cluster(cluster().Namespace, cluster().Name),
+		outages: recovery.NewTracker(max(time.Minute, 4*o.PollInterval), o.Plan.Heartbeat),
+	}
+}
+
+func (r *reporter) connected(client *octavia.Client, creds credentials.Credentials) {
+	r.metrics.SetCloud(client.Cloud())
+	r.log.Debug("using credentials", "source", creds.Source, "cloud", client.Cloud(), "keystone", client.Place())
+	for _, warning := range creds.Warnings {
+		r.log.Warn(lb.Printable(warning), "source", creds.Source)
+	}
+}
+
+// listed takes what the project's poll has to say beyond its demands.
+func (r *reporter) listed(m mail) {
+	if !m.unchangedAt.IsZero() {
+		r.metrics.Unchanged(m.unchangedAt)
+		r.recovered(r.outages.Unchanged(m.unchangedAt)...)
+	}
+	if m.listFailed {
+		r.metrics.PollFailed()
+	}
+}
+
+func (r *reporter) recovered(ended ...recovery.Recovery) {
+	r.metrics.Recovered(ended...)
+	for _, e := range ended {
+		r.log.Info("recovered", "kind", e.Kind, "member", lb.Printable(e.Member), "seconds", e.Duration().Seconds())
+	}
+}
+
+// sent logs a step's reply, which does not yet say what came of it.
+func (r *reporter) sent(d plan.Decision, err error) {
+	if err == nil || d.Step.Action == lb.Preflight || errors.Is(err, lb.ErrConflict) || errors.Is(err, context.Canceled) {
+		r.log.Debug("sent a step", "step", d.Message, "action", d.Step.Action, "error", err)
+		return
+	}
+	r.log.Warn("a step failed", "step", d.Message, "action", d.Step.Action, "error", err)
+}
+
+func (r *reporter) observed(was, next *status, transitions []lifecycle.Transition) {
+	r.metrics.Observed(next.snapshot, next.policy.Model)
+	r.recovered(r.outages.Observe(next.snapshot)...)
+	if was.phase != next.phase {
+		r.log.Debug("the phase has changed", "from", was.phase, "to", next.phase)
+	}
+	for _, t := range transitions {
+		r.count(t)
+		r.tell(t)
+	}
+}
+
+func (r *reporter) count(t lifecycle.Transition) {
+	switch t.Kind {
+	case lifecycle.Corrected:
+		if t.Reason != lb.Restoring {
+			r.metrics.DriftCorrected()
+		}
+	case lifecycle.TrialPassed:
+		r.metrics.Replaced(metrics.Succeeded)
+	case lifecycle.TrialFailed:
+		r.metrics.Replaced(metrics.RolledBack)
+	case lifecycle.Abandoned:
+		r.metrics.Replaced(metrics.Failed)
+	case lifecycle.FailedOpen:
+		r.metrics.FailedOpen()
+	case lifecycle.Drained, lifecycle.DrainFailed:
+		r.metrics.Drained(t.Kind == lifecycle.Drained)
+	}
+}
+
+// tell logs every step, and gives each change one Event however many steps it took.
+func (r *reporter) tell(t lifecycle.Transition) {
+	switch t.Kind {
+	case lifecycle.Stepped:
+		r.log.Info(t.Message, "action", t.Action, "reason", t.Reason)
+	case lifecycle.Troubled:
+		r.log.Warn(t.Message+"; this counts towards halting the cloud's roll-out", "reason", t.Reason)
+	case lifecycle.Corrected, lifecycle.Abandoned:
+		r.told = t.Reason
+		r.event(t.Kind == lifecycle.Abandoned, t.Reason, t.Message)
+	case lifecycle.Replaced:
+		// After a return to TCP at leisure, the state's own Event has yet to say why, and what to do.
+		r.told = lb.WrongProbe
+		if t.Harmful {
+			r.told = t.Reason
+		}
+		r.event(t.Harmful, t.Reason, t.Message)
+	case lifecycle.Drained, lifecycle.Undrained:
+		r.event(t.Reason == lb.LastMemberDrained, t.Reason, t.Message)
+	case lifecycle.DrainFailed, lifecycle.UndrainFailed:
+		r.log.Warn(t.Message, "reason", t.Reason)
+		r.event(true, t.Reason, t.Message)
+	}
 }
 
 // These waits pass by themselves, and a resync can go through them with nothing changed.
-var fleeting = []lb.Reason{lb.LoadBalancerBusy, lb.LeftPending, lb.WaitingForCAPO, lb.WaitingForMembers, lb.WaitingForTurn, lb.OnTrial}
+var fleeting = []lb.Reason{lb.LoadBalancerBusy, lb.LeftPending, lb.WaitingForCAPO, lb.WaitingForMembers, lb.WaitingForTurn, lb.OnTrial, lb.SafetyOnly}
 
-// stepped counts and tells of one step.
-func (g *guard) stepped(d plan.Decision, err error) {
-	switch {
-	case d.Step.Action == lb.Preflight, errors.Is(err, lb.ErrConflict):
-		g.log.Debug(d.Message, "action", d.Step.Action, "error", err)
-		return
-	case err != nil:
-		g.log.Warn("a step failed", "step", d.Message, "action", d.Step.Action, "error", err)
+// concluded tells where a pass left the cluster, if that is news.
+func (r *reporter) concluded(s *status) {
+	r.metrics.SetState(s.state, s.reason)
+	if s.reason == r.told || s.state != lb.Blocked && slices.Contains(fleeting, s.reason) {
 		return
 	}
-	g.log.Info(d.Message, "action", d.Step.Action, "reason", d.Reason)
-	switch d.Step.Action {
-	case lb.DeleteMonitor:
-		g.deleted(d)
-	case lb.CreateMonitor:
-		g.created(d)
-	case lb.UpdatePool:
-		g.poolUpdated(d)
-	default:
-		g.corrected(d)
-	}
-}
-
-func (g *guard) poolUpdated(d plan.Decision) {
-	switch {
-	case d.Step.Algorithm != "":
-		g.corrected(d)
-	case d.Urgent:
-		g.story.cause = &d
-	case d.Reason == lb.TrialPassed:
-		g.metrics.Replaced(metrics.Succeeded)
-	case d.Reason == lb.SwapInterrupted || d.Reason == lb.ProviderLacksHTTPS:
-		g.metrics.Replaced(metrics.Failed)
-		g.story = story{told: d.Reason}
-		g.event(true, d.Reason, d.Message)
-	}
-}
-
-func (g *guard) corrected(d plan.Decision) {
-	if d.Reason != lb.Restoring {
-		g.metrics.DriftCorrected()
-	}
-	g.story.told = d.Reason
-	g.event(false, d.Reason, d.Message)
-}
-
-func (g *guard) deleted(d plan.Decision) {
-	g.mu.Lock()
-	g.story.replaced = g.snapshot.Pool.Monitor.String()
-	g.mu.Unlock()
-	g.story.cause = cmp.Or(g.story.cause, &d)
-	switch {
-	case d.Reason == lb.TrialFailed:
-		g.metrics.Replaced(metrics.RolledBack)
-		g.waves.rolledBack(g.waveOf, g)
-	case d.Urgent:
-		g.metrics.FailedOpen()
-	}
-}
-
-func (g *guard) created(d plan.Decision) {
-	cause := g.story.cause
-	if g.story.replaced == "" {
-		g.corrected(d)
-		return
-	}
-	message := fmt.Sprintf("replace the monitor: %s -> %s", g.story.replaced, d.Step.Monitor.Settings)
-	if cause.Step.Action == lb.UpdatePool {
-		message += ", because " + cause.Message
-	}
-	// After a retreat at leisure, the outcome's own Event has yet to say why, and what to do.
-	if g.story = (story{told: lb.WrongProbe}); cause.Urgent {
-		g.story.told = cause.Reason
-	}
-	g.event(cause.Urgent, cause.Reason, lb.Printable(message))
-}
-
-// concluded records where a pass left the cluster.
-func (g *guard) concluded(o engine.Outcome) {
-	switch {
-	case o.State == lb.Progressing && plan.InTrial(o.Snapshot.Pool):
-		g.waves.hold(g.waveOf, g)
-	case o.Reason != lb.WaitingForTurn:
-		g.waves.leave(g.waveOf, g)
-	}
-	g.mu.Lock()
-	g.state = o.State
-	g.mu.Unlock()
-	g.metrics.SetState(o.State, o.Reason)
-
-	if o.Reason == g.story.told || o.State != lb.Blocked && slices.Contains(fleeting, o.Reason) {
-		return
-	}
-	warning := o.State == lb.Blocked || o.State == lb.Unknown || o.State == lb.Fallback
+	warning := s.state == lb.Blocked || s.state == lb.Unknown || s.state == lb.Fallback
 	level := slog.LevelInfo
 	if warning {
 		level = slog.LevelWarn
 	}
-	g.log.Log(context.Background(), level, o.Message, "state", o.State, "reason", o.Reason)
+	r.log.Log(context.Background(), level, s.message, "state", s.state, "reason", s.reason)
 	// Finding a cluster at rest is no news, or every restart would write an Event for each.
-	atRest := o.Reason == lb.InSync || o.Reason == lb.Restored
-	if !atRest || g.story.told != "" {
-		g.event(warning, o.Reason, o.Message)
+	atRest := s.reason == lb.InSync || s.reason == lb.Restored
+	if !atRest || r.told != "" {
+		r.event(warning, s.reason, s.message)
 	}
-	g.story.told = o.Reason
+	r.told = s.reason
 }
 
-func (g *guard) event(warning bool, reason lb.Reason, message string) {
-	if g.options.Events == nil {
+func (r *reporter) event(warning bool, reason lb.Reason, message string) {
+	if r.events == nil {
 		return
 	}
-	kind, object := corev1.EventTypeNormal, g.current().Object
+	kind, object := corev1.EventTypeNormal, r.cluster().Object
 	if warning {
 		kind = corev1.EventTypeWarning
 	}
-	g.options.Events.Eventf(&object, kind, string(reason), "%.1000s", message)
+	r.events.Eventf(&object, kind, string(reason), "%.1000s", message)
 }

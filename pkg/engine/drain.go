@@ -9,9 +9,11 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/plan"
 )
 
-// Drain stops new connections to a departing machine's member. It needs only
-// the id and name of an earlier observation's pool, so that it can run beside a
-// pass and be quick. The decision's verdict is Act if a write was tried.
+// Drain stops new connections to a departing machine's member, once. It needs only
+// the id and name of an earlier observation's pool. The decision's verdict is Act
+// if a write was tried.
+//
+// Deprecated: Session.Pass drains, retries, and undoes a drain that has become unsafe.
 func Drain(ctx context.Context, t Target, pool lb.Pool, model lb.Model, machine lb.Machine) (plan.Decision, error) {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()

@@ -62,7 +62,10 @@ func (s *Session) solve(t Target) goal {
 	case g.invalid != nil:
 		g.want = plan.Want{GuardOnly: true, Model: cmp.Or(g.policy.Model, lb.Amphora), Settings: cmp.Or(s.want.Settings, lb.CAPODefault())}
 	default:
-		g.want = plan.Want{Model: g.policy.Model, Settings: g.solution.Settings, Algorithm: g.policy.PoolAlgorithm, Insist: g.policy.Probe == lb.ProbeHTTPS}
+		g.want = plan.Want{
+			Model: g.policy.Model, Settings: g.solution.Settings, Algorithm: g.policy.PoolAlgorithm,
+			Insist: g.policy.Probe == lb.ProbeHTTPS, Drain: g.policy.Drain,
+		}
 		s.want = g.want
 	}
 	return g
@@ -93,6 +96,30 @@ func (s *Session) outcome(g goal, d plan.Decision) Outcome {
 		o.State = lb.Disabled
 	default:
 		o.State = lb.Tuned
+	}
+	return o
+}
+
+func (p *pass) failed(err error) Outcome {
+	o := p.outcome(p.goal, plan.Decision{})
+	o.State, o.Reason, o.Message, o.Err = lb.Blocked, lb.WriteFailed, lb.Printable(err.Error()), err
+	switch {
+	case p.rollingBack:
+		o.Reason = lb.RollbackFailed
+	case errors.Is(err, lb.ErrDenied):
+		o.Reason = lb.BadCredentials
+	case errors.Is(err, lb.ErrQuota):
+		o.Reason = lb.QuotaExceeded
+	}
+	return o
+}
+
+// blinded is failed for a read, which says nothing against the writes before it.
+func (p *pass) blinded(err error) Outcome {
+	o := p.failed(err)
+	if !p.rollingBack {
+		unread := Failure(err)
+		o.State, o.Reason = unread.State, unread.Reason
 	}
 	return o
 }

@@ -18,39 +18,49 @@ const (
 	maxSteps = 30
 	// maxFailures bounds the failed requests of a pass that must not give up early.
 	maxFailures = 8
-	// An emptied pool closes connections at once. A sample that takes this long
-	// tells of our own network or CPU, and must not end a trial.
-	slowSample = 2 * time.Second
 )
 
 // pass is one spell of work on a load balancer.
 type pass struct {
 	*Session
 	Target
+	// stop ends when the caller wants to stop, and yield also when Target.Interrupt
+	// fires. grace outlasts both, for as long as a swap can take to finish.
+	stop, yield, grace context.Context
+
 	goal     goal
 	priority lb.Priority
 	turn     plan.Turn
-	// committed is set from the first step of a swap or rollback until the pool has a monitor.
+	// committed is set from the first step of a swap or withdrawal until the pool has a monitor.
 	committed bool
 	// rollingBack is set while the step at hand is urgent.
 	rollingBack bool
-	failures    int
+	// serving is set once the monitor is disabled. What follows is bookkeeping,
+	// and must not hold up the opening of other pools.
+	serving  bool
+	failures int
 }
 
 // Pass takes steps until the load balancer is as wanted, or has to be left for
 // now. Cancelling ctx stops it early, but not while the pool has no monitor.
 func (s *Session) Pass(ctx context.Context, t Target, priority lb.Priority) Outcome {
-	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
+	p := &pass{Session: s, Target: t, stop: ctx, priority: priority}
+	var endGrace, endYield context.CancelFunc
+	p.grace, endGrace = context.WithCancel(context.WithoutCancel(ctx))
+	defer endGrace()
 	defer context.AfterFunc(ctx, func() {
-		Sleep(work, changeTimeout) // either way the work is over
-		cancel()
+		Sleep(p.grace, changeTimeout) // either way the work is over
+		endGrace()
 	})()
-	p := &pass{Session: s, Target: t, priority: priority}
+	p.yield, endYield = context.WithCancel(ctx)
+	defer endYield()
+	if t.Interrupt != nil {
+		defer context.AfterFunc(t.Interrupt, endYield)()
+	}
 	if t.Turn != nil {
 		p.turn = plan.Queued
 	}
-	o := p.run(ctx, work)
+	o := p.run()
 	s.waitingFor = ""
 	if o.State == lb.Progressing {
 		s.waitingFor = o.Reason
@@ -58,79 +68,61 @@ func (s *Session) Pass(ctx context.Context, t Target, priority lb.Priority) Outc
 	return o
 }
 
-func (p *pass) run(ctx, work context.Context) Outcome {
-	if o, ok := p.stillWaiting(ctx); ok {
-		return o
-	}
-	if err := p.observe(ctx, p.Target, p.priority); err != nil {
-		return Failure(err)
-	}
-	p.goal = p.solve(p.Target)
-	if p.goal.observing() {
-		o, _ := p.preview(ctx, p.Target, p.goal)
-		return o
-	}
-	p.progress.Begin(p.goal.want)
-	var d plan.Decision
-	for range maxSteps {
-		if ctx.Err() != nil {
-			p.progress.Disarm()
+func (p *pass) run() Outcome {
+	d, glanced := p.glance()
+	switch {
+	case glanced && d.Verdict == plan.Wait && d.Reason == p.waitingFor && p.watchingMembers():
+		return p.outcome(p.goal, d)
+	case glanced && d.Verdict == plan.Act && d.Immediate:
+		if o, over := p.step(d); over {
+			return o
 		}
-		if d = p.decide(); d.Verdict != plan.Act {
+	default:
+		if err := p.observe(p.context(), p.Target, p.priority); err != nil {
+			return Failure(err)
+		}
+		p.goal = p.solve(p.Target)
+		if p.goal.observing() {
+			o, _ := p.preview(p.yield, p.Target, p.goal)
+			return o
+		}
+		p.progress.Begin(p.goal.want)
+	}
+	for range maxSteps {
+		d = p.decide()
+		if d.Verdict != plan.Act {
 			return p.outcome(p.goal, d)
 		}
-		p.committed, p.rollingBack, p.priority = d.Committed, d.Urgent, lb.Routine
-		if ctx.Err() != nil && !d.Urgent {
-			return p.failed(ctx.Err())
-		}
-		stepCtx := ctx
-		if d.Committed {
-			stepCtx, p.priority = work, lb.Urgent
-		}
-		if o, over := p.step(stepCtx, d); over {
+		if o, over := p.step(d); over {
 			return o
 		}
 	}
 	return p.failed(fmt.Errorf("gave up after %d steps, the last being: %s", maxSteps, d.Message))
 }
 
-// stillWaiting answers a poll of the members with one request, where it can.
-func (p *pass) stillWaiting(ctx context.Context) (Outcome, bool) {
-	if p.waitingFor != lb.OnTrial && p.waitingFor != lb.WaitingForMembers || p.snapshot.ID != p.LoadBalancerID {
-		return Outcome{}, false
+// context is for the next request. Only one that waits behind other work gives way to an interrupt.
+func (p *pass) context() context.Context {
+	switch {
+	case p.committed:
+		return p.grace
+	case p.priority == lb.Urgent:
+		return p.stop
 	}
-	// The trial's own verdict comes sooner from the endpoint than from Octavia's heartbeat.
-	if p.progress.Watching() {
-		began := time.Now()
-		answers := p.Sample(ctx, p.Address(p.snapshot), p.want.Settings.Path, 4)
-		if ctx.Err() != nil || time.Since(began) >= slowSample {
-			answers = nil
-		}
-		p.progress.Sampled(answers)
-	}
-	fresh, same, err := p.Cloud.Refresh(ctx, max(p.priority, lb.Routine), p.snapshot)
-	if err != nil || !same {
-		return Outcome{}, false
-	}
-	p.saw(p.Target, fresh)
-	p.goal = p.solve(p.Target)
-	p.progress.Begin(p.goal.want)
-	d := plan.Decide(p.input())
-	if d.Urgent {
-		p.priority = lb.Urgent
-	}
-	return p.outcome(p.goal, d), d.Verdict == plan.Wait && d.Reason == p.waitingFor
+	return p.yield
 }
 
 func (p *pass) input() plan.Input {
-	return plan.Input{
-		Now: time.Now(), Snapshot: p.snapshot, Cluster: p.cluster(), Want: p.goal.want,
-		Options: p.Options, Turn: p.turn, Progress: p.progress,
-	}
+	in := p.Session.input(p.Target, p.goal)
+	in.Turn = p.turn
+	return in
 }
 
 // decide asks for a trial slot only when nothing else stands in the way.
 func (p *pass) decide() plan.Decision {
+	p.askEndpoint(p.grace, p.Target, p.goal, false)
+	if p.stop.Err() != nil {
+		p.progress.Disarm()
+	}
 	d := plan.Decide(p.input())
 	if d.Reason == lb.WaitingForTurn {
 		p.turn = p.Turn()
@@ -140,57 +132,103 @@ func (p *pass) decide() plan.Decision {
 }
 
 // step takes one step and observes its result. It reports whether the pass is over.
-func (p *pass) step(ctx context.Context, d plan.Decision) (Outcome, bool) {
+func (p *pass) step(d plan.Decision) (Outcome, bool) {
+	p.committed, p.rollingBack, p.priority = d.Committed, d.Urgent, p.priorityOf(d)
+	if p.stop.Err() != nil && !d.Urgent {
+		return p.failed(p.stop.Err()), true
+	}
+	if err := p.context().Err(); err != nil {
+		return p.failed(err), true
+	}
 	switch d.Step.Action {
 	case lb.Preflight:
-		result, err := p.preflight(ctx, p.Target, p.snapshot, d)
+		result, err := p.preflight(p.context(), p.Target, p.snapshot, d)
 		p.report(d, err)
 		if err != nil {
 			return p.blinded(err), true
 		}
 		p.progress.Probed(d, result)
 		// The probes can take seconds, and tags are written whole.
-		return p.await(ctx, false)
+		return p.await(false)
 	case lb.ApplySpec, lb.ReleaseSpec:
-		return p.writeSpec(ctx, d), true
+		return p.writeSpec(d), true
 	}
-	sent := time.Now()
-	err := p.Cloud.Take(ctx, p.priority, p.snapshot.Pool, d.Step)
-	p.progress.Took(time.Now(), d, err)
-	p.report(d, err)
-	conflict := errors.Is(err, lb.ErrConflict)
-	if d.Step.Action == lb.DeleteMonitor && !conflict {
-		p.gapSince, p.gapMonitor = sent, p.snapshot.Pool.Monitor.ID
-	}
-	if err != nil && !conflict {
-		// A delete that seems to have failed may have happened, so only looking can tell.
-		if p.failures++; !p.committed || p.failures > maxFailures || d.StartsTrial() && refused(err) {
+	err := p.write(d)
+	// A write that seems to have failed may have happened, so only looking can tell.
+	// A drain is retried by its own back-off, and is no reason to leave the rest undone.
+	if err != nil && !errors.Is(err, lb.ErrConflict) && !(d.Immediate && !d.Urgent) {
+		p.failures++
+		if !p.committed || p.failures > maxFailures || d.StartsTrial() && refused(err) {
 			return p.failed(err), true
 		}
 	}
-	return p.await(ctx, true)
+	if !p.committed || err == nil && d.Opens() {
+		p.priority = lb.Routine
+	}
+	return p.await(true)
+}
+
+func (p *pass) priorityOf(d plan.Decision) lb.Priority {
+	if phase := plan.PhaseOf(p.snapshot.Pool); phase != plan.Unmonitored {
+		p.serving = phase == plan.Opened
+	}
+	if d.Immediate || d.Committed && !p.serving {
+		return lb.Urgent
+	}
+	return lb.Routine
+}
+
+// write sends the step to Octavia.
+func (p *pass) write(d plan.Decision) (err error) {
+	sent, requestID := time.Now(), ""
+	if cloud, ok := p.Cloud.(sender); ok {
+		requestID, err = cloud.Send(p.context(), p.priority, p.snapshot.Pool, d.Step)
+	} else {
+		err = p.Cloud.Take(p.context(), p.priority, p.snapshot.Pool, d.Step)
+	}
+	p.progress.Took(time.Now(), d, err)
+	if err == nil {
+		p.progress.Logged(requestID)
+	}
+	p.report(d, err)
+	unmonitors := d.Opens() || d.Step.Action == lb.DeleteMonitor
+	if unmonitors && p.gapSince.IsZero() && !errors.Is(err, lb.ErrConflict) {
+		p.gapSince, p.gapMonitor = sent, p.snapshot.Pool.Monitor.ID
+	}
+	return err
 }
 
 func refused(err error) bool { return errors.Is(err, lb.ErrDenied) || errors.Is(err, lb.ErrRefused) }
 
-func (p *pass) writeSpec(ctx context.Context, d plan.Decision) Outcome {
+// A conflict on the spec is usual once, as CAPO writes its status. This many in a row are a failure.
+const maxSpecConflicts = 3
+
+func (p *pass) writeSpec(d plan.Decision) Outcome {
 	var timing *lb.Timing
 	if d.Step.Action == lb.ApplySpec {
 		timing = &d.Step.Timing
 	}
-	err := p.WriteSpec(ctx, timing)
+	err := p.WriteSpec(p.context(), timing)
 	p.progress.Took(time.Now(), d, err)
 	p.report(d, err)
-	if err != nil && !errors.Is(err, lb.ErrConflict) {
+	switch {
+	case err == nil:
+		p.specConflicts = 0
+	case !errors.Is(err, lb.ErrConflict):
 		return p.failed(err)
+	default:
+		p.specConflicts++
 	}
-	return p.outcome(p.goal, plan.Decision{Verdict: plan.Wait, Reason: lb.WaitingForCAPO, Message: "waiting for CAPO to carry out its spec", After: time.Second})
+	if p.specConflicts > maxSpecConflicts {
+		return p.failed(fmt.Errorf("cannot %s, after several tries: %w; see who else writes spec.apiServerLoadBalancer.monitor", d.Message, err))
+	}
+	return p.outcome(p.goal, plan.Decision{Verdict: plan.Wait, Reason: lb.WaitingForCAPO, Message: "waiting for CAPO to carry out its spec", After: time.Second << p.specConflicts})
 }
 
 // await observes again once Octavia is done with the change, if one was made.
-func (p *pass) await(ctx context.Context, changing bool) (Outcome, bool) {
-	deadline := time.Now().Add(changeTimeout)
-	// Every moment of a gap or a rollback counts; other changes can save requests.
+func (p *pass) await(changing bool) (Outcome, bool) {
+	ctx, deadline := p.context(), time.Now().Add(changeTimeout)
+	// Every moment of a swap or a withdrawal counts; other changes can save requests.
 	pause, longest := 250*time.Millisecond, 2*time.Second
 	if p.committed {
 		longest = 500 * time.Millisecond
@@ -207,12 +245,14 @@ func (p *pass) await(ctx context.Context, changing bool) (Outcome, bool) {
 			pending = current.Provisioning.Pending() && time.Now().Before(deadline)
 		}
 		if err == nil && !pending {
-			if err = p.observe(ctx, p.Target, p.priority); err == nil && (p.nothingUnderWay() || time.Now().After(deadline)) {
+			err = p.observe(ctx, p.Target, p.priority)
+			if err == nil && (p.nothingUnderWay() || time.Now().After(deadline)) {
 				return Outcome{}, false
 			}
 		}
 		if err != nil {
-			if p.failures++; !p.committed || p.failures > maxFailures || errors.Is(err, lb.ErrNotFound) {
+			p.failures++
+			if !p.committed || p.failures > maxFailures || errors.Is(err, lb.ErrNotFound) {
 				return p.blinded(err), true
 			}
 			longest = 4 * time.Second
@@ -228,28 +268,4 @@ func (p *pass) report(d plan.Decision, err error) {
 	if p.Stepped != nil {
 		p.Stepped(d, err)
 	}
-}
-
-func (p *pass) failed(err error) Outcome {
-	o := p.outcome(p.goal, plan.Decision{})
-	o.State, o.Reason, o.Message, o.Err = lb.Blocked, lb.WriteFailed, lb.Printable(err.Error()), err
-	switch {
-	case p.rollingBack:
-		o.Reason = lb.RollbackFailed
-	case errors.Is(err, lb.ErrDenied):
-		o.Reason = lb.BadCredentials
-	case errors.Is(err, lb.ErrQuota):
-		o.Reason = lb.QuotaExceeded
-	}
-	return o
-}
-
-// blinded is failed for a read, which says nothing against the writes before it.
-func (p *pass) blinded(err error) Outcome {
-	o := p.failed(err)
-	if !p.rollingBack {
-		unread := Failure(err)
-		o.State, o.Reason = unread.State, unread.Reason
-	}
-	return o
 }

@@ -76,8 +76,8 @@ func TestSIGTERM(t *testing.T) {
 		simulate(t, timed, func(r *rig) {
 			r.tune()
 			r.harden()
-			stopOn(r, "pool", simcloud.Fault{})
-			r.wrote("pool", "delete", "create TCP")
+			stopOn(r, "disable", simcloud.Fault{})
+			r.wrote("disable", "pool", "delete", "create TCP")
 		})
 	})
 }
@@ -129,7 +129,7 @@ func TestFailedTrialIsRolledBackAndRemembered(t *testing.T) {
 		r.balancer.LoseHeartbeats(true) // the endpoint has to tell
 		began := time.Now()
 		r.expect(r.converge(), lb.Fallback, lb.TrialFailed, onTCP)
-		r.wrote("pool", "update", "pool", "delete", "create HTTPS", "pool", "delete", "create TCP")
+		r.wrote("pool", "update", "pool", "delete", "create HTTPS", "disable", "pool", "delete", "create TCP")
 		if took := time.Since(began); took > 40*time.Second {
 			r.Errorf("took %s of simulated time, which is longer than the trial", took)
 		}
@@ -165,7 +165,7 @@ func TestRollbackGoesOnWithoutItsRecord(t *testing.T) {
 		r.harden()
 		r.on("pool", status(http.StatusInternalServerError))
 		r.expect(r.pass(), lb.Blocked, lb.WriteFailed, onTCP)
-		r.wrote("pool", "delete", "create TCP", "pool")
+		r.wrote("disable", "pool", "delete", "create TCP", "pool")
 
 		r.cloud.SetHook(nil)
 		r.balancer.SetAnswer(simcloud.Ready)
@@ -189,7 +189,7 @@ func TestRollbackGetsPastAPoolInError(t *testing.T) {
 			return simcloud.Fault{FailChange: failures >= 0}
 		})
 		r.expect(r.pass(), lb.Fallback, lb.FailedOpen, onTCP)
-		r.wrote("pool", "pool", "pool", "delete", "create TCP")
+		r.wrote("disable", "pool", "pool", "pool", "delete", "create TCP")
 	})
 }
 
@@ -205,7 +205,7 @@ func TestBrokenPolicyStillFailsOpen(t *testing.T) {
 			r.wrote()
 			r.harden()
 			r.expect(r.pass(), lb.Blocked, lb.InvalidConfig, want)
-			r.wrote("pool", "delete", "create TCP")
+			r.wrote("disable", "pool", "delete", "create TCP")
 		})
 	}
 }

@@ -3,7 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
-	"time"
+	"slices"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/plan"
@@ -24,7 +24,9 @@ func (s *Session) preview(ctx context.Context, t Target, g goal) (Outcome, plan.
 		return s.outcome(g, d), plan.Preview{Final: d, After: s.snapshot}
 	}
 	var failed error
-	in := plan.Input{Now: time.Now(), Snapshot: s.snapshot, Cluster: t.cluster(), Want: g.want, Options: s.Options, Progress: s.progress}
+	s.askEndpoint(ctx, t, g, false)
+	in := s.input(t, g)
+	in.SafetyOnly, in.Suspended = false, false // they hold back a step, which is due all the same
 	preview := plan.Foresee(in, func(d plan.Decision) plan.Preflight {
 		result, err := s.preflight(ctx, t, s.snapshot, d)
 		if err != nil {
@@ -35,12 +37,16 @@ func (s *Session) preview(ctx context.Context, t Target, g goal) (Outcome, plan.
 	if failed != nil {
 		return Failure(failed), plan.Preview{}
 	}
+	// A drain comes and goes with a Machine. It is listed, but leaves the monitor in sync.
+	changes := slices.DeleteFunc(slices.Clone(preview.Steps), func(d plan.Decision) bool {
+		return d.Step.Action == lb.UpdateMember && !g.want.Restore
+	})
 	d := preview.Final
 	switch first := preview.First; {
 	case first.Reason == lb.OnTrial || first.Reason == lb.WaitingForCAPO && first.Verdict == plan.Wait:
 		d = first
-	case len(preview.Steps) > 0:
-		d = plan.Decision{Verdict: plan.Act, Reason: lb.ChangesNeeded, Message: preview.Steps[0].Message}
+	case len(changes) > 0:
+		d = plan.Decision{Verdict: plan.Act, Reason: lb.ChangesNeeded, Message: changes[0].Message}
 		if was, next := s.snapshot.Pool.Monitor.String(), preview.After.Pool.Monitor.String(); was != next {
 			d.Message = lb.Printable(fmt.Sprintf("the monitor is %s, and would become %s", was, next))
 		}

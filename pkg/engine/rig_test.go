@@ -136,6 +136,8 @@ func brief(r simcloud.Request) string {
 		return "member"
 	case strings.HasPrefix(r.Path, "pools"):
 		return "pool"
+	case strings.Contains(r.Body, `"admin_state_up":false`):
+		return "disable"
 	}
 	return "update"
 }

@@ -23,6 +23,11 @@ type Cloud interface {
 	Take(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) error
 }
 
+// sender is a Cloud that tells under which id it logged a write. Its operator will ask for that.
+type sender interface {
+	Send(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) (requestID string, err error)
+}
+
 // Target is one load balancer, and all that is known of it from outside Octavia.
 type Target struct {
 	Cloud          Cloud
@@ -31,7 +36,8 @@ type Target struct {
 	Port int
 	// Endpoint is the HOST or HOST:PORT to probe; empty for the load balancer's own address.
 	Endpoint string
-	// Policy gives the configuration for the load balancer's live provider.
+	// Policy gives the configuration for the load balancer's live provider. With
+	// an error it may still give the model, and the mode observe.
 	Policy func(provider string) (lb.Policy, error)
 	// Restore asks for the original settings, whatever the policy's mode.
 	Restore bool
@@ -44,6 +50,13 @@ type Target struct {
 	WriteSpec func(ctx context.Context, timing *lb.Timing) error
 	// Turn asks for one of the cloud's trial slots.
 	Turn func() plan.Turn
+	// Suspended reports whether the cloud's roll-out holds back changes of timings too.
+	Suspended func() bool
+	// SafetyOnly reports whether only our own changes may be taken back.
+	SafetyOnly func() bool
+	// Interrupt ends when something more urgent has come up. The pass then fails with
+	// context.Canceled at the first point where it can be left, and the next one goes on.
+	Interrupt context.Context
 }
 
 func (t Target) cluster() lb.Cluster {
@@ -86,9 +99,11 @@ type Session struct {
 	snapshot lb.Snapshot
 	// waitingFor is the reason of the last pass, if that was a wait.
 	waitingFor lb.Reason
-	// want is the last valid one, which guards the cluster while its policy is broken.
+	// want is the last valid one, which the safety rules use while the policy is broken.
 	want plan.Want
-	// gapSince is when we last deleted a monitor that has no successor yet.
+	// specConflicts counts the conflicts since the last write to the spec that succeeded.
+	specConflicts int
+	// gapSince is when we last disabled or deleted a monitor that has no successor yet.
 	gapSince   time.Time
 	gapMonitor string
 }
@@ -107,6 +122,13 @@ func (s *Session) Changed(ctx context.Context, t Target) bool {
 	return !same
 }
 
+func (s *Session) input(t Target, g goal) plan.Input {
+	return plan.Input{
+		Now: time.Now(), Snapshot: s.snapshot, Cluster: t.cluster(), Want: g.want, Options: s.Options, Progress: s.progress,
+		SafetyOnly: t.SafetyOnly != nil && t.SafetyOnly(), Suspended: t.Suspended != nil && t.Suspended(),
+	}
+}
+
 func (s *Session) observe(ctx context.Context, t Target, p lb.Priority) error {
 	snapshot, err := t.Cloud.Observe(ctx, p, t.LoadBalancerID, t.Port)
 	if err == nil {
@@ -121,7 +143,8 @@ func (s *Session) saw(t Target, snapshot lb.Snapshot) {
 	}
 	s.snapshot = snapshot
 	s.progress.Saw(time.Now(), snapshot, t.cluster())
-	if m := snapshot.Pool.Monitor; !s.gapSince.IsZero() && m.Working() && !snapshot.Busy() {
+	m := snapshot.Pool.Monitor
+	if !s.gapSince.IsZero() && m.Working() && !snapshot.Busy() {
 		if s.GapClosed != nil && m.ID != s.gapMonitor {
 			s.GapClosed(time.Since(s.gapSince))
 		}

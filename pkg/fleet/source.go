@@ -56,13 +56,18 @@ func Target(source Source, current func() capo.Cluster, cloud engine.Cloud, cfg 
 		Cluster: func() lb.Cluster { return current().Cluster },
 		Policy: func(provider string) (lb.Policy, error) {
 			c := current()
-			return cfg.Policy(config.Selection{Provider: provider, Profile: profile, Annotations: c.Annotations, ShutdownDelay: c.ShutdownDelay})
+			selection := config.Selection{Provider: provider, Profile: profile, Annotations: c.Annotations, ShutdownDelay: c.ShutdownDelay}
+			policy, err := cfg.Policy(selection)
+			if err != nil {
+				policy = cfg.Salvage(selection)
+			}
+			return policy, err
 		},
 		WriteSpec: func(ctx context.Context, timing *lb.Timing) error {
 			// The write names the revision that the pass began on, so it fails if an owner has come since.
 			_, err := source.ApplyTiming(ctx, c, timing)
 			if errors.Is(err, capo.ErrConflict) {
-				return fmt.Errorf("%w: the OpenStackCluster has changed", lb.ErrConflict)
+				return fmt.Errorf("%w: the OpenStackCluster has changed, or another manager owns the timings", lb.ErrConflict)
 			}
 			return err
 		},

@@ -1,5 +1,10 @@
 package lb
 
+import "strings"
+
+// ConnectionClosed starts the Problem of a request whose connection was accepted and then closed.
+const ConnectionClosed = "connection closed"
+
 // Answer is the result of one anonymous request to the API endpoint.
 type Answer struct {
 	// Status is the HTTP status, or 0 if none arrived.
@@ -17,3 +22,7 @@ type Answer struct {
 // Served reports whether a client would have reached a working server. A
 // refusal of the anonymous request shows that much.
 func (a Answer) Served() bool { return a.ShuttingDown || a.Status > 0 && a.Status < 500 }
+
+// Closed reports whether the connection was accepted and then closed, which is
+// what HAProxy does when its pool is empty. Unlike a timeout, that is an answer.
+func (a Answer) Closed() bool { return strings.HasPrefix(a.Problem, ConnectionClosed) }

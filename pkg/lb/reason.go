@@ -49,6 +49,8 @@ const (
 	Restoring           Reason = "Restoring"
 	MachineDeleting     Reason = "MachineDeleting"
 	LastMemberDrained   Reason = "LastMemberDrained"
+	DrainUndone         Reason = "DrainUndone"
+	SafetyOnly          Reason = "SafetyOnly"
 	LoadBalancerBusy    Reason = "LoadBalancerBusy"
 	WaitingForCAPO      Reason = "WaitingForCAPO"
 	WaitingForMembers   Reason = "WaitingForMembers"

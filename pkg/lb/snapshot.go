@@ -114,6 +114,10 @@ type Snapshot struct {
 	Pool           Pool
 	// OtherTimings are those of the monitors on the other ports that CAPO manages.
 	OtherTimings []Timing
+	// OthersPending is set while a listener, or the monitor of another port, is pending.
+	OthersPending bool
+	// Region is the one that the credentials name; empty for the catalog's first.
+	Region string
 }
 
 // Busy reports whether Octavia would refuse a write because another is under

@@ -46,6 +46,7 @@ func (m collector) Collect(out chan<- prometheus.Metric) {
 	m.requests.Collect(out)
 	m.latency.Collect(out)
 	m.gaps.Collect(out)
+	m.loop.limitWait.Collect(out)
 }
 
 type emitter func(f *family, value float64, labels ...string)

@@ -28,6 +28,7 @@ type Metrics struct {
 	latency, gaps *prometheus.HistogramVec
 	reloads       *prometheus.CounterVec
 	reloadOK      prometheus.Gauge
+	loop          loop
 
 	mu       sync.Mutex
 	clusters map[clusterKey]*Cluster
@@ -51,7 +52,7 @@ func New(registerer prometheus.Registerer, version string) (*Metrics, error) {
 		}, []string{"cloud", "method", "resource"}),
 		gaps: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    prefix + "unmonitored_gap_duration_seconds",
-			Help:    "Time from deleting a monitor until its replacement was seen active.",
+			Help:    "Time from disabling or deleting a monitor until its replacement was seen active.",
 			Buckets: []float64{1, 2, 3, 5, 10, 20, 30, 60, 120},
 		}, []string{"cloud"}),
 		reloads: prometheus.NewCounterVec(prometheus.CounterOpts{
@@ -62,6 +63,7 @@ func New(registerer prometheus.Registerer, version string) (*Metrics, error) {
 			Name: prefix + "config_last_reload_successful",
 			Help: "0 while the config file is rejected and the last good one stays in force.",
 		}),
+		loop:     newLoop(),
 		clusters: map[clusterKey]*Cluster{},
 		clouds:   map[string]time.Time{},
 	}
@@ -74,7 +76,7 @@ func New(registerer prometheus.Registerer, version string) (*Metrics, error) {
 		ConstLabels: prometheus.Labels{"version": version, "goversion": runtime.Version()},
 	})
 	build.Set(1)
-	for _, c := range []prometheus.Collector{build, m.reloads, m.reloadOK, collector{m}} {
+	for _, c := range []prometheus.Collector{build, m.reloads, m.reloadOK, m.loop.leader, m.loop.synced, m.loop.passes, m.loop.passTime, m.loop.panics, collector{m}} {
 		if err := registerer.Register(c); err != nil {
 			return nil, fmt.Errorf("register metrics: %w", err)
 		}
@@ -142,6 +144,7 @@ func (m *Metrics) dropUnusedClouds(inUse map[string]cloudHealth) {
 		m.requests.DeletePartialMatch(cloud)
 		m.latency.DeletePartialMatch(cloud)
 		m.gaps.DeletePartialMatch(cloud)
+		m.loop.limitWait.DeletePartialMatch(cloud)
 	}
 }
 

@@ -105,6 +105,9 @@ func everything(t *testing.T) fixture {
 	c.Drained(false)
 	f.Request("east", http.MethodGet, "pools", http.StatusOK, time.Second)
 	f.ConfigReloaded(false)
+	f.SetLeader("lbhealth", true)
+	f.SetSynced("lbhealth", true)
+	f.Waited("east", lb.Urgent, time.Second)
 	return f
 }
 

@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 	"weak"
 
@@ -27,6 +28,8 @@ type Options struct {
 	AllowedHosts []string
 	// Record, if set, hears of each request. The status is 0 if no reply came.
 	Record func(cloud, method, resource string, status int, took time.Duration)
+	// Waited, if set, hears how long each request waited for the rate limit.
+	Waited func(cloud string, p lb.Priority, took time.Duration)
 	// Transport stands in for the network in tests.
 	Transport http.RoundTripper
 }
@@ -49,6 +52,10 @@ type Client struct {
 	options Options
 	http    http.Client
 	limiter *limiter
+	// lastToken is the latest session that Keystone granted. Unlike session, it can be read during a login.
+	lastToken atomic.Pointer[session]
+	// tokenOnly is set on a client that may not log in.
+	tokenOnly bool
 
 	// loginLock guards the fields below. It is a channel so that a waiter can give up.
 	loginLock chan struct{}
@@ -87,6 +94,19 @@ func (c *Clouds) Client(creds credentials.Credentials) (*Client, error) {
 	})
 }
 
+// TokenOnly returns a client that has this one's present token and none of its
+// secrets, so that it works until the token ends. It is nil if there is no token.
+func (c *Client) TokenOnly() *Client {
+	token := c.lastToken.Load()
+	if token == nil {
+		return nil
+	}
+	return &Client{
+		cloud: c.cloud, place: c.place, creds: credentials.Credentials{Region: c.creds.Region, CAHint: c.creds.CAHint},
+		options: c.options, limiter: c.limiter, tokenOnly: true, loginLock: make(chan struct{}, 1), session: token,
+	}
+}
+
 // Cloud names the Keystone and region, as in "RegionOne-3f9a1c07".
 func (c *Client) Cloud() string { return c.cloud }
 
@@ -94,7 +114,16 @@ func (c *Client) Cloud() string { return c.cloud }
 func (c *Client) Place() string { return c.place }
 
 // Admit waits until the cloud's rate limit has room for work that can wait.
-func (c *Client) Admit(ctx context.Context) error { return c.limiter.wait(ctx, lb.Backlog) }
+func (c *Client) Admit(ctx context.Context) error { return c.wait(ctx, lb.Backlog) }
+
+func (c *Client) wait(ctx context.Context, p lb.Priority) error {
+	started := time.Now()
+	err := c.limiter.wait(ctx, p)
+	if err == nil && c.options.Waited != nil {
+		c.options.Waited(c.cloud, p, time.Since(started))
+	}
+	return err
+}
 
 // shared keeps each value for as long as somebody uses it, so that rotated
 // credentials and departed clouds leave nothing behind.

@@ -47,6 +47,10 @@ func (c *Client) login(ctx context.Context, rejected *session) (*session, error)
 	if c.session != nil && c.session != rejected {
 		return c.session, nil
 	}
+	if c.tokenOnly {
+		c.session = nil
+		return nil, failure(lb.ErrDenied, "the last token has ended")
+	}
 	if time.Now().Before(c.loginRest) {
 		return nil, c.loginErr
 	}
@@ -54,9 +58,11 @@ func (c *Client) login(ctx context.Context, rejected *session) (*session, error)
 	defer cancel()
 	c.session, c.loginErr = c.authenticate(attempt)
 	switch {
+	case c.loginErr == nil:
+		c.lastToken.Store(c.session)
 	case errors.Is(c.loginErr, lb.ErrDenied):
 		c.loginRest = time.Now().Add(restWhenDenied)
-	case c.loginErr != nil && ctx.Err() == nil:
+	case ctx.Err() == nil:
 		c.loginRest = time.Now().Add(restOtherwise)
 	}
 	return c.session, c.loginErr
@@ -151,7 +157,7 @@ func withoutVersion(endpoint string) string {
 }
 
 func (c *Client) apiMinor(ctx context.Context, provider *gophercloud.ProviderClient, root string) (int, error) {
-	if err := c.limiter.wait(ctx, lb.Urgent); err != nil {
+	if err := c.wait(ctx, lb.Urgent); err != nil {
 		return 0, err
 	}
 	var reply struct{ Versions []struct{ ID string } }

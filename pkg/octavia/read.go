@@ -103,7 +103,9 @@ func (c *Client) Observe(ctx context.Context, p lb.Priority, id string, port int
 		return s, err
 	}
 	s.APIMinor, s.Port, s.ConnectTimeout = session.apiMinor, api.Port, time.Duration(api.ConnectMillis)*time.Millisecond
+	s.Region = c.creds.Region
 	for _, other := range listeners {
+		s.OthersPending = s.OthersPending || other.Provisioning.Pending()
 		if other.ID == api.ID || other.PoolID == "" || other.Name != fmt.Sprintf("%s-%d", s.Name, other.Port) {
 			continue
 		}
@@ -113,6 +115,7 @@ func (c *Client) Observe(ctx context.Context, p lb.Priority, id string, port int
 		}
 		if monitor != nil {
 			s.OtherTimings = append(s.OtherTimings, monitor.Timing)
+			s.OthersPending = s.OthersPending || monitor.Provisioning.Pending()
 		}
 	}
 	s.Pool, err = c.pool(ctx, p, api.PoolID)

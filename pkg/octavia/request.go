@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +35,12 @@ type request struct {
 	query    url.Values
 	body     any
 	reply    any
+	// id, if set, receives the id under which Octavia logged the request.
+	id *string
 }
+
+// requestID is the only shape of id that is passed on, since a reply is not to be trusted.
+var requestID = regexp.MustCompile(`^req-[0-9a-f-]{36}$`)
 
 // do sends a write again only after a 401, which shows that it was not
 // carried out. Any other reply is the caller's to judge, by observing again.
@@ -72,7 +78,7 @@ func (c *Client) do(ctx context.Context, r request) error {
 }
 
 func (c *Client) send(ctx context.Context, s *session, r request) error {
-	if err := c.limiter.wait(ctx, r.priority); err != nil {
+	if err := c.wait(ctx, r.priority); err != nil {
 		return err
 	}
 	parts := make([]string, len(r.path))
@@ -92,6 +98,9 @@ func (c *Client) send(ctx context.Context, s *session, r request) error {
 	})
 	if reply != nil {
 		status = reply.StatusCode
+		if id := reply.Header.Get("X-Openstack-Request-Id"); r.id != nil && requestID.MatchString(id) {
+			*r.id = id
+		}
 	}
 	c.record(r.method, r.path[(len(r.path)-1)/2*2], started, status, err)
 	return err

@@ -15,7 +15,13 @@ type fields = map[string]any
 
 // Take makes the step's one write to the observed pool.
 func (c *Client) Take(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) error {
-	r := request{priority: p, method: http.MethodPut}
+	_, err := c.Send(ctx, p, pool, step)
+	return err
+}
+
+// Send is Take, and also returns the id under which Octavia logged the request, if it says.
+func (c *Client) Send(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) (requestID string, err error) {
+	r := request{priority: p, method: http.MethodPut, id: &requestID}
 	var what string
 	switch step.Action {
 	case lb.UpdatePool:
@@ -40,16 +46,16 @@ func (c *Client) Take(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.
 		m := step.Member
 		what, r.path, r.body = "update member "+m.ID, []string{"pools", pool.ID, "members", m.ID}, fields{"member": memberFields(m, pool)}
 	default:
-		return fmt.Errorf("%s is not a step for Octavia", step.Action)
+		return "", fmt.Errorf("%s is not a step for Octavia", step.Action)
 	}
-	err := c.do(ctx, r)
+	err = c.do(ctx, r)
 	if errors.Is(err, lb.ErrNotFound) { // it was there when we looked
 		err = failure(lb.ErrConflict, "somebody else has deleted it")
 	}
 	if err != nil {
-		return fmt.Errorf("%.100s: %w", lb.Printable(what), err)
+		return "", fmt.Errorf("%.100s: %w", lb.Printable(what), err)
 	}
-	return nil
+	return requestID, nil
 }
 
 func monitorFields(m lb.Monitor, was lb.Probe) fields {

@@ -61,11 +61,16 @@ func TestReconcile(t *testing.T) {
 		{"or with timings that HAProxy takes", given(probe(readyz), timing(lb.Timing{}), monitorError, wantLeastConnected), "act MonitorInError: update-monitor check HTTPS /readyz 10/5/3/5"},
 		{"unless the pool has locked it", given(timing(lb.Timing{}), monitorError, poolError), "blocked PoolInError"},
 		{"a monitor that stays in ERROR", given(recorded, monitorError, vainly(3, nil)), "blocked MonitorInError"},
-		{"the algorithm", given(tuned, wantLeastConnected), "act AlgorithmDrifted: update-pool LEAST_CONNECTIONS [monitor original]"},
+		{"the algorithm", given(tuned, wantLeastConnected), "act AlgorithmDrifted: update-pool LEAST_CONNECTIONS [monitor original passed]"},
 
 		{"no monitor is an original too", given(noMonitor), "act MonitorMissing: update-pool [original]"},
 		{"no monitor", given(noMonitor, step), "act MonitorMissing: create-monitor api TCP 5/4/2/2"},
 		{"no monitor, in a pause", given(noMonitor, isPaused), "settled ClusterPaused"},
+		{"no monitor, in a pause after a swap", given(tuned, noMonitor, isPaused), "settled ClusterPaused"},
+		{"no monitor, with the safety rules alone", given(tuned, noMonitor, safetyOnly), "wait SafetyOnly"},
+		{"timings, with the safety rules alone", given(timing(capo), safetyOnly), "wait SafetyOnly"},
+		{"timings, on a cloud where changes fail", given(timing(capo), isSuspended), "blocked RolloutHalted"},
+		{"the algorithm, there", given(tuned, wantLeastConnected, isSuspended), "blocked RolloutHalted"},
 		{"no monitor yet", given(noMonitor, isProvisioning), "wait ClusterProvisioning"},
 		{"no monitor, in ERROR", given(noMonitor, balancerError), "blocked LoadBalancerInError"},
 
@@ -82,7 +87,7 @@ func TestNeverFight(t *testing.T) {
 	ours, git := spec(lb.Spec{Timing: wanted, Ours: true}), spec(lb.Spec{Timing: capo, Owner: "flux"})
 	otherPortLags := func(in *Input) { in.Snapshot.OtherTimings = []lb.Timing{capo} }
 	undone := several(preflighted(200), step, step, step, after(time.Minute), members(lb.Online, lb.Online, lb.Online), step, probe(tcp), newPass)
-	failedOpen := several(preflighted(200), step, step, step, allFail, step, step, step, newPass, after(24*time.Minute), retry, func(in *Input) {
+	failedOpen := several(preflighted(200), step, step, step, allFail, step, step, step, step, newPass, after(24*time.Minute), retry, func(in *Input) {
 		members(lb.Online, lb.Online, lb.Online)(in)
 		in.Progress.tried = false
 	})
@@ -109,7 +114,7 @@ func TestNeverFight(t *testing.T) {
 	})
 }
 
-func TestSwapGuards(t *testing.T) {
+func TestSwapObstacles(t *testing.T) {
 	const goes, starts = "act WrongProbe: preflight", "act WrongProbe: update-pool [monitor original trial]"
 	check(t, []row{
 		{"nothing in the way", nil, goes},
@@ -152,7 +157,7 @@ func TestMembersThatThePreflightMissed(t *testing.T) {
 	const rollsBack = "act TrialFailed: update-pool [monitor original rejected] !"
 	two, shared := reaching(200, "a", "b", "a"), reaching(200, "a", "a", "a")
 	replaced := func(in *Input) { in.Snapshot.Pool.Monitor.ID = "capo" }
-	unmonitored := several(tuned, monitorOff, members(lb.NoMonitor, lb.NoMonitor, lb.NoMonitor))
+	unmonitored := several(recorded, carried(), probe(readyz), monitorOff, members(lb.NoMonitor, lb.NoMonitor, lb.NoMonitor))
 	lastFails := members(lb.Online, lb.Online, lb.Down)
 	check(t, []row{
 		{"none", given(reaching(200, "a", "b", "c")), starts},
@@ -198,59 +203,23 @@ func TestTrial(t *testing.T) {
 		{"which are then forgotten", given(tagged, armed, step, refilled, step, step), "act InSync: update-pool [monitor original rejected]"},
 
 		{"an early ONLINE proves nothing", given(trying, after(39*time.Second)), "wait OnTrial"},
-		{"passes", given(trying, after(40*time.Second)), "act TrialPassed: update-pool [monitor original]"},
-		{"forgets lost gaps", given(rejected(lb.SwapInterrupted, "", 1), trying, after(time.Minute)), "act TrialPassed: update-pool [monitor original]"},
-		{"keeps count of failures", given(rejected(lb.FailedOpen, "", 1), trying, after(time.Minute)), "act TrialPassed: update-pool [monitor original rejected]"},
+		{"passes", given(trying, after(40*time.Second)), "act TrialPassed: update-pool [monitor original passed]"},
+		{"forgets lost gaps", given(rejected(lb.SwapInterrupted, "", 1), trying, after(time.Minute)), "act TrialPassed: update-pool [monitor original passed]"},
+		{"keeps count of failures", given(rejected(lb.FailedOpen, "", 1), trying, after(time.Minute)), "act TrialPassed: update-pool [monitor original passed rejected]"},
 		{"a member that served fails", given(trying, members(lb.Down)), rollsBack},
 		{"one that the preflight showed unready", given(preflighted(200, 200, 500), step, step, step, members(lb.Down, lb.Online, lb.Online)), "wait OnTrial"},
 		{"and one more", given(trialOf(1), probe(readyz), members(lb.Down, lb.Down)), rollsBack},
 		{"one that was dead before", given(members(lb.Down), armed, step, step, members(lb.Down)), "wait OnTrial"},
 		{"one that is leaving", given(trying, members(lb.Down), machineDeleting(0)), "wait OnTrial"},
-		{"the endpoint goes dark", given(trying, func(in *Input) { in.Progress.Sampled(make([]lb.Answer, 4)) }), rollsBack},
+		{"the endpoint goes dark", given(trying, func(in *Input) { in.Progress.Sampled(make([]lb.Answer, 4)) }), opens(lb.TrialFailed)},
+		{"statuses that the endpoint refutes", given(trying, allFail, endpoint(from("a", 200))), "wait OnTrial"},
+		{"probe: tcp ends it, and rejects nothing", given(trying, wantTCP, preflighted(), after(time.Second)), "act WrongProbe: update-pool [monitor original]"},
+		{"a drain does not wait for it", given(trying, wantDrain, machineDeleting(0)), drainsA},
 		{"no statuses yet", given(trying, members(lb.NoMonitor, lb.NoMonitor, lb.NoMonitor), after(79*time.Second)), "wait OnTrial"},
 		{"no statuses at all", given(trying, members(lb.NoMonitor, lb.NoMonitor, lb.NoMonitor), after(80*time.Second)), rollsBack},
 		{"a monitor in ERROR", given(trying, monitorError), "act MonitorInError: update-monitor check HTTPS /readyz 5/4/2/2"},
 		{"that stays so", given(trying, monitorError, vainly(3, nil)), rollsBack},
 	})
-}
-
-func TestGuard(t *testing.T) {
-	const failsOpen, deletes = "act FailedOpen: update-pool [monitor original rejected] !", "act FailedOpen: delete-monitor !"
-	const withdraws = "act ReadyMemberFailing: update-pool [monitor original rejected] !"
-	check(t, []row{
-		{"an emptied pool", given(allFail), failsOpen},
-		{"then the delete", given(allFail, step), deletes},
-		{"then TCP", given(allFail, step, step), "act MonitorMissing: create-monitor check TCP 5/4/2/2 !"},
-		{"then the rest", given(allFail, step, step, step), "declined FailedOpen"},
-		{"a crash after the record", given(rejected(lb.FailedOpen, "m1", 1)), deletes},
-		{"a record that fails holds nothing up", given(allFail, vainly(1, errLost)), deletes},
-		{"and is made up for", given(allFail, vainly(1, errLost), step, step), "act FailedOpen: update-pool [monitor original rejected]"},
-		{"not gated by a pause", given(allFail, isPaused), failsOpen},
-		{"or a halted roll-out", given(allFail, turn(Halted), isRolling), failsOpen},
-		{"or an invalid policy", given(allFail, guardOnly), failsOpen},
-		{"or later tags, which stay", given(allFail, laterTag), deletes},
-		{"or the count of tries", given(allFail, step, vainly(9, nil)), deletes},
-		{"or an interrupted trial", given(probe(healthz), trialOf(0), allFail), failsOpen},
-		{"or a pool in ERROR", given(allFail, step, poolError), "act PoolInError: update-pool ROUND_ROBIN !"},
-		{"or a monitor that would fail the record", given(allFail, timing(lb.Timing{}), monitorError), deletes},
-		{"a load balancer in ERROR takes no write", given(allFail, balancerError), "blocked LoadBalancerInError"},
-		{"statuses that are still coming in", given(members(lb.Down, lb.NoMonitor, lb.NoMonitor)), "settled InSync"},
-		{"dead servers under TCP", given(probe(tcp), allFail), "declined TooFewMembers"},
-		{"an invalid policy changes nothing else", given(timing(capo), guardOnly), "settled Restored"},
-
-		{"a sick member", given(members(lb.Down), after(time.Hour)), "settled InSync"},
-		{"a ready one, briefly", given(members(lb.Down), firstIsReady, after(119*time.Second)), "settled InSync"},
-		{"a ready one, for long", given(members(lb.Down), firstIsReady, after(2*time.Minute)), withdraws},
-		{"a ready one, as the last good one leaves", given(members(lb.Down, lb.Down), firstIsReady, machineDeleting(2)), withdraws},
-		{"the spec turns anonymous access off", given(isHardened, isRolling, preflighted(), step), "act AnonymousDenied: delete-monitor"},
-		{"another's timings turn twitchy", given(spec(lb.Spec{Timing: twitchy, Owner: "flux"}), preflighted(), step), "act TimingsUnsafe: delete-monitor"},
-
-		{"a disabled member is the last hope", given(probe(tcp), ovn, drained(true), members(lb.Offline, lb.Down, lb.Down)),
-			"act LastMemberDrained: update-member a backup=false disabled=false [] !"},
-		{"or the last of all", given(probe(tcp), ovn, drained(true), func(in *Input) { in.Snapshot.Pool.Members = in.Snapshot.Pool.Members[:1] }),
-			"act LastMemberDrained: update-member a backup=false disabled=false [] !"},
-		{"but stays out while another serves", given(probe(tcp), ovn, drained(true), members(lb.Offline, lb.Down)), "settled InSync"},
-	}, tuned)
 }
 
 func TestRestore(t *testing.T) {
@@ -274,18 +243,21 @@ func TestRestore(t *testing.T) {
 		{"where CAPO's update blanks timings", given(func(in *Input) { in.Want.Model = lb.OVN }, was(original{}), timing(capo), spec(lb.Spec{Timing: capo})),
 			"act MonitorDrifted: update-monitor check TCP 10/5/3/5"},
 		{"the algorithm", given(timing(capo), was(original{settings: lb.CAPODefault(), algorithm: "SOURCE_IP"})), "act AlgorithmDrifted: update-pool SOURCE_IP"},
-		{"a drained member", given(drained(false)), "act Restoring: update-member a backup=false disabled=false []"},
+		{"a drained member", given(drained(false), allReady), "act Restoring: update-member a backup=false disabled=false []"},
 		{"the tags come last", given(recorded, timing(capo)), untags},
 		{"and are seen to go", given(func(in *Input) { in.Snapshot.Pool.Provisioning = "PENDING_UPDATE" }), "wait LoadBalancerBusy"},
 		{"without locking CAPO out", given(noMonitor, poolError), "act PoolInError: update-pool ROUND_ROBIN"},
 		{"a pause", given(tuned, isPaused), "settled ClusterPaused"},
 		{"a pause, on trial", given(trying, isPaused), "act Restoring: preflight"},
-		{"a pause, in an outage", given(tuned, allFail, isPaused), "act FailedOpen: update-pool [monitor original rejected] !"},
+		{"a pause, in an outage", given(tuned, allFail, isPaused), opens(lb.FailedOpen)},
+		{"a pause, with a monitor that somebody deleted", given(tuned, noMonitor, isPaused), "settled ClusterPaused"},
+		{"a monitor that we disabled was not the owner's doing", given(probe(readyz), recorded, stored(func(m *memory) { m.original = nil }), carried(), allFail, step, step, step, step),
+			"act Restored: update-pool []"},
 		{"later tags", given(tuned, laterTag), "blocked UnknownTags"},
 	}, restoring)
 }
 
-func TestRestsGrow(t *testing.T) {
+func TestRetryDelaysGrow(t *testing.T) {
 	for reason, want := range map[lb.Reason]string{
 		lb.FailedOpen:      "10m0s 20m0s 40m0s 1h20m0s",
 		lb.TrialFailed:     "1h0m0s 2h0m0s 4h0m0s 8h0m0s",
@@ -301,18 +273,6 @@ func TestRestsGrow(t *testing.T) {
 	}
 	if got := Decide(input(rejected(lb.TrialFailed, "m0", 80))).After; got != 7*24*time.Hour {
 		t.Errorf("the longest rest is %s, want a week", got)
-	}
-}
-
-func TestAFailingReadyMemberIsLookedAtAgain(t *testing.T) {
-	for name, state := range map[string]edit{
-		"in sync":       tuned,
-		"timings owned": several(tuned, timing(capo), spec(lb.Spec{Timing: capo, Owner: "flux"})),
-		"declined":      several(probe(healthz), preflighted(401)),
-	} {
-		if d := Decide(input(state, members(lb.Down), firstIsReady)); d.After != 10*time.Second {
-			t.Errorf("%s: %s asks again after %s", name, brief(d), d.After)
-		}
 	}
 }
 

@@ -1,6 +1,6 @@
 // Package plan decides the one next step for a load balancer, from what was
 // observed and what is wanted. It is pure: the engine takes the step, observes
-// again and asks again.
+// again and asks again. Start with rules.go, which lists every rule in order.
 package plan
 
 import (
@@ -35,13 +35,21 @@ type Decision struct {
 	// After is when to ask again; zero if only a change can alter the decision.
 	After time.Duration
 	Step  lb.Step
-	// Urgent marks a rollback or the filling of a gap, which nothing may hold up.
+	// Urgent marks a step that takes back our own change, or gives a monitor to a pool
+	// that we left without one. Nothing may hold it up, not even the end of the process.
 	Urgent bool
 	// Committed marks a step after which the pass must go on to a working monitor.
 	Committed bool
+	// Immediate marks a step that changes who gets traffic, and for which a fresh
+	// reading of the members is enough. It need not wait for a whole observation.
+	Immediate bool
+	// Why is the cause of a withdrawal, on the steps that begin one.
+	Why string
 
-	// record is what a rollback wants remembered, whether or not its step stores it.
+	// record is what a withdrawal wants remembered, whether or not its step stores it.
 	record *memory
+	// subject tells apart corrections of one kind that are about different things.
+	subject string
 }
 
 // Want is the goal for one load balancer.
@@ -53,15 +61,17 @@ type Want struct {
 	Model     lb.Model
 	Settings  lb.Settings
 	Algorithm string
-	// Insist is set by `probe: https`: the guards that only auto heeds are off.
+	// Insist is set by `probe: https`: the obstacles that only auto heeds do not count.
 	Insist bool
+	// Drain asks for the members of departing Machines to be taken out of rotation.
+	Drain bool
 }
 
 // Options are the operator's settings that hold for every cluster.
 type Options struct {
 	// Heartbeat is how far Octavia's member statuses may trail the data plane.
 	Heartbeat time.Duration
-	// RequalifyAfter is the first rest of a probe that failed open.
+	// RequalifyAfter is the first retry delay of a probe that failed open.
 	RequalifyAfter time.Duration
 	// Retry overrides a stored rejection, for one trial.
 	Retry bool
@@ -86,6 +96,10 @@ type Input struct {
 	Options  Options
 	Turn     Turn
 	Progress Progress
+	// SafetyOnly allows only the safety rules' steps, for want of the lease or of good credentials.
+	SafetyOnly bool
+	// Suspended is set while changes fail on this cloud. No timing or algorithm is changed then.
+	Suspended bool
 }
 
 func act(reason lb.Reason, step lb.Step, format string, args ...any) *Decision {

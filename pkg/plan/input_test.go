@@ -62,6 +62,8 @@ func monitorError(in *Input)  { in.Snapshot.Pool.Monitor.Provisioning = lb.Faile
 func poolError(in *Input)     { in.Snapshot.Pool.Provisioning = lb.Failed }
 func balancerError(in *Input) { in.Snapshot.Provisioning = lb.Failed }
 func pending(in *Input)       { in.Snapshot.Provisioning = "PENDING_UPDATE" }
+func memberPending(in *Input) { in.Snapshot.Pool.Members[2].Provisioning = "PENDING_CREATE" }
+func memberError(in *Input)   { in.Snapshot.Pool.Members[0].Provisioning = lb.Failed }
 func laterTag(in *Input) {
 	in.Snapshot.Pool.Tags = append(in.Snapshot.Pool.Tags, "lbhealth/v2/state?x=1")
 }
@@ -113,18 +115,28 @@ func rejected(reason lb.Reason, monitor string, times int) edit {
 	})
 }
 
+// passed records that these members have passed /readyz.
+func passed(ids ...string) edit {
+	return stored(func(m *memory) { m.passes = &passes{probe: readyz, members: ids} })
+}
+
 var (
 	recorded = was(original{settings: lb.CAPODefault()})
-	tuned    = several(recorded, carried(), probe(readyz))
+	tuned    = several(recorded, carried(), probe(readyz), passed("a", "b", "c"))
 	trying   = several(trialOf(0), probe(readyz))
 )
 
 // What Kubernetes and the operator say.
 
-func spec(s lb.Spec) edit          { return func(in *Input) { in.Cluster.Spec = &s } }
-func turn(t Turn) edit             { return func(in *Input) { in.Turn = t } }
-func machineDeleting(i int) edit   { return func(in *Input) { in.Cluster.Machines[i].Deleting = true } }
-func firstIsReady(in *Input)       { in.Cluster.Machines[0].Ready = true }
+func spec(s lb.Spec) edit        { return func(in *Input) { in.Cluster.Spec = &s } }
+func turn(t Turn) edit           { return func(in *Input) { in.Turn = t } }
+func machineDeleting(i int) edit { return func(in *Input) { in.Cluster.Machines[i].Deleting = true } }
+func firstIsReady(in *Input)     { in.Cluster.Machines[0].Ready = true }
+func allReady(in *Input) {
+	for i := range in.Cluster.Machines {
+		in.Cluster.Machines[i].Ready = true
+	}
+}
 func isPaused(in *Input)           { in.Cluster.Paused = true }
 func isDeleting(in *Input)         { in.Cluster.Deleting = true }
 func isProvisioning(in *Input)     { in.Cluster.Provisioning = true }
@@ -134,6 +146,9 @@ func insist(in *Input)             { in.Want.Insist = true }
 func retry(in *Input)              { in.Options.Retry = true }
 func wantTCP(in *Input)            { in.Want.Settings.Probe = tcp }
 func wantLeastConnected(in *Input) { in.Want.Algorithm = "LEAST_CONNECTIONS" }
+func wantDrain(in *Input)          { in.Want.Drain = true }
+func safetyOnly(in *Input)         { in.SafetyOnly = true }
+func isSuspended(in *Input)        { in.Suspended = true }
 func guardOnly(in *Input)          { in.Want.GuardOnly = true }
 func restoring(in *Input)          { in.Want = Want{Restore: true, Model: in.Want.Model} }
 
@@ -170,6 +185,28 @@ func reaching(status int, servers ...string) edit {
 	}
 	return answered(answers)
 }
+
+// endpoint has a sample end with these answers, repeated to fill it.
+func endpoint(answers ...lb.Answer) edit {
+	return func(in *Input) {
+		all := slices.Repeat(answers, largeSample/len(answers))
+		in.Progress.Answered(in.Now, Question{Requests: len(all)}, all)
+	}
+}
+
+func from(server string, status int) lb.Answer { return lb.Answer{Server: server, Status: status} }
+
+var (
+	closed   = lb.Answer{Problem: "connection closed without an answer"}
+	timedOut = lb.Answer{Problem: "no answer within 3s"}
+)
+
+// lasting repeats a sample each second, for so many seconds.
+func lasting(seconds int, sample edit) edit {
+	return several(sample, several(slices.Repeat([]edit{after(time.Second), sample}, seconds)...))
+}
+
+func restarted(in *Input) { in.Progress = Progress{} }
 
 func noQuota(in *Input) { in.Progress.pass.preflight.OverQuota = true }
 

@@ -15,6 +15,7 @@ type memory struct {
 	identity  *identity
 	trial     *trial
 	rejection *rejection
+	passes    *passes
 	// resent is the timing last sent to OVN in full after one of CAPO's partial updates.
 	resent lb.Timing
 	// unknown holds lbhealth tags that this release cannot read.
@@ -51,56 +52,62 @@ type trial struct {
 	spare int
 }
 
+// passes lists the members that have passed a probe, by id prefix.
+type passes struct {
+	probe   lb.Probe
+	members []string
+}
+
 // rejection keeps a probe from being tried again too soon.
 type rejection struct {
 	probe  lb.Probe
 	reason lb.Reason
 	until  time.Time
-	// monitor is the id of the monitor to remove, so that a rollback survives a crash.
+	// monitor is the id of the monitor to remove, so that a withdrawal survives a crash.
 	monitor string
 	// failures and interruptions count so far, and make the back-off grow.
 	failures, interruptions int
 }
 
 const (
-	// A swap that loses the gap is retried this often before it rests.
+	// An interrupted swap is retried this often before it gets a long retry delay.
 	quickRetries = 2
 	quickRetry   = 5 * time.Second
 	// A failed trial costs clients a short outage, so it is repeated far more rarely than a fail-open is undone.
 	trialPenalty = 6
-	longestRest  = 7 * 24 * time.Hour
-	// After this long past its rest, a rejection no longer lengthens the next.
+	longestDelay = 7 * 24 * time.Hour
+	// After this long past its retry delay, a rejection no longer lengthens the next.
 	forgetAfter = 30 * 24 * time.Hour
 )
 
-// reject ends any trial and records why the probe must rest, and until when.
+// reject ends any trial and records why the probe was given up, and when it may be tried again.
 func (m memory) reject(probe lb.Probe, reason lb.Reason, monitorID string, now time.Time, base time.Duration) memory {
 	next := rejection{probe: probe, reason: reason, monitor: monitorID}
 	if last := m.rejection; last != nil && last.probe == probe && now.Sub(last.until) < forgetAfter {
 		next.failures, next.interruptions = last.failures, last.interruptions
 	}
-	var rest time.Duration
+	var delay time.Duration
 	switch reason {
 	case lb.SwapInterrupted:
 		next.interruptions++
-		rest = doubled(quickRetry, next.interruptions-1)
+		delay = doubled(quickRetry, next.interruptions-1)
 		if next.interruptions > quickRetries {
-			rest = doubled(max(base, time.Hour), next.interruptions-quickRetries-1)
+			delay = doubled(max(base, time.Hour), next.interruptions-quickRetries-1)
 		}
 	case lb.TrialFailed, lb.ProviderLacksHTTPS:
 		next.failures++
-		rest = doubled(trialPenalty*base, next.failures-1)
+		delay = doubled(trialPenalty*min(base, longestDelay), next.failures-1)
 	default:
 		next.failures++
-		rest = doubled(base, next.failures-1)
+		delay = doubled(base, next.failures-1)
 	}
-	next.until = now.Add(rest).Truncate(time.Second).UTC()
+	next.until = now.Add(delay).Truncate(time.Second).UTC()
 	m.trial, m.rejection = nil, &next
 	return m
 }
 
-// passed ends the trial. Earlier failures are still counted, so that a probe cannot flap.
-func (m memory) passed() memory {
+// trialPassed ends the trial. Earlier failures are still counted, so that a probe cannot flap.
+func (m memory) trialPassed() memory {
 	last := m.rejection
 	m.trial, m.rejection = nil, nil
 	if last != nil && last.failures > 0 {
@@ -112,13 +119,13 @@ func (m memory) passed() memory {
 }
 
 func doubled(d time.Duration, times int) time.Duration {
-	for ; times > 0 && 0 < d && d < longestRest; times-- {
+	for ; times > 0 && 0 < d && d < longestDelay; times-- {
 		d *= 2
 	}
-	return min(d, longestRest)
+	return min(d, longestDelay)
 }
 
-// condemns reports whether a rollback of this very monitor has been started.
+// condemns reports whether the withdrawal of this very monitor has been recorded.
 func (m memory) condemns(monitor *lb.Monitor) bool {
 	return m.rejection != nil && m.rejection.monitor == monitor.ID
 }

@@ -25,18 +25,6 @@ func (p Preflight) passed(probe lb.Probe) int {
 	return n
 }
 
-// servers returns how many members are sure to have answered. kubeadm gives
-// each API server a certificate of its own, so there it counts them all.
-func (p Preflight) servers() int {
-	seen := map[string]bool{}
-	for _, a := range p.Answers {
-		if a.Server != "" {
-			seen[a.Server] = true
-		}
-	}
-	return len(seen)
-}
-
 // objection returns what the answers have against a trial of the probe, or nil.
 func (p Preflight) objection(probe lb.Probe) *Decision {
 	for _, a := range p.Answers {
@@ -48,7 +36,7 @@ func (p Preflight) objection(probe lb.Probe) *Decision {
 	switch {
 	case 2*passed > len(p.Answers):
 		return nil
-	case slices.ContainsFunc(p.Answers, func(a lb.Answer) bool { return a.Status != 0 }):
+	case slices.ContainsFunc(p.Answers, hasStatus):
 		return decline(lb.EndpointNotReady, lookAgain, "only %d of %d anonymous requests for %s passed", passed, len(p.Answers), probe.Path)
 	}
 	problem := "it has no address"

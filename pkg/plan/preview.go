@@ -21,7 +21,9 @@ type Preview struct {
 func Foresee(in Input, preflight func(Decision) Preflight) Preview {
 	var preview Preview
 	began := in.Now
+	latest := in.Progress.sample
 	in.Progress.Begin(in.Want)
+	in.Progress.projected, in.Progress.sample = true, latest
 	// Every write is bounded, so this ends long before the limit.
 	for i := range 1000 {
 		in.Progress.Saw(in.Now, in.Snapshot, in.Cluster)
@@ -36,7 +38,11 @@ func Foresee(in Input, preflight func(Decision) Preflight) Preview {
 		case d.Verdict == Act:
 			preview.Steps = append(preview.Steps, d)
 			in.Progress.Took(in.Now, d, nil)
-			if project(&in, d.Step); d.Step.Action == lb.ApplySpec || d.Step.Action == lb.ReleaseSpec {
+			if d.Step.Member.Drained() {
+				in.Progress.sample = latest // a drain is taken to leave the staying members as they were
+			}
+			project(&in, d.Step)
+			if d.Step.Action == lb.ApplySpec || d.Step.Action == lb.ReleaseSpec {
 				carryOutSpec(&in)
 			}
 		case d.Verdict != Wait || !projectWait(&in, d, began):

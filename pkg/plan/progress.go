@@ -13,26 +13,55 @@ import (
 // stored: a new process starts from the zero value, and only waits longer.
 type Progress struct {
 	want Want
+	// firstSeen is the time of the first observation.
+	firstSeen time.Time
 	// When each condition was first seen; zero while it does not hold.
-	busySince, leftSince, unjudgedSince, unreachedSince, capoSince, trialSince time.Time
-	failingSince                                                               map[string]time.Time
-	// servers is how many the last preflight told apart; 0 if it ruled out a trial.
-	servers int
+	leftSince, minorPendingSince, unjudgedSince, unreachedSince, capoSince, trialSince time.Time
 	// checks are those of the monitor last seen. Others start their count of failures afresh.
 	checks checks
-	// corrections are the recent writes that Octavia or Kubernetes accepted.
-	corrections []correction
-	// round is the end of the stored rejection's rest, if there is one. Each
-	// rejection calls for a trial of its own, so writes are counted by round.
-	round time.Time
-	// tried is set once this process has started a trial.
-	tried bool
-	// owed is the record of a rollback, from our one try at storing it until the tags show it.
-	owed *memory
+	// projected is set in the copy that Foresee works on.
+	projected bool
+
+	// What Octavia has been doing: see pending.go.
+	pending    pendingSpell
+	stall      *stall
+	lastChange change
+
+	// What each member has done under the probe historyOf: see passes.go.
+	historyOf lb.Probe
+	history   map[string]memberHistory
+	// memberWrites paces drains: see drain.go.
+	memberWrites map[string]memberWrites
+
+	// What the endpoint has answered: see endpoint.go.
+	sample      sample
+	closedSince time.Time
+	// everAnswered is set once any request of ours has got a status, which shows that we have a route.
+	everAnswered bool
+	// ownCertificates is set once a sample has shown that the servers do not share one.
+	ownCertificates bool
+	// doubted is set once a sample has had a request that was not served.
+	doubted bool
+	// servers is how many the last preflight told apart; 0 if it ruled out a trial.
+	servers int
 	// reached is set when the endpoint served this process's last preflight.
 	reached bool
 	// dark is set when, on trial, that endpoint has stopped answering.
 	dark bool
+
+	corrections []correction
+	// retryAt is when the current retry delay ends. The count of corrections starts
+	// again with each delay, so that our own retries do not look like a fight.
+	retryAt time.Time
+	// tried is set once this process has started a trial.
+	tried bool
+	// openedMonitor is the id of the monitor that we have tried to disable.
+	openedMonitor string
+	// deletedMonitor is the id of the monitor that we have asked to delete, until another is seen.
+	deletedMonitor string
+	// owed is a withdrawal's record that is not in the pool's tags yet. A withdrawal
+	// does not wait for that write, so we keep it here and store it afterwards.
+	owed *memory
 	// resent is the timing of our last full monitor update, for as long as the monitor has it.
 	resent lb.Timing
 	pass   pass
@@ -51,6 +80,8 @@ type pass struct {
 	updated bool
 	// unsupported is set when Octavia refused to create the probe.
 	unsupported bool
+	// members holds the ids of those that this pass has written to.
+	members []string
 }
 
 type checks struct {
@@ -58,94 +89,91 @@ type checks struct {
 	settings  lb.Settings
 }
 
-type correction struct {
-	at, round time.Time
-	action    lb.Action
-	reason    lb.Reason
-}
-
-const (
-	// A correction needed more often than this is being undone, or does not take.
-	fightLimit  = 3
-	fightWindow = time.Hour
-)
-
 // Begin starts a pass.
 func (p *Progress) Begin(want Want) {
 	if p.want != want {
 		p.want, p.corrections = want, nil
 	}
-	p.pass = pass{}
+	p.pass, p.sample = pass{}, sample{}
 }
 
-// Disarm makes the pass fill a gap with TCP: a process that is stopping cannot watch a trial.
+// Disarm makes the pass give an unmonitored pool a TCP monitor: a process that is stopping cannot watch a trial.
 func (p *Progress) Disarm() { p.pass.armed = false }
+
+// mark keeps the time at which a condition began to hold.
+func mark(since *time.Time, now time.Time, holds bool) {
+	if !holds {
+		*since = time.Time{}
+	} else if since.IsZero() {
+		*since = now
+	}
+}
 
 // Saw notes an observation.
 func (p *Progress) Saw(now time.Time, s lb.Snapshot, c lb.Cluster) {
-	mark := func(since *time.Time, holds bool) {
-		if !holds {
-			*since = time.Time{}
-		} else if since.IsZero() {
-			*since = now
+	stored, monitor := recall(s.Pool.Tags), s.Pool.Monitor
+	p.retryAt = time.Time{}
+	if r := stored.rejection; r != nil {
+		p.retryAt = r.until
+		if p.owed != nil && p.owed.rejection.monitor == r.monitor {
+			p.owed = nil
 		}
 	}
-	stored := recall(s.Pool.Tags)
-	if p.owed != nil && stored.rejection != nil && stored.rejection.monitor == p.owed.rejection.monitor {
-		p.owed = nil
+	newChecks := monitor != nil && p.checks != (checks{monitor.ID, monitor.Settings})
+	if newChecks {
+		p.checks, p.unreachedSince = checks{monitor.ID, monitor.Settings}, time.Time{}
 	}
-	if p.round = (time.Time{}); stored.rejection != nil {
-		p.round = stored.rejection.until
-	}
-	monitor, trial := s.Pool.Monitor, stored.trial
 	if monitor != nil && monitor.Timing != p.resent {
 		p.resent = lb.Timing{}
 	}
-	if monitor != nil && p.checks != (checks{monitor.ID, monitor.Settings}) {
-		p.checks, p.unreachedSince = checks{monitor.ID, monitor.Settings}, time.Time{}
+	if monitor != nil && monitor.ID != p.deletedMonitor {
+		p.deletedMonitor = ""
 	}
-	running := trial != nil && monitor.Working() && monitor.Probe == trial.probe
-	mark(&p.busySince, s.Busy())
-	mark(&p.leftSince, s.LeftPending())
-	mark(&p.unjudgedSince, monitor.Working() && s.Pool.Count(unjudged) > 0)
-	mark(&p.unreachedSince, monitor.Working() && 0 < p.servers && p.servers < s.Pool.Count(lb.Member.Healthy))
-	mark(&p.capoSince, c.Spec != nil && !carriedOut(s, c.Spec.Timing))
-	mark(&p.trialSince, running && (!s.Busy() || !p.trialSince.IsZero()))
+	phase := phaseOf(monitor, stored)
+	running := phase == OnTrial && monitor.Working()
+	mark(&p.leftSince, now, s.LeftPending())
+	mark(&p.minorPendingSince, now, minorPartPending(s, p.want.Model))
+	mark(&p.unjudgedSince, now, monitor.Working() && s.Pool.Count(unjudged) > 0)
+	mark(&p.unreachedSince, now, monitor.Working() && 0 < p.servers && p.servers < s.Pool.Count(lb.Member.Healthy))
+	mark(&p.capoSince, now, c.Spec != nil && !carriedOut(s, c.Spec.Timing))
+	mark(&p.trialSince, now, running && (!s.Busy() || !p.trialSince.IsZero()))
 	p.dark = p.dark && running
 
-	var failing map[string]time.Time
-	for _, m := range s.Pool.Members {
-		if failsThoughReady(m, s.Pool, c) {
-			if failing == nil {
-				failing = map[string]time.Time{}
-			}
-			since := p.failingSince[m.ID]
-			mark(&since, true)
-			failing[m.ID] = since
-		}
-	}
-	p.failingSince = failing
+	p.sawPending(now, s)
+	p.sawMembers(now, s, c, phase, newChecks)
+	p.forgetDeparted(s.Pool)
+	mark(&p.firstSeen, now, true)
+}
+
+func (p *Progress) forgetDeparted(pool lb.Pool) {
+	p.memberWrites = maps.Clone(p.memberWrites)
+	maps.DeleteFunc(p.memberWrites, func(id string, _ memberWrites) bool {
+		return !slices.ContainsFunc(pool.Members, func(m lb.Member) bool { return m.ID == id })
+	})
 }
 
 // Probed notes the result of a Preflight step.
 func (p *Progress) Probed(d Decision, result Preflight) {
 	p.pass.preflight, p.pass.probed = &result, d.Step.Monitor.Path != ""
 	p.reached = slices.ContainsFunc(result.Answers, lb.Answer.Served)
-	if p.servers = 0; !result.OverQuota && result.objection(d.Step.Monitor.Probe) == nil {
-		p.servers = result.servers()
+	p.learnFrom(result.Answers)
+	p.servers = 0
+	if !result.OverQuota && result.objection(d.Step.Monitor.Probe) == nil {
+		p.servers = servers(result.Answers)
 	}
 }
 
-// Watching reports whether the endpoint is worth probing during a trial.
+// Watching reports whether the endpoint is worth sampling during a trial.
 func (p *Progress) Watching() bool { return p.reached && !p.trialSince.IsZero() }
 
 // Sampled notes answers from the endpoint during a trial. An emptied pool
 // shows there a heartbeat sooner than in Octavia.
 func (p *Progress) Sampled(answers []lb.Answer) {
-	p.dark = len(answers) > 0 && !slices.ContainsFunc(answers, func(a lb.Answer) bool { return a.Status != 0 })
+	p.dark = len(answers) > 0 && !slices.ContainsFunc(answers, hasStatus)
 }
 
-// Took notes a write and its result.
+// Took notes a write and its result. A conflict shows that nothing happened. After
+// any other error the write may have happened, which the next observation will show.
 func (p *Progress) Took(now time.Time, d Decision, err error) {
 	if errors.Is(err, lb.ErrConflict) {
 		return
@@ -155,62 +183,47 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 	}
 	switch d.Step.Action {
 	case lb.UpdatePool:
-		// After a lost reply the next observation shows whether the trial was recorded.
 		if d.StartsTrial() {
 			p.pass = pass{preflight: p.pass.preflight, probed: true, armed: true}
 			p.tried = true
 		}
 		if d.Reason == lb.Restored {
-			p.owed = nil
+			p.owed, p.deletedMonitor = nil, ""
 		}
 	case lb.DeleteMonitor:
-		p.pass.deleted = true
+		p.pass.deleted, p.deletedMonitor = true, p.checks.monitorID
 	case lb.CreateMonitor:
 		if d.Step.Monitor.Type != lb.TCP && (errors.Is(err, lb.ErrRefused) || errors.Is(err, lb.ErrDenied)) {
 			p.pass.unsupported = true
 		}
 	case lb.UpdateMonitor:
 		p.pass.updated = p.pass.armed
-		if err == nil {
+		if d.Opens() {
+			p.openedMonitor = d.Step.Monitor.ID
+		} else if err == nil {
 			p.resent = d.Step.Monitor.Timing
 		}
+	case lb.UpdateMember:
+		p.tookMember(now, d.Step.Member, err)
+	}
+	if d.Step.Action != lb.ApplySpec && d.Step.Action != lb.ReleaseSpec {
+		p.lastChange = change{at: now, action: d.Step.Action}
+		p.pending = pendingSpell{since: now, urgent: d.Urgent}
+	}
+	if d.Step.Action == lb.UpdateMember && d.Step.Member.Drained() {
+		p.sample = sample{} // the endpoint now leads to other members
 	}
 	if err == nil {
-		p.corrections = append(p.recent(now), correction{now, p.round, d.Step.Action, d.Reason})
+		p.corrections = append(p.recent(now), correction{now, p.retryAt, d.Step.Action, d.Reason, d.subject})
 	}
 }
 
-// InTrial reports whether the pool's tags record a trial.
-func InTrial(pool lb.Pool) bool { return recall(pool.Tags).trial != nil }
+// Logged notes the id under which Octavia logged the write that Took last heard of.
+func (p *Progress) Logged(requestID string) { p.lastChange.requestID = requestID }
 
 // StartsTrial reports whether the decision's step puts a probe on trial.
 func (d Decision) StartsTrial() bool {
 	return d.Step.Action == lb.UpdatePool && d.Reason == lb.WrongProbe && recall(d.Step.Tags).trial != nil
-}
-
-func (p *Progress) recent(now time.Time) []correction {
-	return slices.DeleteFunc(slices.Clone(p.corrections), func(c correction) bool { return now.Sub(c.at) >= fightWindow })
-}
-
-// exhausted returns how long to hold off a write that has been made too often.
-func (p *Progress) exhausted(now time.Time, d *Decision) (time.Duration, bool) {
-	same := slices.DeleteFunc(p.recent(now), func(c correction) bool {
-		return c.action != d.Step.Action || c.reason != d.Reason || !c.round.Equal(p.round)
-	})
-	if len(same) < fightLimit {
-		return 0, false
-	}
-	return same[0].at.Add(fightWindow).Sub(now), true
-}
-
-// longestFailing returns the member that has failed for longest although its machine is ready.
-func (p *Progress) longestFailing() (id string, since time.Time) {
-	for _, member := range slices.Sorted(maps.Keys(p.failingSince)) {
-		if id == "" || p.failingSince[member].Before(since) {
-			id, since = member, p.failingSince[member]
-		}
-	}
-	return id, since
 }
 
 // unjudged reports whether Octavia has yet to hear about the member.

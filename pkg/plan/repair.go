@@ -25,7 +25,7 @@ func leftPending(s *situation) *Decision {
 	if s.elapsed(s.Progress.leftSince) < leftPatience {
 		return wait(lb.LeftPending, pollAgain, "the %s is pending, but its load balancer is not", what)
 	}
-	if d := s.bounded(act(lb.LeftPending, step, "update the %s, which Octavia left pending", what)); d.Verdict == Act {
+	if d := s.unlessFighting(act(lb.LeftPending, step, "update the %s, which Octavia left pending", what)); d.Verdict == Act {
 		return d
 	}
 	return nil // it counts as stuck
@@ -39,13 +39,13 @@ func poolInError(s *situation) *Decision {
 	}
 	if s.poisoned() {
 		return block(lb.PoolInError, lookAgain, "the pool is in ERROR, which locks its monitor, whose timings %s make every update of the pool fail; "+
-			"the cloud's operator has to set the pool's provisioning status to ACTIVE", s.monitor.Timing)
+			"the cloud's operator has to set the pool's provisioning status to ACTIVE. %s", s.monitor.Timing, s.forOperator())
 	}
 	return act(lb.PoolInError, s.poolAsItIs(), "update the pool, which is in ERROR")
 }
 
-// unlocked puts the pool's repair before a step that could not get past it.
-func (s *situation) unlocked(d *Decision) *Decision {
+// poolRepairedFirst puts the pool's repair before a step that could not get past it.
+func (s *situation) poolRepairedFirst(d *Decision) *Decision {
 	repair := poolInError(s)
 	if repair == nil || !slices.Contains([]lb.Action{lb.UpdateMonitor, lb.DeleteMonitor, lb.CreateMonitor, lb.UpdateMember}, d.Step.Action) {
 		return d
@@ -54,10 +54,10 @@ func (s *situation) unlocked(d *Decision) *Decision {
 	return repair
 }
 
-// mended puts a monitor's repair before a write to its pool or a member. Each
+// monitorRepairedFirst puts a monitor's repair before a write to its pool or a member. Each
 // change renders the amphora's whole configuration, so what made the monitor fail
 // would fail the pool too, and a pool in ERROR locks the monitor for good.
-func (s *situation) mended(d *Decision) *Decision {
+func (s *situation) monitorRepairedFirst(d *Decision) *Decision {
 	// Another probe that was never in force needs a trial, if that is at all possible.
 	suspect := s.poisoned() || s.monitorInError() && s.monitor.Type == lb.TCP
 	if !suspect || d.Urgent || s.pool.Provisioning == lb.Failed || d.Step.Action != lb.UpdatePool && d.Step.Action != lb.UpdateMember {

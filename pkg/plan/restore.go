@@ -28,11 +28,12 @@ func (s *situation) restoreTarget() lb.Monitor {
 	return target
 }
 
-// untouched waits for an ACTIVE pool: the removal of our tags may yet end in ERROR, which would lock CAPO out.
+// untouched finds a load balancer that has nothing of ours. It
+// asks for an ACTIVE pool: the removal of our tags may yet end in ERROR, which would lock CAPO out.
 func untouched(s *situation) *Decision {
 	spec, status := s.Cluster.Spec, s.pool.Provisioning
 	if len(s.memory.records()) > 0 || len(s.memory.unknown) > 0 || spec != nil && spec.Ours ||
-		status == lb.Failed || status.Pending() || s.pool.Count(lb.Member.Drained) > 0 {
+		openedFor(s.monitor) != "" || status == lb.Failed || status.Pending() || s.pool.Count(lb.Member.Drained) > 0 {
 		return nil
 	}
 	return settle(lb.Restored, "nothing of lbhealth's is left on this load balancer")
@@ -46,6 +47,7 @@ func pausedUnlessOnTrial(s *situation) *Decision {
 	return paused(s)
 }
 
+// probeNotRestored replaces a monitor of another type than the original.
 func probeNotRestored(s *situation) *Decision {
 	target := s.restoreTarget()
 	if s.monitor == nil || s.monitor.Type == target.Type || target.Type == "" && s.Want.Model == lb.OVN {
@@ -57,7 +59,7 @@ func probeNotRestored(s *situation) *Decision {
 	return s.replace(lb.Restoring)
 }
 
-// timingNotRestored comes after the probe: CAPO would never undo that for us.
+// timingNotRestored gives the timings back to CAPO, or else restores the monitor in place.
 func timingNotRestored(s *situation) *Decision {
 	spec, target := s.Cluster.Spec, s.restoreTarget()
 	if spec != nil && spec.Ours {
@@ -79,6 +81,7 @@ func timingNotRestored(s *situation) *Decision {
 	return act(lb.Restoring, lb.Step{Action: lb.UpdateMonitor, Monitor: target}, "update the monitor: %s -> %s", s.monitor, &target)
 }
 
+// poolNotRestored restores the algorithm, and then removes our tags.
 func poolNotRestored(s *situation) *Decision {
 	if o := s.memory.original; o != nil && o.algorithm != "" && o.algorithm != s.pool.Algorithm {
 		return act(lb.AlgorithmDrifted, lb.Step{Action: lb.UpdatePool, Algorithm: o.algorithm}, "update the pool's algorithm: %s -> %s", s.pool.Algorithm, o.algorithm)
@@ -86,8 +89,9 @@ func poolNotRestored(s *situation) *Decision {
 	return s.remember(memory{foreign: s.memory.foreign}, lb.Restored, "remove lbhealth's tags")
 }
 
+// stillDrained puts back every drained member, whatever its Machine is doing.
 func stillDrained(s *situation) *Decision {
-	i := slices.IndexFunc(s.pool.Members, lb.Member.Drained)
+	i := slices.IndexFunc(s.pool.Members, s.outOfRotation)
 	if i < 0 {
 		return nil
 	}

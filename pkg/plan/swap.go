@@ -8,11 +8,20 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
 
-// swapGuards each name a reason not to put the HTTPS probe on trial now. The
-// cheap ones come first, and the preflight runs only once it is our turn.
-var swapGuards = []rule{
-	octaviaTooOld, timingsUnsafe, anonymousOff, probeRecentlyRejected, clusterUnsteady,
-	membersUnjudged, membersUnreached, tooFewMembers, notOurTurn, preflightNotRun, overQuota, preflightFailed,
+// swapObstacles each name a reason not to put the HTTPS probe on trial now.
+var swapObstacles = []rule{
+	octaviaTooOld,         // the API cannot store a trial, or be trusted with a path
+	timingsUnsafe,         // someone else's timings would make the probe twitchy
+	anonymousOff,          // the spec says that the probe would be refused
+	probeRecentlyRejected, // its retry delay is not over
+	clusterUnsteady,       // members come and go, and CAPO is writing
+	membersUnjudged,       // before tooFewMembers, which would count them out
+	membersUnreached,      // before notOurTurn, so that its wait holds no slot
+	tooFewMembers,         // a probe needs a member to move clients to
+	notOurTurn,            // after all the above, so that a cluster that cannot start takes no slot
+	preflightNotRun,       // after notOurTurn, so that its result is fresh when the swap starts
+	overQuota,             // from here on the preflight has a result
+	preflightFailed,       // the endpoint does not pass the probe
 }
 
 // wrongProbe moves to the wanted probe where that is safe.
@@ -24,8 +33,8 @@ func wrongProbe(s *situation) *Decision {
 	case want.Type == lb.TCP:
 		return s.replace(lb.WrongProbe)
 	}
-	for _, guard := range swapGuards {
-		d := guard(s)
+	for _, obstacle := range swapObstacles {
+		d := obstacle(s)
 		if d == nil {
 			continue
 		}
@@ -81,8 +90,8 @@ func (s *situation) newTrial() *trial {
 		t.spare = max(1, int(math.Round(share*float64(len(t.serving)))))
 	}
 	// With no monitor to ask, a member that did not answer is dead, unless all share a certificate.
-	if _, ejects := s.ejectsWithin(); !ejects && result.servers() > 1 {
-		t.spare = max(t.spare, len(t.serving)-result.servers())
+	if _, ejects := s.ejectsWithin(); !ejects && servers(result.Answers) > 1 {
+		t.spare = max(t.spare, len(t.serving)-servers(result.Answers))
 	}
 	t.spare = min(t.spare, max(0, len(t.serving)-1)/2)
 	return t
@@ -126,9 +135,9 @@ func anonymousOff(s *situation) *Decision {
 var rejections = map[lb.Reason]string{
 	lb.TrialFailed:        "was rolled back, as members that served before failed it",
 	lb.FailedOpen:         "was withdrawn, as every member failed it",
-	lb.ReadyMemberFailing: "was withdrawn, as a member whose machine is ready kept failing it",
+	lb.ReadyMemberFailing: "was withdrawn, as a member whose Machine is ready never passed it",
 	lb.ProviderLacksHTTPS: "was refused by Octavia",
-	lb.SwapInterrupted:    "was not put in place, as CAPO refilled the gap or the swap was cut short",
+	lb.SwapInterrupted:    "was not put in place, as CAPO created a monitor first or lbhealth stopped",
 }
 
 func probeRecentlyRejected(s *situation) *Decision {
@@ -136,11 +145,11 @@ func probeRecentlyRejected(s *situation) *Decision {
 	if r == nil || r.probe != s.Want.Settings.Probe || !s.Now.Before(r.until) || s.Options.Retry && !s.Progress.tried {
 		return nil
 	}
-	rest := r.until.Sub(s.Now)
+	left := r.until.Sub(s.Now)
 	if r.reason == lb.SwapInterrupted && r.interruptions <= quickRetries {
-		return wait(r.reason, rest, "%s %s; trying again shortly", r.probe, rejections[r.reason])
+		return wait(r.reason, left, "%s %s; trying again shortly", r.probe, rejections[r.reason])
 	}
-	return decline(r.reason, rest, "%s %s; it is not tried again before %s, unless by `lbhealth apply --retry`", r.probe, rejections[r.reason], r.until.Format(time.RFC3339))
+	return decline(r.reason, left, "%s %s; it is not tried again before %s, unless by `lbhealth apply --retry`", r.probe, rejections[r.reason], r.until.Format(time.RFC3339))
 }
 
 func clusterUnsteady(s *situation) *Decision {
@@ -177,7 +186,14 @@ func notOurTurn(s *situation) *Decision {
 	case Queued:
 		return wait(lb.WaitingForTurn, 0, "waiting for other trials on this cloud to end")
 	case Halted:
-		return decline(lb.RolloutHalted, 5*time.Minute, "the roll-out on this cloud is halted after repeated rollbacks")
+		return decline(lb.RolloutHalted, haltPoll, "the roll-out on this cloud is halted, as probes were withdrawn or changes failed on several of its load balancers")
 	}
 	return nil
+}
+
+const haltPoll = 5 * time.Minute
+
+// suspended holds back a change of policy on a cloud where changes fail.
+func suspended() *Decision {
+	return block(lb.RolloutHalted, haltPoll, "the roll-out on this cloud is halted, as changes failed or stayed pending on several of its load balancers")
 }

@@ -77,10 +77,39 @@ func (m memory) records() map[string]url.Values {
 		fields.Set("interruptions", strconv.Itoa(r.interruptions))
 		records["rejected"] = fields
 	}
+	if p := m.passes; p != nil {
+		fields := probeFields(p.probe)
+		fields["member"] = p.members
+		records["passed"] = fields
+	}
 	if m.resent != (lb.Timing{}) {
 		records["resent"] = url.Values{"timing": {m.resent.String()}}
 	}
 	return records
+}
+
+// openedTag is the one record that goes on the monitor, in the write that disables it.
+func openedTag(reason lb.Reason) string { return tagPrefix + "opened?reason=" + string(reason) }
+
+// openedFor returns the reason for which we disabled the monitor, or "" if we did not.
+func openedFor(monitor *lb.Monitor) lb.Reason {
+	for _, reason := range []lb.Reason{lb.FailedOpen, lb.TrialFailed, lb.ReadyMemberFailing} {
+		if monitor != nil && monitor.Type != lb.TCP && slices.Contains(monitor.Tags, openedTag(reason)) {
+			return reason
+		}
+	}
+	return ""
+}
+
+// beforeOpening returns the monitor as its owner had it.
+func beforeOpening(monitor *lb.Monitor) *lb.Monitor {
+	reason := openedFor(monitor)
+	if reason == "" {
+		return monitor
+	}
+	was := *monitor
+	was.Disabled, was.Tags = false, slices.DeleteFunc(slices.Clone(was.Tags), func(tag string) bool { return tag == openedTag(reason) })
+	return &was
 }
 
 const untilLayout = "20060102T150405Z"
@@ -109,7 +138,7 @@ func recall(tags []string) memory {
 			chunks[key] = text
 		}
 	}
-	for _, name := range []string{"original", "monitor", "trial", "rejected", "resent"} {
+	for _, name := range []string{"original", "monitor", "trial", "rejected", "passed", "resent"} {
 		var parts []string
 		for {
 			text, ok := chunks[chunkKey(name, len(parts))]
@@ -154,6 +183,8 @@ func (m memory) with(record, text string) (memory, error) {
 			probe: r.probe(), reason: r.reason(), until: r.time("until"), monitor: r.text("monitor"),
 			failures: r.count("failures"), interruptions: r.count("interruptions"),
 		}
+	case "passed":
+		m.passes = &passes{probe: r.probe(), members: r.list("member")}
 	case "resent":
 		m.resent = r.timing()
 	}

@@ -27,6 +27,9 @@ func wrongTiming(s *situation) *Decision {
 	default:
 		return nil
 	}
+	if s.Suspended && s.monitor.Working() {
+		return suspended()
+	}
 	if first := s.remember(s.memory.keeping(s.monitor), d.Reason, "record the original settings: %s", s.monitor); first != nil {
 		return first
 	}
@@ -34,7 +37,7 @@ func wrongTiming(s *situation) *Decision {
 }
 
 // awaitCAPO waits for the spec to reach every port. Until then CAPO is awake
-// and writing, which is the worst moment for a gap.
+// and writing, which is the worst moment to delete the monitor.
 func (s *situation) awaitCAPO(weCausedIt bool) *Decision {
 	timing := s.Cluster.Spec.Timing
 	switch {
@@ -64,10 +67,14 @@ func carriedOut(s lb.Snapshot, timing lb.Timing) bool {
 	return s.Pool.Monitor != nil && !differs(s.Pool.Monitor.Timing) && !slices.ContainsFunc(s.OtherTimings, differs)
 }
 
+// wrongAlgorithm sets the configured algorithm, and records the original in the same write.
 func wrongAlgorithm(s *situation) *Decision {
 	want := s.Want.Algorithm
 	if want == "" || want == s.pool.Algorithm {
 		return nil
+	}
+	if s.Suspended {
+		return suspended()
 	}
 	step := lb.Step{Action: lb.UpdatePool, Algorithm: want}
 	if s.Snapshot.APIMinor >= tagsSince {

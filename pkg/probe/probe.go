@@ -15,6 +15,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -120,8 +121,10 @@ func describe(err error) string {
 		notTLS  tls.RecordHeaderError
 	)
 	switch {
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return "connection closed without an answer"
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF),
+		// Closing a socket before our TLS hello has been read resets the connection.
+		errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
+		return lb.ConnectionClosed + " without an answer"
 	case errors.As(err, &network):
 		return lb.Printable(network.Err.Error())
 	case errors.As(err, &notTLS):

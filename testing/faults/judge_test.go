@@ -65,14 +65,15 @@ func originalName(h history) error {
 
 // membersPass asks that no server that serves clients is left out of rotation.
 // Where members changed and no Machine tells a sick one from a hardened one, it
-// asks only that the pool is not empty.
+// asks only that the pool is not empty. So it does for a member that has passed
+// the probe, which lbhealth takes for sick when it stops passing.
 func membersPass(h history) error {
 	p := h.tuned.Pool()
 	if len(p.InRotation()) == 0 && slices.ContainsFunc(p.Members, func(m *simcloud.Member) bool { return m.Answer.Passes(tcp) }) {
 		return fmt.Errorf("the pool is empty under %s", p.Monitor)
 	}
 	for i, m := range p.Members {
-		if !m.Up && servesClients(m.Answer) && (h.capo != noCAPO || !h.membersChanged) {
+		if !m.Up && servesClients(m.Answer) && (h.capo != noCAPO || !h.membersChanged) && !slices.Contains(h.oncePassed, i) {
 			return fmt.Errorf("member %d serves clients, and is ejected by %s", i, p.Monitor)
 		}
 	}
@@ -118,13 +119,13 @@ func bounded(h history) error {
 	return nil
 }
 
-// failedProbeRests asks that a probe that was deleted while it kept every member out does not soon return.
+// failedProbeRests asks that a probe that was disabled or deleted while it kept every member out does not soon return.
 func failedProbeRests(h history) error {
 	var withdrawn *entry
 	for _, e := range h.ours() {
 		switch {
 		case !e.Changed || e.restoring:
-		case e.Method == http.MethodDelete && e.before.Monitor.Probe == readyz && len(e.before.InRotation()) == 0:
+		case e.withdraws() && e.before.Monitor.Probe == readyz && len(e.before.InRotation()) == 0:
 			withdrawn = &e
 		case withdrawn != nil && e.monitor().Path == readyz.Path && e.Method == http.MethodPost:
 			// The rest starts with the decision, which a change that is stuck can hold up.
@@ -238,6 +239,11 @@ type monitorBody struct {
 	Delay, Timeout int
 	Up             int `json:"max_retries"`
 	Down           int `json:"max_retries_down"`
+}
+
+// withdraws reports whether the write takes the monitor out of force.
+func (e entry) withdraws() bool {
+	return e.Method == http.MethodDelete || e.Route == "PUT healthmonitors/ID" && strings.Contains(e.Body, `"admin_state_up":false`)
 }
 
 func (e entry) monitor() monitorBody {

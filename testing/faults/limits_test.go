@@ -60,7 +60,7 @@ func (h history) blankedUnseen(restoring bool) bool {
 // withdrew reports whether lbhealth had to take a probe of this type back. Restore then leaves TCP.
 func (h history) withdrew(kind lb.ProbeType) bool {
 	return slices.ContainsFunc(h.ours(), func(e entry) bool {
-		if e.Method != http.MethodDelete || e.before.Monitor == nil || e.before.Monitor.Type != kind {
+		if !e.withdraws() || e.before.Monitor == nil || e.before.Monitor.Type != kind {
 			return false
 		}
 		// Other types are also deleted just to make way for HTTPS.

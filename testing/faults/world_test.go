@@ -191,6 +191,12 @@ func (w *world) note(who, what string) {
 }
 
 func (w *world) setAnswer(answer simcloud.Answer, indexes ...int) {
+	pool := w.balancer.State().Pool()
+	for i, m := range pool.Members {
+		if pool.Applied != nil && pool.Applied.Probe == readyz && m.Answer.Passes(readyz) {
+			w.oncePassed = append(w.oncePassed, i)
+		}
+	}
 	w.balancer.SetAnswer(answer, indexes...)
 	w.membersChanged = true
 }

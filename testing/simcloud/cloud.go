@@ -41,6 +41,7 @@ type Cloud struct {
 
 	mu        sync.Mutex
 	serial    int
+	changes   int
 	projects  map[string]*Project // by name
 	tokens    map[string]token
 	balancers []*State

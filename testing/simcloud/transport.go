@@ -195,6 +195,10 @@ func (x *call) serve() (answer reply) {
 			answer.header = http.Header{"Retry-After": {fault.RetryAfter}}
 		}
 	}
+	if x.Changed && answer.header == nil {
+		x.changes++
+		answer.header = http.Header{"X-Openstack-Request-Id": {fmt.Sprintf("req-00000000-0000-4000-8000-%012x", x.changes)}}
+	}
 	if !fault.Drop {
 		x.Status = answer.status
 	}

@@ -1,0 +1,107 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/recovery"
+)
+
+const (
+	// One closed connection can be a server that is stopping. This many more raise the alarm.
+	closedToAlarm = 3
+	// alarmEvery bounds the urgent passes that one endpoint can cause.
+	alarmEvery = 5 * time.Second
+)
+
+// endpointWatch sends our own requests through the load balancer, to learn what
+// clients feel. It has a goroutine of its own, so that no pass delays it. It needs
+// nothing of Octavia or Kubernetes, and so is the first to notice most empty pools.
+type endpointWatch struct {
+	options  *Options
+	inbox    *inbox
+	reporter *reporter
+	// now cuts the wait for the next request short.
+	now chan struct{}
+
+	episodes  *recovery.Endpoint
+	alarmedAt time.Time
+}
+
+// watchEndpoint starts the watch at the first observation, and hurries it when a member fails.
+func (w *worker) watchEndpoint(was, next *status) {
+	if w.options.ProbeInterval == 0 {
+		return
+	}
+	if w.endpoint == nil {
+		e := &endpointWatch{
+			options: &w.options, inbox: w.inbox, reporter: w.reporter,
+			now: make(chan struct{}, 1), episodes: recovery.NewEndpoint(w.options.ProbeInterval),
+		}
+		w.endpoint = e
+		w.running.Go(func() { e.run(w.ctx, func(f func()) { w.contained(w.log, f) }) })
+	}
+	if next.snapshot.Pool.Count(lb.Member.Failing) > was.snapshot.Pool.Count(lb.Member.Failing) {
+		select {
+		case w.endpoint.now <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (e *endpointWatch) run(ctx context.Context, contained func(func())) {
+	timer := time.NewTimer(rand.N(e.options.ProbeInterval))
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+		case <-e.now:
+		}
+		delay := e.options.ProbeInterval
+		contained(func() { delay = e.once(ctx) })
+		timer.Reset(delay)
+	}
+}
+
+// once sends one request, and returns the time to the next.
+func (e *endpointWatch) once(ctx context.Context) time.Duration {
+	s := e.inbox.status.Load()
+	if s.idle() || s.address == "" {
+		e.episodes = recovery.NewEndpoint(e.options.ProbeInterval)
+		e.reporter.metrics.SetEndpoint(recovery.Unknown)
+		e.inbox.setEndpointUp(false)
+		return e.options.ProbeInterval
+	}
+	pool, path, sent := s.snapshot.Pool, cmp.Or(s.policy.Path, "/readyz"), time.Now()
+	answers := e.options.Sample(ctx, s.address, path, 1)
+	if len(answers) == 0 || ctx.Err() != nil {
+		return e.options.ProbeInterval
+	}
+	e.episodes.MembersFailing(s.snapshot.At, pool.Count(lb.Member.Failing))
+	if r, ended := e.episodes.Observe(sent, answers[0], len(pool.Members)); ended {
+		e.reporter.recovered(r)
+	}
+	e.reporter.metrics.SetEndpoint(e.episodes.State())
+	e.inbox.setEndpointUp(e.episodes.State() == recovery.Up)
+
+	if answers[0].Closed() && s.mayFailOpen() && time.Since(e.alarmedAt) >= alarmEvery {
+		more := e.options.Sample(ctx, s.address, path, closedToAlarm)
+		if !slices.ContainsFunc(more, func(a lb.Answer) bool { return !a.Closed() }) {
+			e.alarmedAt = time.Now()
+			e.inbox.askForPass(lb.Urgent)
+		}
+	}
+
+	// At a fixed pace the requests can fall into step with a steady client. Round
+	// robin then never gives them the bad member, and gives it to the client more often.
+	delay := e.episodes.Delay(time.Now())
+	if e.episodes.State() == recovery.Failing {
+		return rand.N(2 * delay)
+	}
+	return delay - rand.N(delay/10+1)
+}

@@ -1,0 +1,203 @@
+package controller
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// none is the priority of work that nobody has asked for.
+const none lb.Priority = -1
+
+// demand is the work that is wanted of a worker.
+type demand struct {
+	// pass is a whole observation, and the steps that it calls for.
+	pass lb.Priority
+	// look is one request for the members' statuses, which leads to a pass only if they have changed.
+	look lb.Priority
+}
+
+var noDemand = demand{pass: none, look: none}
+
+func (d demand) and(other demand) demand {
+	return demand{pass: max(d.pass, other.pass), look: max(d.look, other.look)}
+}
+
+// mail is what has come in since the worker last took it.
+type mail struct {
+	demand
+	// unchangedAt is when a list last agreed with the worker's observation.
+	unchangedAt time.Time
+	listFailed  bool
+	// admitted is set when the cloud has room for the worker's backlog.
+	admitted bool
+}
+
+// inbox holds the latest of each of a worker's inputs, and how urgent they are.
+// Anyone may post, and no post blocks. Only the worker takes.
+type inbox struct {
+	// status is the worker's, by which a poster tells how urgent its news is.
+	status atomic.Pointer[status]
+	posted chan struct{}
+
+	mu      sync.Mutex
+	mail    mail
+	cluster capo.Cluster
+	// listed is the load balancer's entry in the list that was asked for at listedAt.
+	listed   lb.LoadBalancer
+	listedAt time.Time
+	// endpointUp is set while our requests through the load balancer get answers.
+	endpointUp bool
+	// interrupt makes the worker's present turn give way.
+	interrupt context.CancelFunc
+}
+
+func newInbox(cluster capo.Cluster) *inbox {
+	in := &inbox{posted: make(chan struct{}, 1), cluster: cluster, mail: mail{demand: noDemand}, interrupt: func() {}}
+	in.status.Store(&status{})
+	in.askForPass(lb.Backlog)
+	return in
+}
+
+// post has edit change the inbox, and wakes the worker. Urgent news interrupts it.
+func (in *inbox) post(edit func() demand) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	asked := edit()
+	in.mail.demand = in.mail.and(asked)
+	if asked.pass == lb.Urgent {
+		in.interrupt()
+	}
+	select {
+	case in.posted <- struct{}{}:
+	default:
+	}
+}
+
+// take empties the inbox. interrupt is called if urgent news comes before the next take.
+func (in *inbox) take(interrupt context.CancelFunc) mail {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	taken := in.mail
+	in.mail, in.interrupt = mail{demand: noDemand}, interrupt
+	return taken
+}
+
+func (in *inbox) latestCluster() capo.Cluster {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.cluster
+}
+
+// leastPriority is that of any pass, by the latest that anyone knows.
+func (in *inbox) leastPriority() lb.Priority {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	s := in.status.Load()
+	return s.leastPriority(in.cluster.Cluster, in.latestEntry(s))
+}
+
+// latestEntry returns the list's entry, or the worker's own reading if that is newer. in.mu is held.
+func (in *inbox) latestEntry(s *status) lb.LoadBalancer {
+	if s.snapshot.At.After(in.listedAt) {
+		return s.snapshot.LoadBalancer
+	}
+	return in.listed
+}
+
+func (in *inbox) askForPass(p lb.Priority) {
+	in.post(func() demand { return demand{pass: p, look: none} })
+}
+
+// wake gives the worker a turn, and asks for no work.
+func (in *inbox) wake() { in.askForPass(none) }
+
+func (in *inbox) postAdmission() {
+	in.post(func() demand {
+		in.mail.admitted = true
+		return noDemand
+	})
+}
+
+// postCluster is for the Kubernetes watch.
+func (in *inbox) postCluster(cluster capo.Cluster) {
+	in.post(func() demand {
+		was := in.cluster
+		in.cluster = cluster
+		newlyDeleting := func(m lb.Machine) bool {
+			return m.Deleting && !slices.ContainsFunc(was.Machines, func(old lb.Machine) bool { return old.Name == m.Name && old.Deleting })
+		}
+		if slices.ContainsFunc(cluster.Machines, newlyDeleting) {
+			return demand{pass: lb.Urgent, look: none} // its etcd member goes within seconds
+		}
+		was.Machines, was.Rolling = cluster.Machines, cluster.Rolling
+		if in.status.Load().healthy() && reflect.DeepEqual(was, cluster) {
+			return noDemand // Machines alone change nothing for a healthy pool
+		}
+		return demand{pass: lb.Backlog, look: none}
+	})
+}
+
+// postListing is for the project's poll. The entry is zero if the list has none.
+func (in *inbox) postListing(askedAt time.Time, entry lb.LoadBalancer, afterFailure bool) {
+	in.post(func() demand {
+		s := in.status.Load()
+		if askedAt.Before(s.snapshot.At) {
+			return noDemand
+		}
+		was, news := in.latestEntry(s), entry != in.listed && entry != s.snapshot.LoadBalancer
+		in.listed, in.listedAt, in.mail.listFailed = entry, askedAt, false
+		switch {
+		case news && entry.Health == lb.Down:
+			return demand{pass: lb.Urgent, look: none}
+		case news && (entry.Health != was.Health && was.ID != "" || entry.Health == lb.Degraded):
+			return demand{pass: lb.Backlog, look: lb.Routine}
+		case news, afterFailure && s.blind:
+			return demand{pass: lb.Backlog, look: none}
+		case s.blind || s.snapshot.ID == "":
+			return noDemand // a pass is due by its own back-off
+		case entry.Health == s.snapshot.Health:
+			in.mail.unchangedAt = askedAt
+		}
+		// The entry does not change when a second member fails, nor when the API's
+		// pool empties while another port's is down. Only the second is pressing.
+		switch {
+		case entry.Health == lb.Down && s.mayFailOpen():
+			return demand{pass: none, look: lb.Routine}
+		case entry.Health != lb.Online || s.snapshot.Pool.Count(unsettled) > 0:
+			return demand{pass: none, look: lb.Backlog}
+		}
+		return noDemand
+	})
+}
+
+// postNoListing is for a poll whose list is late, or has failed so many times in
+// a row. The worker then looks for itself, with its own credentials.
+func (in *inbox) postNoListing(failures int) {
+	in.post(func() demand {
+		s := in.status.Load()
+		in.mail.listFailed = in.mail.listFailed || failures > 0
+		switch {
+		case s.blind:
+			return noDemand // a pass is due by its own back-off
+		case s.mayFailOpen() && !in.endpointUp:
+			return demand{pass: none, look: lb.Routine} // nothing else would notice an empty pool
+		case failures > 1:
+			return demand{pass: none, look: lb.Backlog}
+		}
+		return noDemand
+	})
+}
+
+// setEndpointUp is for the endpoint watch. It calls for no work.
+func (in *inbox) setEndpointUp(up bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.endpointUp = up
+}

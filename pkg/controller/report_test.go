@@ -1,0 +1,176 @@
+package controller
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/simcloud"
+)
+
+// losingReplies has every write carried out, and answered with a 504.
+func losingReplies(r simcloud.Request) (f simcloud.Fault) {
+	if r.IsWrite() {
+		f.Status, f.AfterEffect = http.StatusGatewayTimeout, true
+	}
+	return f
+}
+
+func TestReportsFollowWhatHappenedAndNotTheReplies(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHarness(t, "a")
+		h.cloud.SetHook(losingReplies)
+		h.settled()
+		h.edit(deleteFirstMachine)
+		time.Sleep(time.Minute)
+		h.edit(func(c *capo.Cluster) { c.Machines[0].Deleting, c.Rolling = false, false })
+		time.Sleep(time.Minute)
+		h.failsOpenWithin(failOpenLimit, "a")
+		time.Sleep(time.Minute)
+		h.balancer["a"].SetAnswer(simcloud.Ready)
+		h.reaches(15*time.Minute, lb.InSync, 1)
+
+		// A lost reply ends a pass that is not committed, which is told as a failed write.
+		h.events = slices.DeleteFunc(h.takeEvents(), func(e string) bool {
+			return strings.HasPrefix(e, "Warning WriteFailed") || strings.HasPrefix(e, "Normal InSync")
+		})
+		h.expectEvents("Normal MachineDeleting", "Normal DrainUndone", "Warning FailedOpen: replace", "Normal WrongProbe: replace")
+		for want, got := range map[[2]string]float64{
+			{"drift_corrections_total"}: 1, {"fail_opens_total"}: 1, {"member_drains_total", "succeeded"}: 1,
+			{"monitor_replacements_total", "succeeded"}: 2, {"monitor_replacements_total"}: 2,
+		} {
+			labels := slices.DeleteFunc(want[1:], func(label string) bool { return label == "" })
+			if n := h.metric(want[0], labels...); n != got {
+				t.Errorf("%s is %g, want %g", want, n, got)
+			}
+		}
+	})
+}
+
+func TestAWriteThatIsAcceptedAndFailsIsNotCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHarness(t, "a").settled()
+		h.balancer["a"].FailChanges(true)
+		h.edit(deleteFirstMachine)
+		time.Sleep(10 * time.Minute)
+		h.expectEvents("Warning DrainFailed")
+		if n := h.metric("member_drains_total", "succeeded"); n != 0 {
+			t.Errorf("counted %g drains", n)
+		}
+	})
+}
+
+func TestACloudInTroubleHaltsItsRollOut(t *testing.T) {
+	swapping := func(fault simcloud.Fault) func(*harness) {
+		return func(h *harness) {
+			h.cloud.SetHook(func(r simcloud.Request) simcloud.Fault {
+				if r.Route == "POST healthmonitors" {
+					return fault
+				}
+				return simcloud.Fault{}
+			})
+		}
+	}
+	for name, trouble := range map[string]func(*harness){
+		"trials fail, and replies are lost": func(h *harness) {
+			for _, l := range h.balancer {
+				l.SetAnswer(simcloud.Incompatible)
+			}
+			h.cloud.SetHook(losingReplies)
+		},
+		"changes end in ERROR":     swapping(simcloud.Fault{FailChange: true}),
+		"changes stay pending":     swapping(simcloud.Fault{Stall: simcloud.Forever}),
+		"monitors cannot be made":  swapping(simcloud.Fault{Status: http.StatusInternalServerError}),
+		"Octavia refuses to probe": swapping(simcloud.Fault{Status: http.StatusNotImplemented}),
+	} {
+		simulate(t, name, func(t *testing.T) {
+			h := newHarness(t, "a", "b", "c", "d", "e", "f", "g", "h")
+			trouble(h)
+			h.start()
+			time.Sleep(45 * time.Minute)
+			swapped := map[string]bool{}
+			for _, w := range h.cloud.Writes() {
+				if w.Method == http.MethodDelete {
+					swapped[w.LoadBalancerID] = true
+				}
+			}
+			if len(swapped) < 2 || len(swapped) > 4 || h.metric("cluster_state", string(lb.RolloutHalted)) != float64(8-len(swapped)) {
+				t.Errorf("%d of 8 lost their monitor, and %g are halted", len(swapped), h.metric("cluster_state", string(lb.RolloutHalted)))
+			}
+		})
+	}
+	simulate(t, "pools empty after their trials", func(t *testing.T) {
+		h := newHarness(t, "a", "b", "c").settled()
+		h.failsOpenWithin(failOpenLimit, "a", "b", "c")
+		for _, l := range h.balancer {
+			l.SetAnswer(simcloud.Ready)
+		}
+		h.reaches(15*time.Minute, lb.RolloutHalted, 3)
+		h.reaches(time.Hour, lb.InSync, 3)
+	})
+	simulate(t, "failing changes hold back new timings too", func(t *testing.T) {
+		h := newHarness(t, "a", "b", "c", "d").settled()
+		for _, name := range []string{"b", "c", "d"} {
+			h.balancer[name].Edit(func(s *simcloud.State) { s.Provisioning = lb.Failed })
+		}
+		h.reaches(time.Minute, lb.LoadBalancerInError, 3)
+		h.edit(func(c *capo.Cluster) { c.Annotations = map[string]string{"lbhealth/profile": "fast"} })
+		h.reaches(time.Minute, lb.RolloutHalted, 1)
+		h.expectNoWrites()
+		h.failsOpenWithin(failOpenLimit, "a")
+	})
+	simulate(t, "old wrecks halt nothing", func(t *testing.T) {
+		h := newHarness(t, "a", "b", "c", "d")
+		for _, name := range []string{"b", "c", "d"} {
+			h.balancer[name].Edit(func(s *simcloud.State) { s.Provisioning = lb.Failed })
+		}
+		h.start().reaches(3*time.Minute, lb.InSync, 1)
+	})
+}
+
+type conflicting struct {
+	*harness
+	tries atomic.Int32
+}
+
+func (c *conflicting) ApplyTiming(_ context.Context, cluster capo.Cluster, _ *lb.Timing) (capo.Cluster, error) {
+	c.tries.Add(1)
+	return cluster, capo.ErrConflict
+}
+
+func TestAConflictOnTheSpecBacksOffAndIsReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHarness(t, "a")
+		source := &conflicting{harness: h}
+		h.Source, h.clusters["a"].Spec = source, &lb.Spec{Timing: lb.CAPODefault().Timing}
+		h.start()
+		time.Sleep(time.Hour)
+		h.expectEvents("Warning WriteFailed: cannot set the OpenStackCluster's timings")
+		if n := source.tries.Load(); n > 50 {
+			t.Errorf("%d tries in an hour", n)
+		}
+	})
+}
+
+func TestProbeTCPInMidTrialIsNoFailedTrial(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHarness(t, "a")
+		h.start().reaches(time.Minute, lb.OnTrial, 1)
+		h.takeEvents()
+		h.edit(func(c *capo.Cluster) { c.Annotations = map[string]string{"lbhealth/probe": "tcp"} })
+		h.reaches(20*time.Second, lb.InSync, 1)
+		h.expectEvents("Normal WrongProbe: replace the monitor: HTTPS /readyz 5/4/2/2 -> TCP 5/4/2/2", "Normal InSync")
+		if n := h.metric("monitor_replacements_total"); n != 0 {
+			t.Errorf("counted %g ends of a trial", n)
+		}
+		h.edit(func(c *capo.Cluster) { c.Annotations = nil })
+		h.reaches(time.Minute, lb.OnTrial, 1)
+	})
+}

@@ -1,0 +1,59 @@
+package controller
+
+import (
+	"slices"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/plan"
+)
+
+// status is what a worker knows of its cluster. The worker publishes a new one
+// after each observation and each pass. Nobody changes one that is published.
+type status struct {
+	// state, reason and message are the outcome of the last pass.
+	state   lb.State
+	reason  lb.Reason
+	message string
+	// blind is set if that pass could not read the load balancer, not even with the last token.
+	blind bool
+	// snapshot is the last observation; its id is empty if there is none.
+	snapshot lb.Snapshot
+	phase    plan.Phase
+	// policy is for the snapshot's provider. Where it is invalid, little of it is set.
+	policy lb.Policy
+	// address is the API endpoint's HOST:PORT, or empty if that is unknown.
+	address string
+}
+
+// idle reports whether the cluster gets no request of any kind.
+func (s *status) idle() bool { return s.state == lb.Disabled || s.reason == lb.ClusterDeleting }
+
+// mayFailOpen reports whether the pool has a probe that we would withdraw if it emptied the pool.
+func (s *status) mayFailOpen() bool {
+	monitor := s.snapshot.Pool.Monitor
+	return monitor != nil && monitor.Type != lb.TCP && !monitor.Disabled && s.policy.Mode != lb.Observe && !s.idle()
+}
+
+// healthy reports whether all is as wanted, and every member in rotation.
+func (s *status) healthy() bool {
+	return s.state == lb.Tuned && s.snapshot.Pool.Count(unsettled) == 0 && s.snapshot.Pool.Count(lb.Member.Drained) == 0
+}
+
+func unsettled(m lb.Member) bool { return !m.Disabled && m.Health != lb.Online }
+
+// leastPriority is that of any pass while clients may depend on it. listed is
+// the load balancer's latest entry in its project's list.
+func (s *status) leastPriority(cluster lb.Cluster, listed lb.LoadBalancer) lb.Priority {
+	pool := s.snapshot.Pool
+	empty := listed.Health == lb.Down || pool.Count(lb.Member.Failing) > 0 && pool.Count(lb.Member.Healthy) == 0
+	switch {
+	case empty && (s.mayFailOpen() || s.snapshot.ID == ""):
+		return lb.Urgent
+	case s.snapshot.ID != "" && s.phase != plan.Steady && s.policy.Mode != lb.Observe,
+		pool.Count(lb.Member.Drained) > 0, slices.ContainsFunc(cluster.Machines, isDeleting):
+		return lb.Routine
+	}
+	return lb.Backlog
+}
+
+func isDeleting(m lb.Machine) bool { return m.Deleting }

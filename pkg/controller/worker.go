@@ -1,0 +1,250 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/engine"
+	"github.com/lbhealth/lbhealth/pkg/fleet"
+	"github.com/lbhealth/lbhealth/pkg/internal/lifecycle"
+	"github.com/lbhealth/lbhealth/pkg/internal/rollout"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/octavia"
+	"github.com/lbhealth/lbhealth/pkg/plan"
+)
+
+// worker looks after one cluster's load balancer.
+type worker struct {
+	// Anyone may use these.
+	*Controller
+	// life ends with the controller, and ctx with the cluster too.
+	life, ctx      context.Context
+	stop           context.CancelFunc
+	done           chan struct{}
+	inbox          *inbox
+	log            *slog.Logger
+	loadBalancerID string
+
+	// The rest belongs to the worker's own goroutine, and so has no lock.
+	session   engine.Session
+	lifecycle lifecycle.Tracker
+	ticket    *rollout.Ticket
+	access    access
+	reporter  *reporter
+	endpoint  *endpointWatch
+	// polled is the poll that tells us of the load balancer.
+	polled subscription
+	// due is the work that has been asked for and is not done yet.
+	due demand
+	// inLine is set while we wait for the cloud to admit our backlog.
+	inLine bool
+	// failures counts the passes in a row that have failed.
+	failures int
+	timer    *time.Timer
+}
+
+func newWorker(life context.Context, c *Controller, cluster capo.Cluster) *worker {
+	w := &worker{
+		Controller: c, life: life, done: make(chan struct{}), inbox: newInbox(cluster), due: noDemand,
+		log: c.options.Log.With("cluster", fleet.Name(cluster)), loadBalancerID: cluster.LoadBalancerID,
+	}
+	w.ctx, w.stop = context.WithCancel(life)
+	w.ticket = c.rollout.Join(func() { w.inbox.askForPass(lb.Routine) })
+	return w
+}
+
+// follows reports whether the cluster is still the one that the worker was made for.
+func (w *worker) follows(c capo.Cluster) bool {
+	was := w.inbox.latestCluster()
+	return w.ctx.Err() == nil && c.Name == was.Name && c.Object.UID == was.Object.UID && c.LoadBalancerID == was.LoadBalancerID
+}
+
+func (w *worker) run() {
+	w.reporter = newReporter(w.options, w.log, w.inbox.latestCluster)
+	w.session = engine.Session{
+		Options: w.options.Plan, Sample: w.options.Sample,
+		Observed: w.observed, Stepped: w.stepped, GapClosed: w.reporter.metrics.Unmonitored,
+	}
+	w.timer = time.NewTimer(w.options.SyncPeriod)
+	defer w.reporter.metrics.Forget()
+	defer w.ticket.Leave()
+	defer w.subscribe(nil)
+	for w.ctx.Err() == nil {
+		select {
+		case <-w.ctx.Done():
+			return
+		case <-w.timer.C:
+			w.due.pass = max(w.due.pass, lb.Backlog)
+		case <-w.inbox.posted:
+		}
+		if !w.contained(w.log, w.turn) {
+			w.due = noDemand
+			w.timer.Reset(w.retryDelay())
+		}
+	}
+}
+
+// turn reads the mail, and does the work that is due if it can be done now. It never
+// waits in the backlog: what it waits for comes as mail, and urgent mail can come first.
+func (w *worker) turn() {
+	interrupt, cancel := context.WithCancel(w.ctx)
+	defer cancel()
+	mail := w.inbox.take(cancel)
+	w.reporter.listed(mail)
+	w.due, w.inLine = w.due.and(mail.demand), w.inLine && !mail.admitted
+	if w.takeSecret() {
+		w.due.pass = max(w.due.pass, lb.Backlog)
+	}
+	if w.due == noDemand {
+		return
+	}
+	if o, idle := w.idle(); idle {
+		w.due = noDemand
+		w.conclude(o)
+		return
+	}
+
+	mayStart := func(p lb.Priority) bool { return p > lb.Backlog || p == lb.Backlog && mail.admitted }
+	if w.due.pass != none {
+		w.due.pass = max(w.due.pass, w.inbox.leastPriority())
+	}
+	if mayStart(w.due.look) && !mayStart(w.due.pass) {
+		w.look(interrupt)
+	}
+	if w.due.pass != none && !w.readSecret(w.due.pass) {
+		return
+	}
+	client := w.access.client()
+	switch {
+	case w.due == noDemand:
+	case mayStart(w.due.pass) || client == nil && w.due.pass != none:
+		priority := max(w.due.pass, lb.Routine)
+		w.due = noDemand
+		w.pass(interrupt, priority)
+	case client == nil:
+		w.due = noDemand // there is nothing to look with
+	case !w.inLine:
+		w.joinBacklog(client)
+	}
+}
+
+// idle returns the outcome for a cluster whose cloud is not to be asked at all.
+func (w *worker) idle() (engine.Outcome, bool) {
+	if o, idle := fleet.Idle(w.inbox.latestCluster()); idle {
+		return o, true
+	}
+	// A disabled cluster is restored once, and then left alone.
+	s := w.inbox.status.Load()
+	if s.state != lb.Disabled {
+		return engine.Outcome{}, false
+	}
+	policy, err := w.target(nil).Policy(s.snapshot.Provider)
+	return engine.Outcome{State: lb.Disabled, Reason: lb.Restored}, err == nil && policy.Mode == lb.Disable
+}
+
+func (w *worker) joinBacklog(client *octavia.Client) {
+	w.inLine = true
+	w.running.Go(func() {
+		_ = client.Admit(w.ctx) // it fails only when the worker has stopped
+		w.inbox.postAdmission()
+	})
+}
+
+func (w *worker) target(client *octavia.Client) engine.Target {
+	return fleet.Target(w.options.Source, w.inbox.latestCluster, client, w.config.Load(), w.options.Profile)
+}
+
+// look reads the members' statuses, and calls for a pass if they have changed.
+func (w *worker) look(interrupt context.Context) {
+	asked, seenAt := w.due.look, w.inbox.status.Load().snapshot.At
+	w.due.look = none
+	client := w.access.client()
+	if client == nil || !w.session.Changed(interrupt, w.target(client)) {
+		return
+	}
+	w.due.pass = max(w.due.pass, w.inbox.leastPriority())
+	if w.inbox.status.Load().snapshot.At.Equal(seenAt) {
+		w.due.pass = max(w.due.pass, asked) // the look did not get what was asked for
+	}
+}
+
+// pass has the engine observe the load balancer and take its steps.
+func (w *worker) pass(interrupt context.Context, priority lb.Priority) {
+	started := time.Now()
+	o := w.access.try(func(client *octavia.Client, withdrawOnly bool) engine.Outcome {
+		t := w.target(client)
+		t.Interrupt, t.SafetyOnly = interrupt, func() bool { return withdrawOnly || w.safetyOnly.Load() }
+		w.ticket.Stage(&t, client.Place())
+		return w.session.Pass(w.ctx, t, priority)
+	})
+	interrupted := errors.Is(o.Err, context.Canceled)
+	w.options.Metrics.Passed(time.Since(started), o.Err, interrupted)
+	if !interrupted { // otherwise an urgent pass follows, or the worker has stopped
+		w.conclude(o)
+	}
+}
+
+// stepped hears of each step. Its reply is only logged: lifecycle waits to see what came of it.
+func (w *worker) stepped(d plan.Decision, err error) {
+	w.lifecycle.Sent(time.Now(), d, err)
+	w.reporter.sent(d, err)
+}
+
+// observed hears of each of the engine's observations.
+func (w *worker) observed(s lb.Snapshot) {
+	t := w.target(nil)
+	next := *w.inbox.status.Load()
+	next.snapshot, next.phase, next.address = s, plan.PhaseOf(s.Pool), t.Address(s)
+	next.policy, _ = t.Policy(s.Provider) // the pass reports an invalid one
+	was := w.inbox.status.Swap(&next)
+
+	transitions := w.lifecycle.Saw(time.Now(), s, t.Cluster())
+	w.ticket.Saw(s.Pool, transitions)
+	w.reporter.observed(was, &next, transitions)
+	w.watchEndpoint(was, &next)
+}
+
+// conclude publishes where a pass left the cluster, and sets the time of the next.
+func (w *worker) conclude(o engine.Outcome) {
+	next := *w.inbox.status.Load()
+	next.state, next.reason, next.message = o.State, o.Reason, o.Message
+	next.blind = o.State == lb.Unknown && w.access.reserve == nil
+	w.inbox.status.Store(&next)
+
+	w.ticket.Concluded(o)
+	w.reporter.concluded(&next)
+	if next.idle() {
+		w.access = access{}
+	}
+	w.subscribe(w.access.client())
+	w.timer.Reset(w.nextPass(o))
+}
+
+// nextPass returns when the next pass is due, unless something calls for one sooner.
+func (w *worker) nextPass(o engine.Outcome) time.Duration {
+	if o.Err != nil {
+		return w.retryDelay()
+	}
+	w.failures = 0
+	if o.After > 0 && o.After < w.options.SyncPeriod {
+		return o.After
+	}
+	return jittered(w.options.SyncPeriod)
+}
+
+// retryDelay counts a failure, and backs off less where clients may be waiting.
+func (w *worker) retryDelay() time.Duration {
+	w.failures++
+	longest := 2 * time.Minute
+	if w.inbox.leastPriority() > lb.Backlog && w.access.client() != nil {
+		longest = 10 * time.Second
+	}
+	return jittered(min(time.Second<<min(w.failures, 10), longest))
+}
+
+// jittered spreads out clusters that started together.
+func jittered(d time.Duration) time.Duration { return d - d/4 + rand.N(d/2+1) }

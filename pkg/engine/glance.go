@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/plan"
+)
+
+// An emptied pool closes connections at once. A request that takes this long
+// tells of a frozen server, or of our own network or CPU.
+const slowSample = 2 * time.Second
+
+// glance brings the last observation up to date with one request, where a whole
+// one takes five, and decides on that. It serves an urgent pass, whose first write
+// clients are waiting for, and the polls of a trial. It reports false if it cannot.
+func (p *pass) glance() (plan.Decision, bool) {
+	urgent := p.priority == lb.Urgent
+	if !urgent && !p.watchingMembers() || p.snapshot.ID != p.LoadBalancerID || p.solve(p.Target).observing() {
+		return plan.Decision{}, false
+	}
+	if p.watchingMembers() && p.progress.Watching() {
+		p.sampleTrial()
+	}
+	p.priority = max(p.priority, lb.Routine)
+	fresh, same, err := p.refresh(urgent)
+	if err != nil || !same {
+		return plan.Decision{}, false
+	}
+	p.saw(p.Target, fresh)
+	p.goal = p.solve(p.Target)
+	if p.goal.observing() {
+		return plan.Decision{}, false
+	}
+	p.progress.Begin(p.goal.want)
+	p.askEndpoint(p.grace, p.Target, p.goal, urgent)
+	d := plan.Decide(p.input())
+	p.priority = lb.Routine
+	if d.Urgent {
+		p.priority = p.priorityOf(d)
+	}
+	return d, true
+}
+
+func (p *pass) watchingMembers() bool {
+	return p.waitingFor == lb.OnTrial || p.waitingFor == lb.WaitingForMembers
+}
+
+// refresh reads the status tree, or before a drain the members: that write replaces a member's tags.
+func (p *pass) refresh(urgent bool) (fresh lb.Snapshot, same bool, err error) {
+	toDrain := func(machine lb.Machine) bool {
+		member, found := p.snapshot.Pool.MemberOf(machine)
+		return machine.Deleting && found && !member.Drained()
+	}
+	if !urgent || !slices.ContainsFunc(p.cluster().Machines, toDrain) {
+		return p.Cloud.Refresh(p.context(), p.priority, p.snapshot)
+	}
+	fresh = p.snapshot
+	fresh.Pool.Members, err = p.Cloud.Members(p.context(), p.priority, fresh.Pool.ID)
+	fresh.At = time.Now()
+	return fresh, true, err
+}
+
+// sampleTrial gets the trial's verdict from the endpoint, which has it a heartbeat before Octavia.
+func (p *pass) sampleTrial() {
+	if p.snapshot.Pool.Monitor == nil || p.snapshot.Pool.Monitor.Path == "" {
+		return
+	}
+	began := time.Now()
+	answers := p.Sample(p.context(), p.Address(p.snapshot), p.snapshot.Pool.Monitor.Path, 4)
+	if p.context().Err() != nil || time.Since(began) >= slowSample {
+		answers = nil
+	}
+	p.progress.Sampled(answers)
+}
+
+// askEndpoint takes the samples that the planner asks for.
+func (s *Session) askEndpoint(ctx context.Context, t Target, g goal, alarmed bool) {
+	address := t.Address(s.snapshot)
+	for address != "" {
+		q, wanted := plan.Ask(s.input(t, g), alarmed)
+		if !wanted || !Sleep(ctx, q.After) {
+			return
+		}
+		limited, cancel := context.WithTimeout(ctx, slowSample)
+		answers := s.Sample(limited, address, q.Path, q.Requests)
+		cancel()
+		if ctx.Err() != nil {
+			return
+		}
+		s.progress.Answered(time.Now(), q, answers)
+	}
+}

@@ -1,0 +1,154 @@
+// Package rollout stages changes across each cloud: a few trials at a time, and
+// none on a cloud in trouble. The controller and apply share it. It never holds
+// up a withdrawal, a drain or a restore.
+package rollout
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/engine"
+	"github.com/lbhealth/lbhealth/pkg/internal/lifecycle"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/plan"
+)
+
+// A cloud is halted while this many of its clusters have had trouble within the window.
+const (
+	haltAfter  = 3
+	haltWindow = time.Hour
+)
+
+// Rollout is safe for concurrent use.
+type Rollout struct {
+	slots int
+
+	mu     sync.Mutex
+	clouds map[string]*cloud
+}
+
+type cloud struct {
+	holders map[*Ticket]bool
+	queue   []*Ticket
+	// troubled holds when each cluster last had trouble of any kind, which halts trials.
+	// failing holds when a change last failed there, which halts changes of timings too.
+	troubled, failing map[*Ticket]time.Time
+}
+
+// New returns a roll-out with this many trial slots on each cloud.
+func New(slots int) *Rollout { return &Rollout{slots: slots, clouds: map[string]*cloud{}} }
+
+// Resume lifts every halt.
+func (r *Rollout) Resume() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.clouds {
+		clear(c.troubled)
+		clear(c.failing)
+	}
+}
+
+// Ticket is one cluster's part in the roll-out. It is not safe for concurrent use.
+type Ticket struct {
+	rollout *Rollout
+	granted func()
+	cloud   string
+	// swapping is set from the observation of a trial until the pool is steady again.
+	swapping bool
+}
+
+// Join returns a ticket. granted is called when a slot passes to it from another, and must not block.
+func (r *Rollout) Join(granted func()) *Ticket { return &Ticket{rollout: r, granted: granted} }
+
+// Stage has the target's changes wait for the roll-out of the named cloud.
+func (t *Ticket) Stage(target *engine.Target, cloud string) {
+	if cloud != t.cloud {
+		t.Leave()
+		t.cloud = cloud
+	}
+	target.Turn, target.Suspended = t.turn, t.suspended
+}
+
+// with runs f on the ticket's cloud, and drops a cloud that has nothing left in it.
+func (t *Ticket) with(f func(*cloud)) {
+	r := t.rollout
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c := r.clouds[t.cloud]
+	if c == nil {
+		c = &cloud{holders: map[*Ticket]bool{}, troubled: map[*Ticket]time.Time{}, failing: map[*Ticket]time.Time{}}
+		r.clouds[t.cloud] = c
+	}
+	expired := func(_ *Ticket, at time.Time) bool { return time.Since(at) >= haltWindow }
+	maps.DeleteFunc(c.troubled, expired)
+	maps.DeleteFunc(c.failing, expired)
+	f(c)
+	if len(c.holders)+len(c.queue)+len(c.troubled) == 0 {
+		delete(r.clouds, t.cloud)
+	}
+}
+
+// turn takes a slot, or a place in the queue.
+func (t *Ticket) turn() (turn plan.Turn) {
+	t.with(func(c *cloud) {
+		switch {
+		case len(c.troubled) >= haltAfter:
+			turn = plan.Halted
+		case c.holders[t] || len(c.holders) < t.rollout.slots:
+			c.holders[t], turn = true, plan.Granted
+		default:
+			turn = plan.Queued
+			if !slices.Contains(c.queue, t) {
+				c.queue = append(c.queue, t)
+			}
+		}
+	})
+	return turn
+}
+
+func (t *Ticket) suspended() (suspended bool) {
+	t.with(func(c *cloud) { suspended = len(c.failing) >= haltAfter })
+	return suspended
+}
+
+// Saw takes an observation, and the transitions that it showed.
+func (t *Ticket) Saw(pool lb.Pool, transitions []lifecycle.Transition) {
+	t.swapping = plan.InTrial(pool) || t.swapping && plan.PhaseOf(pool) != plan.Steady
+	for _, transition := range transitions {
+		switch kind := transition.Kind; {
+		case kind == lifecycle.Troubled:
+			t.with(func(c *cloud) { c.troubled[t], c.failing[t] = time.Now(), time.Now() })
+		case kind == lifecycle.TrialFailed, kind == lifecycle.FailedOpen, kind == lifecycle.Abandoned && transition.Harmful:
+			t.with(func(c *cloud) { c.troubled[t] = time.Now() })
+		}
+	}
+}
+
+// Concluded takes the outcome of a pass. A swap under way holds a slot even over
+// the limit, as an earlier process may have started it, and also while its requests
+// fail. One that only a person can end gives its slot up, or three would block a cloud.
+func (t *Ticket) Concluded(o engine.Outcome) {
+	forGood := errors.Is(o.Err, lb.ErrDenied) || errors.Is(o.Err, lb.ErrNotFound) || errors.Is(o.Err, lb.ErrQuota) || o.Reason == lb.BadCredentials
+	switch {
+	case t.swapping && (o.State == lb.Progressing || o.Err != nil && !forGood):
+		t.with(func(c *cloud) { c.holders[t] = true })
+	case o.Reason != lb.WaitingForTurn:
+		t.Leave()
+	}
+}
+
+// Leave gives up the place in the queue, and passes on the slot if the ticket has one.
+func (t *Ticket) Leave() {
+	t.with(func(c *cloud) {
+		delete(c.holders, t)
+		c.queue = slices.DeleteFunc(c.queue, func(other *Ticket) bool { return other == t })
+		for len(c.queue) > 0 && len(c.holders) < t.rollout.slots {
+			next := c.queue[0]
+			c.queue, c.holders[next] = c.queue[1:], true
+			next.granted()
+		}
+	})
+}

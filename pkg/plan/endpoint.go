@@ -1,0 +1,127 @@
+package plan
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// Octavia's statuses trail the data plane, freeze when heartbeats stop, and under
+// TCP show a sick server as ONLINE. So before the decisions that matter most to
+// clients, the engine sends requests through the load balancer, as a client would.
+
+const (
+	// smallSample is one round of requests, and reaches each of three members twice.
+	smallSample = 6
+	// largeSample confirms a result that chance could have given.
+	largeSample = 24
+	// sampleLasts is how long answers count as the present state of things.
+	sampleLasts = 3 * time.Second
+	// closingFor is how long every connection has to be closed to outweigh Octavia's
+	// statuses. It is longer than HAProxy takes to reload.
+	closingFor = 4 * time.Second
+	// endpointPoll is how often the endpoint is asked while a decision rests on it.
+	endpointPoll = 10 * time.Second
+)
+
+// Question is a sample of the endpoint that the next decision could use.
+type Question struct {
+	Path     string
+	Requests int
+	// After is how long to wait first.
+	After time.Duration
+}
+
+// sample is the endpoint's reply to a Question. Requests that took too long have no answer in it.
+type sample struct {
+	at       time.Time
+	requests int
+	answers  []lb.Answer
+}
+
+// Ask returns the sample to take before Decide, if there is one. Decide does
+// without it if it must. alarmed says that the caller suspects an empty pool.
+func Ask(in Input, alarmed bool) (Question, bool) {
+	s := newSituation(in)
+	if s.Cluster.Deleting || s.Snapshot.Busy() || s.monitor == nil {
+		return Question{}, false
+	}
+	q := Question{Path: "/readyz", Requests: smallSample}
+	if s.probing() {
+		q.Path = cmp.Or(s.monitor.Path, q.Path)
+	} else if s.Want.Settings.Path != "" {
+		q.Path = s.Want.Settings.Path
+	}
+	closing := !s.Progress.closedSince.IsZero()
+	latest, fresh := s.freshSample()
+	switch {
+	case !fresh:
+		return q, s.probing() && (alarmed || closing || emptied(s.pool)) || s.drainsNeedSample()
+	case s.probing() && closing && !emptied(s.pool) && !s.endpointKeepsClosing() && !s.Progress.dark:
+		q.After = time.Second
+		return q, true
+	}
+	q.Requests = largeSample
+	return q, latest.requests < largeSample && s.drainsNeedConfirming()
+}
+
+// Answered notes the endpoint's answers to a Question.
+func (p *Progress) Answered(now time.Time, q Question, answers []lb.Answer) {
+	closed := len(answers) == q.Requests && !slices.ContainsFunc(answers, func(a lb.Answer) bool { return !a.Closed() })
+	if now.Sub(p.sample.at) > sampleLasts {
+		p.closedSince = time.Time{} // nobody saw what happened in between
+	}
+	mark(&p.closedSince, now, closed)
+	p.sample = sample{now, q.Requests, answers}
+	p.learnFrom(answers)
+	p.doubted = p.doubted || len(answers) < q.Requests || slices.ContainsFunc(answers, func(a lb.Answer) bool { return !a.Served() })
+}
+
+func (p *Progress) learnFrom(answers []lb.Answer) {
+	p.everAnswered = p.everAnswered || slices.ContainsFunc(answers, hasStatus)
+	p.ownCertificates = p.ownCertificates || servers(answers) > 1
+}
+
+// servers returns how many members are sure to have answered. kubeadm gives
+// each API server a certificate of its own, so there it counts them all.
+func servers(answers []lb.Answer) int {
+	seen := map[string]bool{}
+	for _, a := range answers {
+		if a.Server != "" {
+			seen[a.Server] = true
+		}
+	}
+	return len(seen)
+}
+
+func hasStatus(a lb.Answer) bool { return a.Status != 0 }
+
+func (s *situation) freshSample() (sample, bool) {
+	latest := s.Progress.sample
+	return latest, !latest.at.IsZero() && s.elapsed(latest.at) <= sampleLasts
+}
+
+// endpointKeepsClosing reports whether the load balancer acts as one with an empty
+// pool. Timeouts never count: they may be our own network, or a dead amphora.
+func (s *situation) endpointKeepsClosing() bool {
+	latest, fresh := s.freshSample()
+	since := s.Progress.closedSince
+	return fresh && !since.IsZero() && latest.at.Sub(since) >= closingFor
+}
+
+// statusesRefuted reports whether Octavia shows an empty pool through which the endpoint answers 200.
+func (s *situation) statusesRefuted() bool {
+	latest, fresh := s.freshSample()
+	return fresh && emptied(s.pool) && slices.ContainsFunc(latest.answers, func(a lb.Answer) bool { return a.Status == http.StatusOK })
+}
+
+// nextLookAtStatuses keeps asking an endpoint that contradicts Octavia, whose statuses will not change if it stops answering.
+func (s *situation) nextLookAtStatuses() time.Duration {
+	if s.probing() && s.statusesRefuted() {
+		return endpointPoll
+	}
+	return 0
+}

@@ -1,0 +1,112 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// A rule is named for the problem that it finds, and returns nil if it finds
+// none. Rules run in order, and the first decision stands. "Before" and "after"
+// in a comment below state an order that matters; TestOrder holds each.
+type rule func(*situation) *Decision
+
+// safetyRules keep what lbhealth has put in place from causing an outage. They
+// run in a pause, with a broken policy, without the lease and without the Secret.
+var safetyRules = []rule{
+	leftPending,          // before busy, which would wait for ever for a change that has ended
+	busy,                 // before every write below, which Octavia would refuse
+	monitorMissing,       // before the rules below, which assume a monitor
+	withdrawalUnfinished, // finish what any process has begun; it undoes drains itself
+	drainUnsafe,          // before trialUnfinished, which waits for most of a minute
+	trialUnfinished,      // before poolEmptied, as a failed trial earns the longer retry delay
+	poolEmptied,          // fail open
+	withdrawalUnrecorded, // after poolEmptied: service first, bookkeeping second
+}
+
+// tuningRules bring the load balancer to the policy. They run after the safety rules.
+var tuningRules = []rule{
+	paused,            // before every write below
+	broken,            // before every write below, which Octavia would refuse
+	stalled,           // before poolInError, whose repair would hold up the amphora's failover
+	drainNeedless,     // put back a member whose Machine stays after all
+	memberDeparting,   // before unreadable and the waits below: the server loses etcd within seconds
+	unreadable,        // before every write of the pool's tags
+	poolInError,       // a pool in ERROR locks CAPO out too, so it is repaired even if nothing else is due
+	probeUnsafe,       // before wrongTiming, which may wait for CAPO
+	passesUnrecorded,  // remember which members have passed the probe
+	wrongTiming,       // before wrongProbe: CAPO must be done and asleep while the monitor is swapped
+	tagsNotHandedOver, // give a new monitor the tags of the one before it
+	wrongAlgorithm,    // before wrongProbe, which may decline for hours
+	wrongProbe,        // start a swap, or say why not
+	inSync,            // always decides
+}
+
+// restoreRules undo everything. They have safety rules of their own, since a
+// restore does not see a trial to its end, and puts back every drained member.
+var restoreRules = []rule{
+	untouched, // before poolEmptied: someone else's probe is not ours to withdraw
+	leftPending, busy, monitorMissing, withdrawalUnfinished, drainUnsafe, poolEmptied,
+	pausedUnlessOnTrial, broken, stalled, unreadable, poolInError,
+	stillDrained,      // put every member back
+	probeNotRestored,  // before timingNotRestored: CAPO undoes our timings, but never our probe
+	timingNotRestored, // release the spec, or update the monitor
+	tagsNotHandedOver, // before poolNotRestored, which forgets the old monitor's tags
+	poolNotRestored,   // after all else, since it removes the record of what to restore
+}
+
+// Decide returns the one next thing to do.
+func Decide(in Input) Decision {
+	s := newSituation(in)
+	for _, rule := range s.rules() {
+		d := rule(s)
+		if d == nil {
+			continue
+		}
+		// Each of the first three may put another step ahead of the rule's own.
+		d = s.undrainedFirst(d)
+		d = s.monitorRepairedFirst(d)
+		d = s.poolRepairedFirst(d)
+		d = s.unlessHeldBack(d)
+		d = s.unlessFighting(d)
+		return *s.withNextLook(d)
+	}
+	return *s.withNextLook(settle(lb.Restored, "the original settings are in place"))
+}
+
+func (s *situation) rules() []rule {
+	switch {
+	case s.Cluster.Deleting:
+		return []rule{deleting}
+	case s.Want.Restore && !s.SafetyOnly:
+		return restoreRules
+	case s.Want.Restore:
+		return slices.Concat([]rule{untouched}, safetyRules, []rule{changesPostponed})
+	case s.Want.GuardOnly:
+		return slices.Concat([]rule{untouched}, safetyRules)
+	case s.SafetyOnly:
+		return slices.Concat(safetyRules, []rule{changesPostponed})
+	}
+	return slices.Concat(safetyRules, tuningRules)
+}
+
+// changesPostponed stands in for the tuning rules where none of their steps may be taken.
+func changesPostponed(s *situation) *Decision {
+	if s.Want.Restore {
+		return postponed()
+	}
+	for _, rule := range tuningRules {
+		switch d := rule(s); {
+		case d == nil:
+		case d.Verdict == Act || d.Reason == lb.WaitingForTurn:
+			return postponed()
+		default:
+			return d
+		}
+	}
+	return nil
+}
+
+func postponed() *Decision {
+	return wait(lb.SafetyOnly, lookAgain, "changes wait until lbhealth holds its lease again; its probe is still withdrawn if it empties the pool")
+}

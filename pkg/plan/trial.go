@@ -1,0 +1,86 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/tuning"
+)
+
+// trialUnfinished carries a recorded trial to its end, one way or the other.
+func trialUnfinished(s *situation) *Decision {
+	if s.Snapshot.Provisioning == lb.Failed || len(s.memory.unknown) > 0 {
+		return nil
+	}
+	switch s.phase() {
+	case Recorded:
+		return s.beginTrial(s.memory.trial)
+	case OnTrial:
+		return s.judge(s.memory.trial)
+	}
+	return nil
+}
+
+// beginTrial makes way for the probe, if this pass recorded the trial and has
+// not tried yet. Otherwise CAPO made a monitor first, or lbhealth stopped.
+func (s *situation) beginTrial(t *trial) *Decision {
+	pass := s.Progress.pass
+	if pass.armed && !pass.deleted && !pass.updated {
+		if s.monitor.Type == t.probe.Type {
+			return s.update(t.probe, lb.WrongProbe).committing()
+		}
+		return s.remove(lb.WrongProbe)
+	}
+	if d := poolEmptied(s); d != nil {
+		return d
+	}
+	if s.SafetyOnly && !pass.armed {
+		return postponed() // it may be the trial of a leader that we cannot see
+	}
+	reason := lb.SwapInterrupted
+	if pass.unsupported {
+		reason = lb.ProviderLacksHTTPS
+	}
+	m := s.memory.reject(t.probe, reason, "", s.Now, s.Options.RequalifyAfter)
+	return s.remember(m, reason, "%s %s", t.probe, rejections[reason])
+}
+
+// judge watches the probe for as long as it could take a member to fail it and
+// Octavia to say so. Members start at full health, so an early ONLINE proves nothing.
+func (s *situation) judge(t *trial) *Decision {
+	if !s.monitor.Working() {
+		if d := s.unlessFighting(s.update(t.probe, lb.MonitorInError)); d.Verdict == Act {
+			return d.committing()
+		}
+		return s.withdraw(lb.TrialFailed, "Octavia cannot put %s in force", t.probe)
+	}
+	served := func(m lb.Member) bool { return slices.Contains(t.serving, shortID(m.ID)) && !s.departing(m) }
+	failed := s.pool.Count(func(m lb.Member) bool { return served(m) && m.Failing() })
+	switch {
+	case s.statusesRefuted():
+	case failed > t.spare || emptied(s.pool):
+		return s.withdraw(lb.TrialFailed, "%d of the %d members that served before fail %s", failed, len(t.serving), t.probe)
+	case s.Progress.dark || s.endpointKeepsClosing():
+		return s.withdraw(lb.TrialFailed, "the API endpoint stopped answering under %s", t.probe)
+	}
+	if s.tuning() && s.Want.Settings.Type == lb.TCP {
+		return s.replace(lb.WrongProbe) // the operator has changed their mind, which says nothing of the probe
+	}
+	if d := memberDeparting(s); d != nil {
+		return d
+	}
+	length := tuning.Predict(s.Want.Model, s.monitor.Settings, s.Snapshot.ConnectTimeout).WorstDetect() + 2*s.Options.Heartbeat
+	elapsed := s.elapsed(s.Progress.trialSince)
+	proven := s.pool.Count(lb.Member.Healthy) > 0
+	switch {
+	case elapsed < length || !proven && elapsed < 2*length:
+		return wait(lb.OnTrial, pollAgain, "watching the members under %s for %s", s.monitor, length)
+	case !proven:
+		return s.withdraw(lb.TrialFailed, "Octavia shows no member passing %s", t.probe)
+	}
+	m := s.memory.trialPassed().handedOver(s.monitor)
+	m.passes = s.passesOf(func(m lb.Member) bool {
+		return s.hasPassed(m) || m.Healthy() && slices.Contains(t.serving, shortID(m.ID))
+	})
+	return s.remember(m, lb.TrialPassed, "end the trial: the members pass %s", s.monitor)
+}
