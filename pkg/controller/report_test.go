@@ -91,7 +91,7 @@ func TestACloudInTroubleHaltsItsRollOut(t *testing.T) {
 		"Octavia refuses to probe": swapping(simcloud.Fault{Status: http.StatusNotImplemented}),
 	} {
 		simulate(t, name, func(t *testing.T) {
-			h := newHarness(t, "a", "b", "c", "d", "e", "f", "g", "h")
+			h := newHarness(t, "a", "b", "c", "d", "e", "f", "g", "h").with(func(o *Options) { o.MaxTrials = 3 })
 			trouble(h)
 			h.start()
 			time.Sleep(45 * time.Minute)
@@ -101,7 +101,7 @@ func TestACloudInTroubleHaltsItsRollOut(t *testing.T) {
 					swapped[w.LoadBalancerID] = true
 				}
 			}
-			if len(swapped) < 2 || len(swapped) > 4 || h.metric("cluster_state", string(lb.RolloutHalted)) != float64(8-len(swapped)) {
+			if len(swapped) < 3 || len(swapped) > 5 || h.metric("cluster_state", string(lb.RolloutHalted)) != float64(8-len(swapped)) {
 				t.Errorf("%d of 8 lost their monitor, and %g are halted", len(swapped), h.metric("cluster_state", string(lb.RolloutHalted)))
 			}
 		})

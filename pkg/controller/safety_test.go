@@ -109,7 +109,8 @@ func TestStatusesAndTheEndpointCheckEachOther(t *testing.T) {
 		})
 		time.Sleep(10 * time.Minute)
 		h.expectNoWrites()
-		h.failsOpenWithin(failOpenLimit, "a")
+		h.balancer["a"].SetAnswer(simcloud.Unauthorized)
+		h.within(15*time.Second, "the probe's end, once the endpoint agrees", func() bool { return h.pool("a").Applied == nil })
 	})
 }
 

@@ -226,7 +226,8 @@ func TestSecretsAreReadAFewAtATime(t *testing.T) {
 		h, names := newFleet(t, 40, 40)
 		h.settled()
 		h.locked(func() { h.secretTakes, h.mostReads = time.Minute, 0 })
-		h.fillBacklog(names)
+		h.fillBacklog(names[:39])
+		h.fillBacklog(names[39:])
 		h.locked(func() {
 			if h.mostReads != 16 {
 				t.Errorf("%d reads at once", h.mostReads)

@@ -240,7 +240,7 @@ func (w *worker) nextPass(o engine.Outcome) time.Duration {
 func (w *worker) retryDelay() time.Duration {
 	w.failures++
 	longest := 2 * time.Minute
-	if w.inbox.leastPriority() > lb.Backlog && w.access.client() != nil {
+	if w.inbox.leastPriority() > lb.Backlog {
 		longest = 10 * time.Second
 	}
 	return jittered(min(time.Second<<min(w.failures, 10), longest))

@@ -32,7 +32,7 @@ type change struct {
 // pendingSpell is a time for which the load balancer, or a part of it, has been pending.
 type pendingSpell struct {
 	since, lastSeen time.Time
-	// failedBefore names the parts that were in ERROR already.
+	// failedBefore names the parts that have been in ERROR throughout.
 	failedBefore []string
 	// urgent is set if it began with an urgent write of ours.
 	urgent bool
@@ -48,6 +48,9 @@ type stall struct {
 func (p *Progress) sawPending(now time.Time, s lb.Snapshot) {
 	failed := failedParts(s)
 	if s.Busy() {
+		if !p.pending.lastSeen.IsZero() { // a reading can straddle the change's end, and show its failure early
+			failed = slices.DeleteFunc(failed, func(part string) bool { return !slices.Contains(p.pending.failedBefore, part) })
+		}
 		mark(&p.pending.since, now, true)
 		p.pending.lastSeen, p.pending.failedBefore = now, failed
 		return

@@ -21,6 +21,7 @@ func TestAChangeThatStalls(t *testing.T) {
 	check(t, []row{
 		{"a quick failure is repaired", given(stalls(time.Minute)), repairs},
 		{"a slow one is not", given(stalls(2 * time.Minute)), stuck},
+		{"even if a reading straddles its end", given(pending, after(3*time.Minute), after(0), poolError, after(0), active), stuck},
 		{"for hours", given(stalls(10*time.Minute), after(239*time.Minute)), stuck},
 		{"and then it is", given(stalls(10*time.Minute), after(4*time.Hour)), repairs},
 		{"or after a failover", given(stalls(10*time.Minute), after(time.Minute), failover), repairs},
