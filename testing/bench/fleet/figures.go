@@ -56,6 +56,7 @@ type writeCount struct {
 type reactions struct {
 	Metrics  []float64 `json:"failureToMetricsSeconds"`
 	FailOpen []float64 `json:"failOpenSeconds"`
+	Serving  []float64 `json:"failureToServingSeconds"`
 	Drain    []float64 `json:"drainSeconds"`
 	// RequestsPerSecond is what each of the clouds tried got meanwhile.
 	RequestsPerSecond []float64 `json:"requestsPerSecond"`

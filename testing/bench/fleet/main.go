@@ -120,7 +120,7 @@ func run(ctx context.Context) error {
 // measure takes one fleet through every phase. Each starts from where the last left it.
 func measure(ctx context.Context, o options, n int) (figures, error) {
 	log.Printf("%d clusters: create", n)
-	w, err := newWorld(ctx, n)
+	w, err := newWorld(ctx, layout{clouds: cloudCount, projects: n / perProject, perProject: perProject})
 	if err != nil {
 		return figures{}, err
 	}

@@ -19,6 +19,8 @@ const (
 	// drainSpacing lets the readings that follow one drain end before the cloud's next, which would queue behind them.
 	drainSpacing  = 2 * time.Second
 	reactionLimit = 2 * time.Minute
+	// sampleEvery is how often a pool's data plane is looked at, and so the error of a time that is read from it.
+	sampleEvery = 50 * time.Millisecond
 	// hangLead lets two polls time out, after which every cluster of the hung cloud tries for itself.
 	hangLead = 42 * time.Second
 )
@@ -66,7 +68,7 @@ func (b *bench) react(ctx context.Context) (r reactions, err error) {
 	if r.Drain, err = b.timeDrains(ctx, projects); err != nil {
 		return r, err
 	}
-	if r.Metrics, r.FailOpen, err = b.timeFailures(ctx, projects); err != nil {
+	if err := b.timeFailures(ctx, projects, &r); err != nil {
 		return r, err
 	}
 	for _, c := range clouds {
@@ -98,39 +100,59 @@ func (b *bench) timeDrains(ctx context.Context, projects []*project) ([]float64,
 	return seconds, group.Wait()
 }
 
-// timeFailures fails one member of one cluster in each project, and every member
-// of another. Octavia shows both just after the project's list has been made,
-// which is the worst moment, and leaves no luck in a comparison.
-func (b *bench) timeFailures(ctx context.Context, projects []*project) (toMetrics, toTCP []float64, err error) {
-	toTCP = make([]float64, len(projects))
+// timeFailures fails one member of one cluster in each project, and every member of another.
+// lbhealth can learn of that from the project's list or from the cluster's endpoint, so it comes
+// just after both have been asked. That is the worst moment, and leaves no luck in a comparison.
+func (b *bench) timeFailures(ctx context.Context, projects []*project, r *reactions) error {
+	r.Serving, r.FailOpen = make([]float64, len(projects)), make([]float64, len(projects))
 	group, ctx := errgroup.WithContext(ctx)
 	degraded := make([]failure, len(projects))
 	for i, p := range projects {
-		one, all := failure{p.take(), make(chan time.Time, 1)}, failure{p.take(), make(chan time.Time, 1)}
-		degraded[i] = one
+		degraded[i] = failure{p.take(), make(chan time.Time, 1)}
+		emptied := make(chan failure, 1)
 		p.cloud.afterList.Store(p.id, func() {
-			one.show(1, lb.Degraded)
+			degraded[i].show(1, lb.Degraded)
+			all := failure{p.takeLastProbed(), make(chan time.Time, 1)}
 			all.show(3, lb.Down)
+			emptied <- all
 		})
-		group.Go(func() (err error) {
-			if err := b.controller.await(ctx, "a list", time.Second, reactionLimit, func() (bool, error) { return len(all.shown) > 0, nil }); err != nil {
+		group.Go(func() error {
+			err := b.controller.await(ctx, "a list", sampleEvery, reactionLimit, func() (bool, error) { return len(emptied) > 0, nil })
+			if err != nil {
 				return err
 			}
-			open := func(p *simcloud.Pool) bool { return p.Monitor != nil && p.Monitor.Type == lb.TCP }
-			toTCP[i], err = b.timeWrite(ctx, all.cluster, <-all.shown, "POST healthmonitors", open)
+			r.Serving[i], r.FailOpen[i], err = b.timeFailOpen(ctx, <-emptied)
 			return err
 		})
 	}
 	group.Go(func() (err error) {
-		toMetrics, err = b.timeMetrics(ctx, degraded)
+		r.Metrics, err = b.timeMetrics(ctx, degraded)
 		return err
 	})
-	err = group.Wait()
+	err := group.Wait()
 	for _, f := range degraded {
 		f.balancer.SetAnswer(simcloud.Ready)
 	}
-	return toMetrics, toTCP, err
+	return err
 }
+
+// timeFailOpen measures from a pool's failure until it serves again, and until Octavia accepts its TCP monitor.
+func (b *bench) timeFailOpen(ctx context.Context, f failure) (toServing, toTCP float64, err error) {
+	shown := <-f.shown
+	err = b.controller.await(ctx, f.balancer.Name+" to serve again", sampleEvery, reactionLimit, func() (bool, error) {
+		return serves(f.balancer.State().Pool()), nil
+	})
+	if err != nil {
+		return 0, 0, err
+	}
+	toServing = time.Since(shown).Seconds()
+	open := func(p *simcloud.Pool) bool { return p.Monitor != nil && p.Monitor.Type == lb.TCP }
+	toTCP, err = b.timeWrite(ctx, f.cluster, shown, "POST healthmonitors", open)
+	return toServing, toTCP, err
+}
+
+// serves is the data plane's word, which Octavia's statuses trail.
+func serves(p *simcloud.Pool) bool { return len(p.InRotation()) > 0 }
 
 // failure is a fault in one cluster, and when Octavia began to show it.
 type failure struct {

@@ -94,10 +94,19 @@ func (f figures) reactionRows() []row {
 			fmt.Sprintf("%.1f s; %.1f s in the hang, %.1f s in the roll-out", idle, hang, rollOut), max(idle, hang, rollOut) <= 15,
 		},
 		rolling("Fail-open", f.Idle.FailOpen, f.RollOut.FailOpen),
+		f.servingRow(),
 		rolling("Drain", f.Idle.Drain, f.RollOut.Drain),
 		hung("failure to metrics", f.Idle.Metrics, f.Hang.Metrics),
 		hung("fail-open", f.Idle.FailOpen, f.Hang.FailOpen),
 		hung("drain", f.Idle.Drain, f.Hang.Drain),
+	}
+}
+
+func (f figures) servingRow() row {
+	idle, hang, rollOut := slices.Max(f.Idle.Serving), slices.Max(f.Hang.Serving), slices.Max(f.RollOut.Serving)
+	return row{
+		"An empty pool serves again, worst", "<= 25 s",
+		fmt.Sprintf("%.1f s; %.1f s in the hang, %.1f s in the roll-out", idle, hang, rollOut), max(idle, hang, rollOut) <= 25,
 	}
 }
 

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
-	"net"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -15,18 +17,27 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/binary"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
 	"github.com/lbhealth/lbhealth/testing/kube"
-	"github.com/lbhealth/lbhealth/testing/member"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
 const routeList = "GET loadbalancers"
 
+// layout is the shape of a fleet, and the state in which it starts.
+type layout struct {
+	clouds, projects, perProject int
+	// monitor is on every load balancer, and its timing in every spec. Without it, both are as CAPO leaves them.
+	monitor *lb.Settings
+}
+
 // world is everything around the controller.
 type world struct {
+	layout                 layout
 	management             *kube.Management
+	certificate            *tls.Config
 	clouds                 []*cloud
 	clusters               []*cluster
 	kubeconfig, configPath string
@@ -44,7 +55,9 @@ type cloud struct {
 
 type project struct {
 	cloud *cloud
-	id    string
+	// name is also that of the namespace of the project's clusters.
+	name, id   string
+	cloudsYAML []byte
 	// capo is the session of the CAPO stand-in, which reaches the cloud in process.
 	capo *cloudapi.Client
 	// spare are the clusters that nothing has been done to yet.
@@ -55,11 +68,12 @@ type cluster struct {
 	project  *project
 	objects  *kube.Cluster
 	balancer *simcloud.LoadBalancer
+	endpoint *endpoint
 }
 
-func newWorld(ctx context.Context, n int) (*world, error) {
-	w := &world{}
-	if err := w.build(ctx, n); err != nil {
+func newWorld(ctx context.Context, l layout) (*world, error) {
+	w := &world{layout: l}
+	if err := w.build(ctx); err != nil {
 		w.close()
 		return nil, err
 	}
@@ -72,7 +86,7 @@ func (w *world) close() {
 	}
 }
 
-func (w *world) build(ctx context.Context, n int) (err error) {
+func (w *world) build(ctx context.Context) (err error) {
 	if w.management, err = kube.Start(ctx, generation); err != nil {
 		return err
 	}
@@ -84,64 +98,86 @@ func (w *world) build(ctx context.Context, n int) (err error) {
 	if err := w.writeConfig(""); err != nil {
 		return err
 	}
-	endpoint, err := member.Start("127.0.0.1:0")
-	if err != nil {
+	if w.certificate, err = sharedCertificate(); err != nil {
 		return err
 	}
-	w.closers = append(w.closers, endpoint.Close)
-	address, err := net.ResolveTCPAddr("tcp", endpoint.Address)
-	if err != nil {
-		return err
-	}
-	for range cloudCount {
+	for range w.layout.clouds {
 		c := &cloud{Cloud: simcloud.New(simcloud.Options{Latency: latency, ChangeTime: changeTime})}
 		c.SetHook(c.hook)
 		server := httptest.NewServer(c)
 		c.url, w.clouds, w.closers = server.URL, append(w.clouds, c), append(w.closers, server.Close)
 	}
-	for i := range n / perProject {
-		if err := w.addProject(ctx, w.clouds[i%cloudCount], "project-"+strconv.Itoa(i), address.Port); err != nil {
-			return err
-		}
+	if err := w.addProjects(ctx); err != nil {
+		return err
 	}
 	stopCAPO, err := w.startCAPO(ctx)
 	w.closers = append(w.closers, stopCAPO)
 	return err
 }
 
-// addProject makes a project and a namespace of the same name, and their clusters.
-func (w *world) addProject(ctx context.Context, c *cloud, name string, port int) error {
-	p := &project{cloud: c, id: c.Project(name).ID}
-	cloudsYAML := c.CloudsYAML(c.url, name)
-	auth, err := cloudapi.ReadAuth(cloudsYAML, "sim")
+// addProjects deals the projects out to the clouds. Their slow parts are made a few at a time.
+func (w *world) addProjects(ctx context.Context) error {
+	creating, creatingCtx := errgroup.WithContext(ctx)
+	creating.SetLimit(8)
+	for i := range w.layout.projects {
+		p := w.clouds[i%len(w.clouds)].addProject("project-" + strconv.Itoa(i))
+		creating.Go(func() error { return p.logIn(creatingCtx) })
+		for j := range w.layout.perProject {
+			c, spec, err := w.addCluster(ctx, p, "cluster-"+strconv.Itoa(j))
+			if err != nil {
+				return errors.Join(err, creating.Wait())
+			}
+			creating.Go(func() error { return w.createObjects(creatingCtx, c, spec) })
+		}
+	}
+	return creating.Wait()
+}
+
+func (c *cloud) addProject(name string) *project {
+	p := &project{cloud: c, name: name, id: c.Project(name).ID}
+	p.cloudsYAML = c.CloudsYAML(c.url, name)
+	c.projects = append(c.projects, p)
+	return p
+}
+
+func (p *project) logIn(ctx context.Context) error {
+	auth, err := cloudapi.ReadAuth(p.cloudsYAML, "sim")
 	if err != nil {
 		return err
 	}
-	if p.capo, err = cloudapi.Login(ctx, auth, c); err != nil {
+	p.capo, err = cloudapi.Login(ctx, auth, p.cloud)
+	return err
+}
+
+// addCluster makes a cluster's load balancer and endpoint, and describes the Kubernetes objects that go with them.
+func (w *world) addCluster(ctx context.Context, p *project, name string) (*cluster, kube.ClusterSpec, error) {
+	e, err := newEndpoint(w.certificate)
+	if err != nil {
+		return nil, kube.ClusterSpec{}, err
+	}
+	w.closers = append(w.closers, e.close)
+	spec := kube.ClusterSpec{Namespace: p.name, Name: name, CloudsYAML: p.cloudsYAML, CloudName: "sim", Host: "127.0.0.1", Port: e.port()}
+	var members []simcloud.MemberSpec
+	for m := range 3 {
+		machine := fmt.Sprintf("%s-control-plane-%d", name, m)
+		spec.Machines, members = append(spec.Machines, machine), append(members, simcloud.MemberSpec{Machine: machine})
+	}
+	balancer := p.cloud.AddLoadBalancer(simcloud.Spec{
+		Cluster: p.name + "/" + name, Project: p.name, Port: e.port(), Members: members, Monitor: w.layout.monitor,
+	})
+	spec.LoadBalancerID = balancer.ID
+	go e.serve(ctx, balancer)
+	c := &cluster{project: p, balancer: balancer, endpoint: e}
+	p.spare, w.clusters = append(p.spare, c), append(w.clusters, c)
+	return c, spec, nil
+}
+
+func (w *world) createObjects(ctx context.Context, c *cluster, spec kube.ClusterSpec) (err error) {
+	c.objects, err = w.management.CreateCluster(ctx, spec)
+	if err != nil || w.layout.monitor == nil {
 		return err
 	}
-	var creating errgroup.Group
-	creating.SetLimit(8)
-	for i := range perProject {
-		spec := kube.ClusterSpec{
-			Namespace: name, Name: "cluster-" + strconv.Itoa(i), CloudsYAML: cloudsYAML, CloudName: "sim", Host: "127.0.0.1", Port: port,
-		}
-		var members []simcloud.MemberSpec
-		for m := range 3 {
-			machine := fmt.Sprintf("%s-control-plane-%d", spec.Name, m)
-			spec.Machines, members = append(spec.Machines, machine), append(members, simcloud.MemberSpec{Machine: machine})
-		}
-		balancer := simcloud.Spec{Cluster: name + "/" + spec.Name, Project: name, Port: port, Members: members}
-		one := &cluster{project: p, balancer: c.AddLoadBalancer(balancer)}
-		spec.LoadBalancerID = one.balancer.ID
-		p.spare = append(p.spare, one)
-		creating.Go(func() (err error) {
-			one.objects, err = w.management.CreateCluster(ctx, spec)
-			return err
-		})
-	}
-	c.projects, w.clusters = append(c.projects, p), append(w.clusters, p.spare...)
-	return creating.Wait()
+	return c.objects.ApplyTiming(ctx, "lbhealth", w.layout.monitor.Timing)
 }
 
 func (w *world) writeConfig(settings string) error {
@@ -198,5 +234,14 @@ func (c *cloud) hook(r simcloud.Request) (fault simcloud.Fault) {
 func (p *project) take() *cluster {
 	c := p.spare[0]
 	p.spare = p.spare[1:]
+	return c
+}
+
+// takeLastProbed hands out the cluster that has longest to wait for its next endpoint probe.
+func (p *project) takeLastProbed() *cluster {
+	c := slices.MaxFunc(p.spare, func(a, b *cluster) int {
+		return cmp.Compare(a.endpoint.lastProbed.Load(), b.endpoint.lastProbed.Load())
+	})
+	p.spare = slices.DeleteFunc(p.spare, func(other *cluster) bool { return other == c })
 	return c
 }
