@@ -20,6 +20,9 @@ import (
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"lbhealth": main}) }
 
+// quickConfig gives the shortest trial there can be.
+const quickConfig = "providers: {amphora: {timings: {delay: 1, timeout: 1, maxRetries: 1, maxRetriesDown: 1}}}"
+
 // world is a script's simulated cloud, and the stand-in API server that its load balancers' addresses lead to.
 type world struct {
 	cloud    *simcloud.Cloud
@@ -52,8 +55,7 @@ func setUp(env *testscript.Env) error {
 	env.Setenv("OS_CLOUD", "sim")
 	return errors.Join(
 		os.WriteFile(filepath.Join(env.WorkDir, "clouds.yaml"), w.cloud.CloudsYAML(server.URL, simcloud.DefaultProject), 0o600),
-		// The shortest trial there can be.
-		os.WriteFile(filepath.Join(env.WorkDir, "quick.yaml"), []byte("providers: {amphora: {timings: {delay: 1, timeout: 1, maxRetries: 1, maxRetriesDown: 1}}}"), 0o600),
+		os.WriteFile(filepath.Join(env.WorkDir, "quick.yaml"), []byte(quickConfig), 0o600),
 	)
 }
 

@@ -26,7 +26,8 @@ const (
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
-// Run carries out one command line and returns its exit code.
+// Run carries out one command line and returns its exit code. The end of ctx
+// asks the command to stop, and so does a failed write to stdout or stderr.
 func Run(ctx context.Context, version string, args []string, stdout, stderr io.Writer) int {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		version = cmp.Or(version, info.Main.Version)
@@ -47,9 +48,7 @@ Exit codes: 0 done, 1 an error, 2 not as wanted.`,
 		newCheckCommand(), newRunCommand(version), newConfigCommand(), newVersionCommand(version),
 	)
 	root.SetArgs(args)
-	root.SetOut(stdout)
-	root.SetErr(stderr)
-	err := root.ExecuteContext(ctx)
+	err := executeWatchingOutput(ctx, root, stdout, stderr)
 	if err == nil {
 		return 0
 	}

@@ -66,6 +66,9 @@ func newStatusCommand() *cobra.Command {
 }
 
 func isTerminal(w io.Writer) bool {
+	if watched, ok := w.(*watchedWriter); ok {
+		w = watched.Writer
+	}
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
