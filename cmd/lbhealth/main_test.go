@@ -34,7 +34,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata", Setup: setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "lb": addLoadBalancer, "members": setMembers, "writes": writes, "pool": showPool,
+			"exits": exits, "lb": addLoadBalancer, "members": setMembers, "writes": writes, "pool": showPool, "hang": hang,
 			"endpoint": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Check(worldOf(ts).endpoint.Set(member.Mode(args[0])))
 			},
@@ -100,6 +100,16 @@ func setMembers(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(err)
 		worldOf(ts).named[args[0]].SetAnswer(answer, i)
 	}
+}
+
+// hang ROUTE makes the cloud leave such requests unanswered, and answer all others.
+func hang(ts *testscript.TestScript, _ bool, args []string) {
+	worldOf(ts).cloud.SetHook(func(r simcloud.Request) simcloud.Fault {
+		if r.Route == args[0] {
+			return simcloud.Fault{Delay: time.Minute}
+		}
+		return simcloud.Fault{}
+	})
 }
 
 // writes asserts that Octavia has had a write since the last call, or with ! that it has not.

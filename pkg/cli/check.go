@@ -73,16 +73,24 @@ func (c *checker) run(cmd *cobra.Command) error {
 	ctx, cancel := context.WithTimeout(cmd.Context(), c.timeout)
 	defer cancel()
 	v, err := c.round(ctx)
-	if err != nil {
+	expired := errors.Is(ctx.Err(), context.DeadlineExceeded)
+	switch {
+	case err != nil && expired:
+		c.warn(err.Error()) // it tells what did not answer
+		v = verdict{TimedOut: true, Results: []checked{}}
+	case err != nil:
 		return err
-	}
-	if c.wait {
+	case c.wait:
 		v = c.untilStable(ctx, v)
+	case expired && !v.Passed:
+		v.TimedOut = true
 	}
 	if err := cmp.Or(cmd.Context().Err(), c.print(cmd.OutOrStdout(), v)); err != nil {
 		return err
 	}
 	switch {
+	case v.TimedOut: // before the errors, which the timeout itself may have caused
+		return exitNotAsWanted
 	case slices.ContainsFunc(v.Results, func(r checked) bool { return r.Error != "" }):
 		return exitError
 	case !v.Passed:
@@ -182,8 +190,11 @@ func (c *checker) print(w io.Writer, v verdict) error {
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", r.Cluster, check.Name, check.Status, check.Message)
 		}
 	}
-	if v.TimedOut {
+	switch {
+	case v.TimedOut && c.wait:
 		fmt.Fprintf(table, "\nTimed out: the checks did not hold for %s within %s.\n", c.stableFor, c.timeout)
+	case v.TimedOut:
+		fmt.Fprintf(table, "\nTimed out: the checks did not finish within %s.\n", c.timeout)
 	}
 	return table.Flush()
 }
