@@ -20,7 +20,7 @@ func newConfigCommand() *cobra.Command {
 		Use:     "check FILE",
 		Short:   "Report every problem in a config file (offline)",
 		Example: "  lbhealth config check deploy/config.example.yaml",
-		Args:    cobra.ExactArgs(1),
+		Args:    cobra.MatchAll(cobra.ExactArgs(1), refuseBlankName),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, err := config.Load(args[0])
 			if err != nil {

@@ -41,7 +41,7 @@ type job struct {
 // command returns a command that takes targets, and runs with the job prepared.
 func (j *job) command(name, short, example string, run func(*cobra.Command) error) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: name + " [CLUSTER]", Short: short, Example: example, Args: cobra.MaximumNArgs(1),
+		Use: name + " [CLUSTER]", Short: short, Example: example, Args: cobra.MatchAll(cobra.MaximumNArgs(1), refuseBlankName),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := j.prepare(cmd, args); err != nil {

@@ -39,12 +39,14 @@ func Run(ctx context.Context, version string, args []string, stdout, stderr io.W
 
 Exit codes: 0 done, 1 an error, 2 not as wanted.`,
 		SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRunE: refuseHugeDurations,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		newComputeCommand(), newPlanCommand(), newApplyCommand(), newRestoreCommand(), newStatusCommand(),
+		refusingBlankTargets(newApplyCommand()), refusingBlankTargets(newRestoreCommand()),
+		newComputeCommand(), newPlanCommand(), newStatusCommand(),
 		newCheckCommand(), newRunCommand(version), newConfigCommand(), newVersionCommand(version),
 	)
 	root.SetArgs(args)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -67,10 +66,7 @@ func newRunCommand(version string) *cobra.Command {
 
 func (r *runner) run(cmd *cobra.Command, _ []string) error {
 	o := &r.options
-	if o.SyncPeriod <= 0 || o.PollInterval <= 0 || o.ProbeInterval < 0 || o.MaxTrials < 1 {
-		return errors.New("--sync-period, --poll-interval and --max-trials must be above 0, and --endpoint-probe-interval not below")
-	}
-	err := r.targets.validate()
+	err := r.validate()
 	if err != nil {
 		return err
 	}

@@ -76,8 +76,9 @@ func (t *targetFlags) validate() error {
 	switch {
 	case t.port < 0 || t.port > 65535:
 		return fmt.Errorf("--port: %d is not between 1 and 65535", t.port)
-	case !(t.clouds.RequestsPerSecond > 0 && t.clouds.RequestsPerSecond <= 1e6):
-		return errors.New("--cloud-qps must be above 0, and at most a million")
+	case !(t.clouds.RequestsPerSecond >= 0.001 && t.clouds.RequestsPerSecond <= 1e6):
+		// Waits are multiples of 1/qps seconds, which must fit a time.Duration.
+		return errors.New("--cloud-qps must be at least 0.001, and at most a million")
 	case t.plan.Heartbeat <= 0 || t.plan.RequalifyAfter <= 0:
 		return errors.New("--heartbeat and --requalify-after must be above 0")
 	}
