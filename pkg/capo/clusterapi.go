@@ -55,6 +55,9 @@ type controlPlane struct {
 
 func (c *controlPlane) DeepCopyObject() runtime.Object { return c }
 
+// maxShutdownDelay keeps a tenant's value far from overflow. A longer one counts as unreadable.
+const maxShutdownDelay = 365 * 24 * time.Hour
+
 func parseControlPlane(u *unstructured.Unstructured) *controlPlane {
 	status := get[map[string]any](u.Object, "status")
 	// Ready and available counts are left out: they also fall when a machine is merely sick.
@@ -69,7 +72,7 @@ func parseControlPlane(u *unstructured.Unstructured) *controlPlane {
 	}
 	if text, set := args["shutdown-delay-duration"]; !set {
 		plane.shutdownDelay = new(time.Duration)
-	} else if delay, err := time.ParseDuration(text); err == nil && delay >= 0 {
+	} else if delay, err := time.ParseDuration(text); err == nil && delay >= 0 && delay <= maxShutdownDelay {
 		plane.shutdownDelay = &delay
 	}
 	return plane

@@ -215,8 +215,9 @@ func TestJoinFollowsEachField(t *testing.T) {
 		"args as a map": {changes{plane: args(`{anonymous-auth: "false", shutdown-delay-duration: 1m10s}`)}, hardened},
 		"args as a list": {changes{plane: args(`[{name: anonymous-auth, value: "true"}, {name: anonymous-auth, value: "False"},
   {name: shutdown-delay-duration, value: 70s}]`)}, hardened},
-		"anonymous on":        {changes{plane: args(`{anonymous-auth: "true"}`)}, nothing},
-		"an unreadable delay": {changes{plane: args(`{shutdown-delay-duration: "15"}`)}, unknownDelay},
+		"anonymous on":         {changes{plane: args(`{anonymous-auth: "true"}`)}, nothing},
+		"a delay of centuries": {changes{plane: args(`{shutdown-delay-duration: 2562047h}`)}, unknownDelay},
+		"an unreadable delay":  {changes{plane: args(`{shutdown-delay-duration: "15"}`)}, unknownDelay},
 	} {
 		want := joined(t, infraV1beta1, changes{})
 		tc.effect(want)
