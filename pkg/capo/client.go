@@ -92,6 +92,8 @@ type Client struct {
 	dynamic   dynamic.Interface
 	core      corev1client.CoreV1Interface
 	defaultCA []byte
+	secrets   secretSlots
+	bundles   bundleLedger
 	// layout is the last one discovered.
 	layout       atomic.Pointer[layout]
 	recheckEvery time.Duration
@@ -110,7 +112,7 @@ func NewClient(cfg *rest.Config, defaultCA []byte) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configure the Kubernetes client: %w", err)
 	}
-	c := &Client{defaultCA: defaultCA, recheckEvery: 15 * time.Second}
+	c := &Client{defaultCA: defaultCA, secrets: newSecretSlots(), recheckEvery: 15 * time.Second}
 	if c.dynamic, err = dynamic.NewForConfigAndClient(cfg, httpClient); err == nil {
 		c.core, err = corev1client.NewForConfigAndClient(cfg, httpClient)
 	}

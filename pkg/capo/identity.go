@@ -1,6 +1,7 @@
 package capo
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -42,11 +43,16 @@ func (c *Client) Credentials(ctx context.Context, cluster Cluster) (credentials.
 	if err != nil {
 		return credentials.Credentials{}, err
 	}
-	secret, err := c.core.Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+	creds, err := c.readSecret(ctx, namespace, name, id)
 	if err != nil {
-		return credentials.Credentials{}, fmt.Errorf("get Secret %s: %w", key(namespace, name), unusable(classify(err)))
+		return credentials.Credentials{}, err
 	}
-	return credentials.FromSecret(key(namespace, name), secret.Data, id.CloudName, id.Region, c.defaultCA)
+	if bytes.Equal(creds.CACert, c.defaultCA) { // the operator's own bundle is no tenant's doing
+		c.bundles.release(cluster.Key())
+	} else if err := c.bundles.hold(cluster, creds); err != nil {
+		return credentials.Credentials{}, err
+	}
+	return creds, nil
 }
 
 func (c *Client) secretOf(ctx context.Context, id Identity) (namespace, name string, err error) {

@@ -61,14 +61,18 @@ type Credentials struct {
 func (c Credentials) Fingerprint() string {
 	hash := sha256.New()
 	// Quoting keeps the fields apart.
-	fmt.Fprintf(hash, "%t %q", c.Insecure, []string{
+	fmt.Fprintf(hash, "%t %q", c.Insecure, append(c.login(), string(c.CACert), string(c.ClientCert), string(c.ClientKey)))
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// login lists the fields that say who logs in, and where.
+func (c Credentials) login() []string {
+	return []string{
 		c.AuthURL, c.UserID, c.Username, c.Password, c.UserDomainID, c.UserDomainName, c.Token,
 		c.ApplicationCredentialID, c.ApplicationCredentialName, c.ApplicationCredentialSecret,
 		c.ProjectID, c.ProjectName, c.ProjectDomainID, c.ProjectDomainName,
 		c.Region, c.Interface, c.Endpoint,
-		string(c.CACert), string(c.ClientCert), string(c.ClientKey),
-	})
-	return hex.EncodeToString(hash.Sum(nil))
+	}
 }
 
 // String names the source and nothing else.

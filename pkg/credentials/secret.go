@@ -42,6 +42,9 @@ func FromSecret(secret string, data map[string][]byte, cloudName, region string,
 	if err == nil {
 		err = c.capoConnection(entry, region)
 	}
+	if err == nil {
+		err = c.checkLoginSize()
+	}
 	if err != nil {
 		return Credentials{}, Unusable(fmt.Errorf("%s: %w", source, err))
 	}
@@ -57,6 +60,9 @@ func secretEntry(data map[string][]byte, cloudName string) (tree, error) {
 	content, ok := data[cloudsKey]
 	if !ok {
 		return nil, errors.New("the Secret has no key " + cloudsKey)
+	}
+	if err := checkParsingCost(content); err != nil {
+		return nil, fmt.Errorf("%s: %w", cloudsKey, err)
 	}
 	file, err := parseTree(content)
 	if err != nil {

@@ -1,0 +1,116 @@
+package capo
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lbhealth/lbhealth/pkg/credentials"
+)
+
+// setSecret serves the Secret "cloud", and returns a function that gives clusters that use it.
+func (s *server) setSecret(namespace string, ca []byte) func(name, region string) Cluster {
+	secret := corev1.Secret{Data: map[string][]byte{
+		"clouds.yaml": []byte(`clouds: {lab: {auth: {auth_url: "https://keystone.test/v3", token: t, project_id: p}}}`),
+		"cacert":      ca,
+	}}
+	secret.APIVersion, secret.Kind = "v1", "Secret"
+	s.set("/api/v1/namespaces/"+namespace+"/secrets/cloud", secret)
+	return func(name, region string) Cluster {
+		c := Cluster{Namespace: namespace, Identity: Identity{Namespace: namespace, Type: "Secret", Name: "cloud", CloudName: "lab", Region: region}}
+		c.Object.Namespace, c.Object.Name = namespace, name
+		return c
+	}
+}
+
+func TestASecretWaitsForASlot(t *testing.T) {
+	s, client := newServer(t)
+	cluster := s.setSecret("ns", nil)("demo", "")
+	for slots, size := range map[*semaphore.Weighted]int64{client.secrets.inFlight: maxSecretsInFlight, client.secrets.parsing: maxSecretsParsing} {
+		if !slots.TryAcquire(size) {
+			t.Fatal("an earlier read has kept its slot")
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		_, err := client.Credentials(ctx, cluster)
+		cancel()
+		if !errors.Is(err, ErrUnavailable) || errors.Is(err, credentials.ErrUnusable) {
+			t.Errorf("with all %d slots taken: got %v, want no verdict on the Secret", size, err)
+		}
+		slots.Release(size)
+		if _, err := client.Credentials(t.Context(), cluster); err != nil {
+			t.Errorf("with the slots free: %v", err)
+		}
+	}
+}
+
+func bundleOf(t *testing.T, size int) []byte {
+	public, private, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, public, private)
+	if err != nil {
+		t.Fatal(err)
+	}
+	bundle := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+	return append(bundle, bytes.Repeat([]byte("#"), size-len(bundle))...)
+}
+
+func TestANamespacesBundlesAreBounded(t *testing.T) {
+	s, client := newServer(t)
+	bundle := bundleOf(t, 1<<20)
+	greedy, neighbour := s.setSecret("greedy", bundle), s.setSecret("neighbour", bundle)
+	mustRead := func(what string, cluster Cluster) {
+		t.Helper()
+		if _, err := client.Credentials(t.Context(), cluster); err != nil {
+			t.Fatalf("%s: %v", what, err)
+		}
+	}
+	// Each region makes another login.
+	for i := range maxBundles / len(bundle) {
+		mustRead("within the limit", greedy(fmt.Sprint("c", i), fmt.Sprint("region", i)))
+	}
+	_, err := client.Credentials(t.Context(), greedy("extra", "new"))
+	if !errors.Is(err, credentials.ErrUnusable) || !strings.Contains(err.Error(), "namespace greedy take more than 32 MiB") {
+		t.Errorf("over the limit: got %v", err)
+	}
+	mustRead("a changed login", greedy("c0", "changed"))
+	mustRead("a shared login", greedy("twin", "region1"))
+	mustRead("another namespace", neighbour("extra", "new"))
+	client.bundles.release("greedy/c2")
+	mustRead("after a cluster has gone", greedy("extra", "new"))
+}
+
+func TestADeletedClusterFreesItsBundle(t *testing.T) {
+	s, client := newServer(t)
+	s.setCRD(t, infraCRD, "v1beta1")
+	s.setCRD(t, clusterCRD, "v1beta2")
+	s.setList(infraV1beta1s, object(t, infraV1beta1))
+	s.setList(clusterV1beta2s, object(t, clusterV1beta2))
+	next := startWatch(t, client)
+	cluster := *next().cluster
+	next() // synced
+	whole := credentials.Credentials{Token: "first", CACert: make([]byte, maxBundles)}
+	if err := client.bundles.hold(cluster, whole); err != nil {
+		t.Fatal(err)
+	}
+	s.send(infraV1beta1s, "DELETED", object(t, infraV1beta1))
+	if r := next(); r.cluster != nil {
+		t.Fatalf("got %+v, want the deletion", r)
+	}
+	cluster.Object.Name, whole.Token = "successor", "second"
+	if err := client.bundles.hold(cluster, whole); err != nil {
+		t.Error(err)
+	}
+}
