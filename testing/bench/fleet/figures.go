@@ -62,6 +62,22 @@ type reactions struct {
 	RequestsPerSecond []float64 `json:"requestsPerSecond"`
 }
 
+// outageFigures is what was measured in one outage scenario.
+type outageFigures struct {
+	Scenario      string  `json:"scenario"`
+	Clusters      int     `json:"clusters"`
+	TargetSeconds float64 `json:"targetSeconds"`
+	// LoadAverage is the machine's, at the end.
+	LoadAverage float64 `json:"loadAverage"`
+	// Failed counts the pools whose members all failed their checks, and Emptied those of them that ran out of members.
+	Failed  int `json:"poolsFailed"`
+	Emptied int `json:"poolsEmptied"`
+
+	LongestEmpty    span `json:"longestEmpty"`
+	MedianEmpty     span `json:"medianEmpty"`
+	LongestUntilTCP span `json:"longestUntilTCP"`
+}
+
 func median(samples []float64) float64 {
 	sorted := slices.Sorted(slices.Values(samples))
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2

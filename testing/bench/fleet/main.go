@@ -1,7 +1,7 @@
 // Command fleet measures the real lbhealth binary on a large fleet: a real
 // kube-apiserver, with stand-ins for the clouds, for CAPO and for the clusters'
 // API endpoints. docs/performance.md describes the method. It needs Linux, and
-// etcd and kube-apiserver on PATH.
+// etcd and kube-apiserver on PATH. It exits with 1 if a target is missed.
 package main
 
 import (
@@ -38,10 +38,17 @@ const (
 	syncPeriod    = 30 * time.Minute
 )
 
+// These names stand for several scenarios each.
+const (
+	sizedFleets = "sized"
+	allOutages  = "outages"
+)
+
 var generation = kube.CAPO014
 
 type options struct {
 	sizes       []int
+	outages     []outage
 	rest        time.Duration
 	trials, qps int
 	binary      string
@@ -60,7 +67,8 @@ func main() {
 
 func parseFlags() (options, error) {
 	var o options
-	sizes := flag.String("clusters", "300,3000", "fleet `sizes`, each a multiple of 150")
+	scenarios := flag.String("scenario", sizedFleets+","+allOutages, "`names` of what to run, from: "+strings.Join(scenarioNames(), ", "))
+	sizes := flag.String("clusters", "300,3000", "`sizes` of the sized fleets, each a multiple of 150")
 	flag.DurationVar(&o.rest, "rest", 2*scrapeEvery, "how long to watch the controller at rest")
 	flag.IntVar(&o.trials, "converge-trials", 100, "--max-trials while the fleet converges")
 	flag.IntVar(&o.qps, "converge-qps", 150, "--cloud-qps while the fleet converges")
@@ -76,6 +84,9 @@ func parseFlags() (options, error) {
 	}
 	slices.Sort(o.sizes)
 	o.sizes = slices.Compact(o.sizes)
+	if err := o.choose(*scenarios); err != nil {
+		return o, err
+	}
 	switch {
 	case flag.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q; give sizes with -clusters", flag.Arg(0))
@@ -85,6 +96,35 @@ func parseFlags() (options, error) {
 		return o, errors.New("-converge-trials and -converge-qps must be above 0")
 	}
 	return o, nil
+}
+
+// choose keeps only the scenarios in a comma-separated list.
+func (o *options) choose(list string) error {
+	chosen := map[string]bool{}
+	for name := range strings.SplitSeq(list, ",") {
+		name = strings.TrimSpace(name)
+		if !slices.Contains(scenarioNames(), name) {
+			return fmt.Errorf("-scenario: %q is none of %s", name, strings.Join(scenarioNames(), ", "))
+		}
+		chosen[name] = true
+	}
+	if !chosen[sizedFleets] {
+		o.sizes = nil
+	}
+	for _, scenario := range outages {
+		if chosen[allOutages] || chosen[scenario.name] {
+			o.outages = append(o.outages, scenario)
+		}
+	}
+	return nil
+}
+
+func scenarioNames() []string {
+	names := []string{sizedFleets, allOutages}
+	for _, scenario := range outages {
+		names = append(names, scenario.name)
+	}
+	return names
 }
 
 func run(ctx context.Context) error {
@@ -106,12 +146,26 @@ func run(ctx context.Context) error {
 		r.add(f)
 		r.printLatest(os.Stdout)
 	}
+	if len(o.outages) > 0 {
+		all, err := measureOutages(ctx, o)
+		if err != nil {
+			return err
+		}
+		for _, f := range all {
+			r.addOutage(f)
+		}
+		r.printOutages(os.Stdout)
+	}
+	return errors.Join(writeJSON(r, o.jsonPath), r.verdict())
+}
+
+func writeJSON(r report, path string) error {
 	text, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err
 	}
-	if o.jsonPath != "" {
-		return os.WriteFile(o.jsonPath, append(text, '\n'), 0o644)
+	if path != "" {
+		return os.WriteFile(path, append(text, '\n'), 0o644)
 	}
 	_, err = fmt.Printf("%s\n", text)
 	return err

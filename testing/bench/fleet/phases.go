@@ -24,11 +24,11 @@ type bench struct {
 
 // patience bounds a phase that handles every cluster.
 func (b *bench) patience() time.Duration {
-	return 5*time.Minute + time.Duration(b.Clusters)*300*time.Millisecond
+	return 5*time.Minute + time.Duration(len(b.clusters))*300*time.Millisecond
 }
 
 func (b *bench) awaitTuned(ctx context.Context, pause time.Duration) error {
-	tuned := 0
+	done := 0
 	err := b.controller.await(ctx, "every cluster to be Tuned", pause, b.patience(), func() (bool, error) {
 		m, err := b.controller.scrape(ctx)
 		if err != nil {
@@ -38,11 +38,11 @@ func (b *bench) awaitTuned(ctx context.Context, pause time.Duration) error {
 		if m.Sum("lbhealth_monitor_replacements_total", `result="rolled_back"`) > 0 {
 			return false, errors.New("a trial was rolled back; if the machine is so busy that endpoint probes time out, lower -converge-trials")
 		}
-		tuned = int(m.Sum("lbhealth_cluster_state", `state="Tuned"`))
-		return tuned == b.Clusters, nil
+		done = int(m.Sum("lbhealth_cluster_state", `state="Tuned"`))
+		return done == len(b.clusters), nil
 	})
 	if err != nil {
-		return fmt.Errorf("%d are Tuned: %w", tuned, err)
+		return fmt.Errorf("%d are Tuned: %w", done, err)
 	}
 	return nil
 }

@@ -151,9 +151,6 @@ func (b *bench) timeFailOpen(ctx context.Context, f failure) (toServing, toTCP f
 	return toServing, toTCP, err
 }
 
-// serves is the data plane's word, which Octavia's statuses trail.
-func serves(p *simcloud.Pool) bool { return len(p.InRotation()) > 0 }
-
 // failure is a fault in one cluster, and when Octavia began to show it.
 type failure struct {
 	*cluster

@@ -18,9 +18,10 @@ const (
 )
 
 type report struct {
-	Hardware string   `json:"hardware"`
-	CRDs     string   `json:"crds"`
-	Fleets   []result `json:"fleets"`
+	Hardware string         `json:"hardware"`
+	CRDs     string         `json:"crds"`
+	Fleets   []result       `json:"fleets,omitempty"`
+	Outages  []outageResult `json:"outages,omitempty"`
 }
 
 type result struct {
@@ -126,18 +127,39 @@ func (r *report) printLatest(out io.Writer) {
 	f := r.Fleets[len(r.Fleets)-1]
 	load := slices.Collect(maps.Values(f.LoadAverage))
 	fmt.Fprintf(out, "\n%d clusters; CRDs of %s; %s; load average %.1f to %.1f\n\n", f.Clusters, r.CRDs, r.Hardware, slices.Min(load), slices.Max(load))
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "FIGURE\tTARGET\tMEASURED\tRESULT")
-	for _, row := range f.Rows {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", row.Figure, row.Target, row.Measured, map[bool]string{true: "met", false: "MISSED"}[row.Met])
-	}
-	table.Flush()
+	printRows(out, f.Rows)
 	fmt.Fprintf(out, "\nAfter a restart, every cluster had been read in %s.\n", rounded(f.Restart.Seconds))
 	c := f.Converge
 	fmt.Fprintf(out, "Converged in %s with --max-trials %d --cloud-qps %d: %.0f requests a cluster, %.0f s a trial slot, %.0f MiB at most.\n",
 		rounded(c.Seconds), c.MaxTrials, c.CloudQPS, c.RequestsPerCluster, c.SlotSeconds, c.PeakMiB)
 	fmt.Fprintf(out, "Calculated, not measured, for the default limits: %s by trial slots; %s by the request rate alone.\n\n",
 		rounded(c.CalculatedByTrials), rounded(c.CalculatedByRate))
+}
+
+func printRows(out io.Writer, rows []row) {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "FIGURE\tTARGET\tMEASURED\tRESULT")
+	for _, row := range rows {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", row.Figure, row.Target, row.Measured, map[bool]string{true: "met", false: "MISSED"}[row.Met])
+	}
+	table.Flush()
+}
+
+// verdict is an error if any target was missed.
+func (r *report) verdict() error {
+	var rows []row
+	for _, f := range r.Fleets {
+		rows = append(rows, f.Rows...)
+	}
+	for _, o := range r.Outages {
+		rows = append(rows, o.Row)
+	}
+	total := len(rows)
+	missed := slices.DeleteFunc(rows, func(r row) bool { return r.Met })
+	if len(missed) > 0 {
+		return fmt.Errorf("missed %d of %d targets", len(missed), total)
+	}
+	return nil
 }
 
 func rounded(seconds float64) time.Duration { return time.Duration(math.Round(seconds)) * time.Second }
