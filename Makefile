@@ -7,7 +7,7 @@ ARCHIVE = lbhealth_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build demo test test-e2e e2e-on-lab lint generate dist bench-failover bench-fleet
+.PHONY: build demo test test-race test-e2e e2e-on-lab lint check-api record-release generate dist bench-failover bench-fleet
 
 build:
 	$(BUILD) -o bin/lbhealth ./cmd/lbhealth
@@ -17,6 +17,11 @@ demo:
 
 test:
 	go test -parallel 8 ./...
+
+# The packages that start goroutines, or are shared between them. The race detector needs cgo, and so gcc.
+CONCURRENT = $(wildcard $(addprefix pkg/,capo cli controller engine internal metrics octavia probe))
+test-race:
+	CGO_ENABLED=1 go test -race -parallel 8 $(CONCURRENT:%=./%/...)
 
 test-e2e:
 	testing/lab/with-lab $(MAKE) --no-print-directory e2e-on-lab
@@ -32,6 +37,15 @@ lint:
 	go vet -tags e2e ./...
 	golangci-lint run ./...
 	ruff check testing/lab
+
+check-api:
+	testing/released/check-api
+
+# Renews what check-api compares with. Tests and programs export nothing, so they are left out.
+record-release:
+	$(if $(RELEASE),,$(error give the released commit, as RELEASE=COMMIT))
+	git archive --output testing/released/source.tar.gz $(RELEASE) go.mod go.sum pkg testing \
+		':!*_test.go' ':!*/testdata/*' ':!testing/bench' ':!testing/demo' ':!testing/released'
 
 generate:
 	deploy/generate
