@@ -10,19 +10,23 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/credentials"
 )
 
-// Tenants write the Secrets, so the memory for reading them must not grow with their number.
 const (
-	// A Secret that has been fetched takes up to 2 MiB while it waits for its turn.
+	// maxSecretsInFlight bounds the fetched Secrets that wait to be parsed, at up to 2 MiB each.
 	maxSecretsInFlight = 24
-	// Decoding and parsing the worst Secret takes tens of MiB, and a real one well under a millisecond.
-	maxSecretsParsing = 1
+	// smallSecret is room for a usual clouds.yaml and its CA.
+	smallSecret = 16 << 10
 )
 
-// secretSlots bounds how many Secrets are in memory at once.
-type secretSlots struct{ inFlight, parsing *semaphore.Weighted }
+// secretSlots keeps the memory for reading Secrets, which tenants write, from growing with their number.
+type secretSlots struct {
+	inFlight *semaphore.Weighted
+	// Decoding and parsing the worst Secret takes tens of MiB, so they take turns.
+	// Small ones have their own queue, so as not to wait behind a tenant's huge ones.
+	parseSmall, parseLarge *semaphore.Weighted
+}
 
 func newSecretSlots() secretSlots {
-	return secretSlots{semaphore.NewWeighted(maxSecretsInFlight), semaphore.NewWeighted(maxSecretsParsing)}
+	return secretSlots{semaphore.NewWeighted(maxSecretsInFlight), semaphore.NewWeighted(1), semaphore.NewWeighted(1)}
 }
 
 // readSecret fetches and parses the Secret that an identity leads to.
@@ -34,16 +38,20 @@ func (c *Client) readSecret(ctx context.Context, namespace, name string, id Iden
 		return fail(err)
 	}
 	defer c.secrets.inFlight.Release(1)
-	// Unlike Secrets().Get, this leaves the reply undecoded: one with many keys grows tenfold.
+	// Unlike Secrets().Get, this leaves the reply undecoded until its turn: many keys make a large map.
 	reply := c.core.RESTClient().Get().UseProtobufAsDefault().Namespace(namespace).Resource("secrets").Name(name).Do(ctx)
 	if err := reply.Error(); err != nil {
 		return fail(err)
 	}
 
-	if err := c.secrets.parsing.Acquire(ctx, 1); err != nil {
+	turn := c.secrets.parseSmall
+	if body, _ := reply.Raw(); len(body) > smallSecret { // its error was checked above
+		turn = c.secrets.parseLarge
+	}
+	if err := turn.Acquire(ctx, 1); err != nil {
 		return fail(err)
 	}
-	defer c.secrets.parsing.Release(1)
+	defer turn.Release(1)
 	var secret corev1.Secret
 	if err := reply.Into(&secret); err != nil {
 		return fail(err)

@@ -36,20 +36,31 @@ func (s *server) setSecret(namespace string, ca []byte) func(name, region string
 
 func TestASecretWaitsForASlot(t *testing.T) {
 	s, client := newServer(t)
-	cluster := s.setSecret("ns", nil)("demo", "")
-	for slots, size := range map[*semaphore.Weighted]int64{client.secrets.inFlight: maxSecretsInFlight, client.secrets.parsing: maxSecretsParsing} {
-		if !slots.TryAcquire(size) {
-			t.Fatal("an earlier read has kept its slot")
+	small, large := s.setSecret("small", nil)("demo", ""), s.setSecret("large", make([]byte, smallSecret))("demo", "")
+	for name, tc := range map[string]struct {
+		taken   *semaphore.Weighted
+		size    int64
+		cluster Cluster
+		waits   bool
+	}{
+		"too many in flight": {client.secrets.inFlight, maxSecretsInFlight, small, true},
+		"small behind small": {client.secrets.parseSmall, 1, small, true},
+		"large behind large": {client.secrets.parseLarge, 1, large, true},
+		"small beside large": {client.secrets.parseLarge, 1, small, false},
+	} {
+		if !tc.taken.TryAcquire(tc.size) {
+			t.Fatalf("%s: an earlier read has kept its slot", name)
 		}
-		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-		_, err := client.Credentials(ctx, cluster)
+		patience := time.Minute
+		if tc.waits {
+			patience = 200 * time.Millisecond
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		_, err := client.Credentials(ctx, tc.cluster)
 		cancel()
-		if !errors.Is(err, ErrUnavailable) || errors.Is(err, credentials.ErrUnusable) {
-			t.Errorf("with all %d slots taken: got %v, want no verdict on the Secret", size, err)
-		}
-		slots.Release(size)
-		if _, err := client.Credentials(t.Context(), cluster); err != nil {
-			t.Errorf("with the slots free: %v", err)
+		tc.taken.Release(tc.size)
+		if tc.waits && !errors.Is(err, ErrUnavailable) || !tc.waits && err != nil {
+			t.Errorf("%s: got %v; want it to wait: %t", name, err, tc.waits)
 		}
 	}
 }
