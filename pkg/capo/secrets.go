@@ -31,17 +31,17 @@ func newSecretSlots() secretSlots {
 
 // readSecret fetches and parses the Secret that an identity leads to.
 func (c *Client) readSecret(ctx context.Context, namespace, name string, id Identity) (credentials.Credentials, error) {
-	fail := func(err error) (credentials.Credentials, error) {
-		return credentials.Credentials{}, fmt.Errorf("get Secret %s: %w", key(namespace, name), unusable(classify(err)))
+	unread := func(err error) error {
+		return fmt.Errorf("get Secret %s: %w", key(namespace, name), unusable(classify(err)))
 	}
 	if err := c.secrets.inFlight.Acquire(ctx, 1); err != nil {
-		return fail(err)
+		return credentials.Credentials{}, unread(err)
 	}
 	defer c.secrets.inFlight.Release(1)
 	// Unlike Secrets().Get, this leaves the reply undecoded until its turn: many keys make a large map.
 	reply := c.core.RESTClient().Get().UseProtobufAsDefault().Namespace(namespace).Resource("secrets").Name(name).Do(ctx)
 	if err := reply.Error(); err != nil {
-		return fail(err)
+		return credentials.Credentials{}, unread(err)
 	}
 
 	turn := c.secrets.parseSmall
@@ -49,12 +49,12 @@ func (c *Client) readSecret(ctx context.Context, namespace, name string, id Iden
 		turn = c.secrets.parseLarge
 	}
 	if err := turn.Acquire(ctx, 1); err != nil {
-		return fail(err)
+		return credentials.Credentials{}, unread(err)
 	}
 	defer turn.Release(1)
 	var secret corev1.Secret
 	if err := reply.Into(&secret); err != nil {
-		return fail(err)
+		return credentials.Credentials{}, unread(err)
 	}
 	return credentials.FromSecret(key(namespace, name), secret.Data, id.CloudName, id.Region, c.defaultCA)
 }

@@ -80,7 +80,9 @@ func bundleOf(t *testing.T, size int) []byte {
 
 func TestANamespacesBundlesAreBounded(t *testing.T) {
 	s, client := newServer(t)
-	bundle := bundleOf(t, 1<<20)
+	bundle := bundleOf(t, smallBundle+1)
+	const room = 3
+	client.bundles.byCluster = map[string]heldBundle{"greedy/rest": {"greedy", "another login", maxBundles - room*len(bundle)}}
 	greedy, neighbour := s.setSecret("greedy", bundle), s.setSecret("neighbour", bundle)
 	mustRead := func(what string, cluster Cluster) {
 		t.Helper()
@@ -89,7 +91,7 @@ func TestANamespacesBundlesAreBounded(t *testing.T) {
 		}
 	}
 	// Each region makes another login.
-	for i := range maxBundles / len(bundle) {
+	for i := range room {
 		mustRead("within the limit", greedy(fmt.Sprint("c", i), fmt.Sprint("region", i)))
 	}
 	_, err := client.Credentials(t.Context(), greedy("extra", "new"))
@@ -112,16 +114,13 @@ func TestADeletedClusterFreesItsBundle(t *testing.T) {
 	next := startWatch(t, client)
 	cluster := *next().cluster
 	next() // synced
-	whole := credentials.Credentials{Token: "first", CACert: make([]byte, maxBundles)}
-	if err := client.bundles.hold(cluster, whole); err != nil {
-		t.Fatal(err)
-	}
+	client.bundles.byCluster = map[string]heldBundle{cluster.Key(): {cluster.Namespace, "its login", maxBundles}}
 	s.send(infraV1beta1s, "DELETED", object(t, infraV1beta1))
 	if r := next(); r.cluster != nil {
 		t.Fatalf("got %+v, want the deletion", r)
 	}
-	cluster.Object.Name, whole.Token = "successor", "second"
-	if err := client.bundles.hold(cluster, whole); err != nil {
+	cluster.Object.Name = "successor"
+	if err := client.bundles.hold(cluster, credentials.Credentials{CACert: make([]byte, smallBundle+1)}); err != nil {
 		t.Error(err)
 	}
 }
