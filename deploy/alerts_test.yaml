@@ -175,6 +175,33 @@ tests:
           - {labels: '{alertname="LBHealthBadCredentials",cluster="b"}', value: 1}
           - {labels: '{alertname="LBHealthBadCredentials",cluster="c"}', value: 1}
 
+  - name: a shard that guards nothing
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_leader{shard="sound",pod="leader"}', values: 1x30}
+      - {series: 'lbhealth_synced{shard="sound",pod="leader"}', values: 1x30}
+      - {series: 'lbhealth_leader{shard="sound",pod="standby"}', values: 0x30}
+      - {series: 'lbhealth_synced{shard="sound",pod="standby"}', values: 0x30}
+      - {series: 'lbhealth_leader{shard="no-lease",pod="a"}', values: 0x30}
+      - {series: 'lbhealth_synced{shard="no-lease",pod="a"}', values: 1x30}
+      - {series: 'lbhealth_leader{shard="no-list",pod="b"}', values: 1x30}
+      - {series: 'lbhealth_synced{shard="no-list",pod="b"}', values: 0x30}
+      - {series: 'lbhealth_leader{shard="gone",pod="c"}', values: 1 stale}
+      - {series: 'lbhealth_synced{shard="gone",pod="c"}', values: 1 stale}
+      - {series: 'lbhealth_panics_total{pod="leader"}', values: 0x12 1x17}
+    promql_expr_test:
+      - expr: count by (alertname, shard) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (alertname, shard) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="LBHealthNotGuarding",shard="no-lease"}', value: 1}
+          - {labels: '{alertname="LBHealthNotGuarding",shard="no-list"}', value: 1}
+          - {labels: '{alertname="LBHealthNotGuarding",shard="gone"}', value: 1}
+          - {labels: '{alertname="LBHealthPanicked"}', value: 1}
+
   - name: the controller itself
     interval: 1m
     input_series:

@@ -55,7 +55,7 @@ func newRunCommand(version string) *cobra.Command {
 	f.StringVar(&r.election.Name, "leader-election-id", "lbhealth", "the Lease's `name`; give each shard its own")
 	f.StringVar(&r.election.Namespace, "leader-election-namespace", "", "the Lease's `namespace` (default: the pod's, or the kubeconfig's)")
 	f.DurationVar(&r.election.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "how long a standby waits for a silent leader")
-	f.DurationVar(&r.election.RenewDeadline, "leader-elect-renew-deadline", 10*time.Second, "how long the leader tries to renew before it stops")
+	f.DurationVar(&r.election.RenewDeadline, "leader-elect-renew-deadline", 10*time.Second, "how long the leader tries to renew before it runs only the safety rules")
 	f.DurationVar(&r.election.RetryPeriod, "leader-elect-retry-period", 2*time.Second, "time between tries for the Lease")
 	f.StringVar(&r.metricsAddress, "metrics-bind-address", ":8080", "`address` of /metrics; 0 turns it off")
 	f.StringVar(&r.healthAddress, "health-probe-bind-address", ":8081", "`address` of /healthz and /readyz; 0 turns them off")
@@ -78,7 +78,7 @@ func (r *runner) run(cmd *cobra.Command, _ []string) error {
 	if o.Metrics, err = metrics.New(registry, r.version); err != nil {
 		return err
 	}
-	r.targets.clouds.Record = o.Metrics.Request
+	r.targets.clouds.Record, r.targets.clouds.Waited = o.Metrics.Request, o.Metrics.Waited
 	r.targets.allNamespaces = r.targets.filter.Namespace == ""
 	o.Clouds, o.Sample, o.Plan = octavia.NewClouds(r.targets.clouds), probe.Sample, r.targets.plan
 	o.ConfigPath, o.Profile, o.RequestsPerSecond = r.policy.path, r.policy.profile, r.targets.clouds.RequestsPerSecond
@@ -97,7 +97,7 @@ func (r *runner) run(cmd *cobra.Command, _ []string) error {
 		broadcaster.StartRecordingToSink(&core.EventSinkImpl{Interface: events.Events("")})
 		o.Events = broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: "lbhealth"})
 	}
-	guards, err := controller.New(*o)
+	c, err := controller.New(*o)
 	if err != nil {
 		return err
 	}
@@ -105,6 +105,9 @@ func (r *runner) run(cmd *cobra.Command, _ []string) error {
 	// A standby is ready, or a rolling update would wait for it for ever.
 	var ready atomic.Bool
 	ready.Store(r.elect)
+	shard := r.election.Name
+	o.Metrics.SetLeader(shard, !r.elect)
+	o.Metrics.SetSynced(shard, false)
 	stopServing, err := r.serve(registry, &ready)
 	if err != nil {
 		return err
@@ -114,7 +117,10 @@ func (r *runner) run(cmd *cobra.Command, _ []string) error {
 		o.Log.Info("starting", "version", r.version)
 		defer o.Log.Info("stopped")
 		ready.Store(false)
-		return guards.Run(ctx, func() { ready.Store(true) })
+		return c.Run(ctx, func() {
+			ready.Store(true)
+			o.Metrics.SetSynced(shard, true)
+		})
 	}
 	if !r.elect {
 		return work(cmd.Context())
@@ -124,7 +130,13 @@ func (r *runner) run(cmd *cobra.Command, _ []string) error {
 			return fmt.Errorf("give --leader-election-namespace: %w", err)
 		}
 	}
-	return r.election.Lead(cmd.Context(), kube, work)
+	return r.election.Hold(cmd.Context(), kube, work, func(holding bool) {
+		if !holding {
+			o.Log.Warn("cannot renew the lease; only the safety rules run, until it is renewed or another holder is seen")
+		}
+		o.Metrics.SetLeader(shard, holding)
+		c.SetSafetyOnly(!holding)
+	})
 }
 
 func (r *runner) logger(w io.Writer) (*slog.Logger, error) {

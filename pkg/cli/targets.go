@@ -57,7 +57,7 @@ func (t *targetFlags) bind(cmd *cobra.Command) {
 	f.Float64Var(&t.clouds.RequestsPerSecond, "cloud-qps", 20, "the most requests a second to each cloud's Octavia")
 	f.StringSliceVar(&t.clouds.AllowedHosts, "allowed-cloud-hosts", nil, "talk only to these Keystone and Octavia `hosts`; *.example.org covers subdomains")
 	f.DurationVar(&t.plan.Heartbeat, "heartbeat", 10*time.Second, "the clouds' amphora heartbeat, by which member statuses can trail")
-	f.DurationVar(&t.plan.RequalifyAfter, "requalify-after", 10*time.Minute, "first rest of a probe that failed open; it doubles each time, and is six times as long after a failed trial")
+	f.DurationVar(&t.plan.RequalifyAfter, "requalify-after", 10*time.Minute, "first retry delay of a probe that failed open; it doubles each time, and is six times as long after a failed trial")
 
 	cmd.MarkFlagsMutuallyExclusive("load-balancer", "all")
 	cmd.MarkFlagsMutuallyExclusive("endpoint", "all")

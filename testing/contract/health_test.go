@@ -52,6 +52,13 @@ func testMemberHealth(t *testing.T, c *cloud) {
 
 	b.revised("a monitor update", true, func() { b.change(http.MethodPut, b.monitorPath(), object{"timeout": 1}) })
 	expectUp("after an update", false)
+	// Disabling the monitor opens the pool, and the same write can tag it.
+	b.change(http.MethodPut, b.monitorPath(), object{"admin_state_up": false, "tags": []string{"opened"}})
+	expectUp("under a disabled monitor", true)
+	equal(t, "its tags", sorted(b.monitor().Tags), "opened")
+	b.await("ONLINE", "NO_MONITOR NO_MONITOR NO_MONITOR")
+	b.change(http.MethodPut, b.monitorPath(), object{"admin_state_up": true})
+	b.await("ERROR", "ERROR ERROR ERROR")
 	swap(object{"delay": 60, "max_retries_down": 10})
 	expectUp("after a swap", true)
 	b.await("ONLINE", "ONLINE ONLINE ONLINE")

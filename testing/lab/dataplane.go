@@ -22,6 +22,9 @@ func (b *LoadBalancer) Hold(on bool) error { return b.steer("hold", on) }
 // FailChanges makes an amphora load balancer's changes end in ERROR.
 func (b *LoadBalancer) FailChanges(on bool) error { return b.steer("fail", on) }
 
+// LoseHeartbeats freezes the statuses that Octavia shows for an amphora load balancer's members.
+func (b *LoadBalancer) LoseHeartbeats(on bool) error { return b.steer("silent", on) }
+
 func (b *LoadBalancer) steer(name string, on bool) error {
 	path := filepath.Join(b.lab.Dir, name+"-"+b.ID)
 	if on {

@@ -118,6 +118,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: lbhealth rejected its config file, and would not start with it.
+      # The memory of six hours finds a shard whose pods have all gone, beside others that run.
+      - alert: LBHealthNotGuarding
+        expr: >-
+          max by (shard) (max_over_time(lbhealth_leader[6h]))
+          unless on (shard) (lbhealth_leader == 1 and lbhealth_synced == 1)
+          and on () lbhealth_build_info
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No process of the shard {{ $labels.shard }} both holds the lease and has listed its clusters.
+      - alert: LBHealthPanicked
+        expr: sum(increase(lbhealth_panics_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: lbhealth contained a panic. Its log has the cluster and the stack.
       - alert: LBHealthAbsent
         expr: absent(lbhealth_build_info)
         for: 5m

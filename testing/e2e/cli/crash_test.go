@@ -21,11 +21,12 @@ const (
 
 // The writes of apply on CAPO's default: the original is recorded, the timings
 // are corrected, and the HTTPS probe goes on a trial that ends in one of two ways.
+// A probe that empties the pool is disabled first.
 var (
 	retiming = []string{tagPool, updateMonitor}
 	trial    = slices.Concat(retiming, []string{tagPool, deleteMonitor, createHTTPS})
 	swap     = slices.Concat(trial, []string{tagPool})
-	rollback = slices.Concat(trial, []string{tagPool, deleteMonitor, createTCP})
+	rollback = slices.Concat(trial, []string{updateMonitor, tagPool, deleteMonitor, createTCP})
 )
 
 // killAfter runs apply, and kills it once Octavia has accepted these writes and

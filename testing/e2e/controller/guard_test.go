@@ -32,17 +32,9 @@ func TestFailsOpenAndRequalifies(t *testing.T) {
 	c.awaitState(w, lb.Tuned, lb.InSync)
 
 	// The servers still serve clients, but refuse HAProxy's anonymous check.
-	clients := traffic.Start(t.Context(), traffic.Options{Address: w.site.address(), Rate: 2})
-	must(t, w.servers.Set(member.Unauthorized))
-	w.awaitWarning(lb.FailedOpen)
-	w.awaitMonitor(tunedTCP)
-	w.awaitServed()
+	w.hardenUnderTraffic()
 	must(t, w.servers.Set(member.Ready))
-	failures := clients.Stop().Failures()
-	if len(failures) == 0 {
-		t.Fatal("no request failed, so the pool was never empty")
-	}
-	t.Logf("requests failed for %s", failures[len(failures)-1].Start.Sub(failures[0].Start).Round(time.Second))
+	w.awaitWarning(lb.FailedOpen)
 	c.await("lbhealth_fail_opens_total")
 
 	w.awaitMonitor(tunedMonitor)
@@ -55,12 +47,12 @@ func TestFailsOpenAndRequalifies(t *testing.T) {
 func TestHardeningByMachine(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{}, placement{tuned: true})
-	c := w.run()
-	c.awaitState(w, lb.Tuned, lb.InSync)
 
-	// The new machine is ready, but refuses anonymous requests; then the old one is told to go.
-	hardened := time.Now()
+	// The new machine is ready, but has never passed: it refuses anonymous requests. Then the old one is told to go.
 	must(t, w.servers[1].Set(member.Unauthorized))
+	must(t, w.site.real.WaitForMembers(t.Context(), 1, "ERROR"))
+	hardened := time.Now()
+	c := w.run()
 	c.await("lbhealth_pool_members", `status="failing"`)
 	w.expectMonitor(tunedMonitor)
 	must(t, w.DeleteMachine(t.Context(), "m0"))
@@ -143,8 +135,5 @@ func TestPause(t *testing.T) {
 
 	w.annotate(kube.OpenStackCluster, "cluster.x-k8s.io/paused", nil)
 	w.awaitMonitor(tunedTCP)
-	eventually(t, "the drain that the pause held back", func() (any, bool) {
-		got := w.backups()
-		return got, slices.Equal(got, []string{"m0"})
-	})
+	w.awaitBackups("m0") // the drain that the pause held back
 }

@@ -90,6 +90,11 @@ func TestTerminationFinishesTheSwap(t *testing.T) {
 	if result := c.Stop(); result.Code != 0 {
 		t.Errorf("want a clean exit, got %s", result)
 	}
+	lease, err := w.m.Client.CoordinationV1().Leases(leaseNamespace).Get(t.Context(), w.Namespace, metav1.GetOptions{})
+	must(t, err)
+	if holder := lease.Spec.HolderIdentity; holder != nil && *holder != "" {
+		t.Errorf("the lease was not handed on: %s holds it", *holder)
+	}
 	if w.monitor() == nil {
 		t.Error("lbhealth left the pool with no monitor")
 	}

@@ -47,7 +47,9 @@ type workload struct {
 func newWorkload(t *testing.T, m *kube.Management, objects kube.ClusterSpec, p placement) *workload {
 	t.Helper()
 	objects.Namespace, objects.Name = cmp.Or(objects.Namespace, uniqueName()), cmp.Or(objects.Name, "demo")
-	objects.Machines = []string{"m0", "m1"}
+	if objects.Machines == nil {
+		objects.Machines = []string{"m0", "m1"}
+	}
 	w := &workload{t: t, m: m, servers: member.MustStartGroup(t, len(objects.Machines))}
 	w.site = p.create(t, objects.Namespace+"/"+objects.Name, objects.Machines, w.servers)
 	w.tap = newTap(t, w.site)
