@@ -23,6 +23,7 @@ linters:
         pure:
           files:
             - "**/pkg/{lb,tuning,plan,recovery,gate}/*.go"
+            - "**/pkg/internal/lifecycle/*.go"
             - "!$test"
           list-mode: strict
           allow:
@@ -38,6 +39,7 @@ linters:
             - time
             - unicode
             - github.com/lbhealth/lbhealth/pkg/lb
+            - github.com/lbhealth/lbhealth/pkg/plan
             - github.com/lbhealth/lbhealth/pkg/tuning
         openstack:
           files: ["**/pkg/**/*.go", "!**/pkg/octavia/*.go", "!$test"]
