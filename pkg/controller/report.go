@@ -77,14 +77,17 @@ func (r *reporter) sent(d plan.Decision, err error) {
 
 func (r *reporter) observed(was, next *status, transitions []lifecycle.Transition) {
 	r.metrics.Observed(next.snapshot, next.policy.Model)
-	r.recovered(r.outages.Observe(next.snapshot)...)
 	if was.phase != next.phase {
 		r.log.Debug("the phase has changed", "from", was.phase, "to", next.phase)
 	}
 	for _, t := range transitions {
 		r.count(t)
 		r.tell(t)
+		if !t.EmptyAt.IsZero() {
+			r.outages.WasEmpty(t.EmptyAt)
+		}
 	}
+	r.recovered(r.outages.Observe(next.snapshot)...)
 }
 
 func (r *reporter) count(t lifecycle.Transition) {

@@ -88,6 +88,8 @@ func TestStatusesAndTheEndpointCheckEachOther(t *testing.T) {
 		h.failsOpenWithin(failOpenLimit, "a")
 		h.reaches(time.Minute, lb.FailedOpen, 1)
 		h.expectEvents("Warning FailedOpen: replace the monitor: HTTPS /readyz 5/4/2/2 -> TCP 5/4/2/2, because the load balancer closes every connection")
+		h.balancer["a"].LoseHeartbeats(false)
+		h.within(2*time.Minute, "the pool's recovery", func() bool { return h.metric("pool_recovery_duration_seconds") == 1 })
 	})
 	simulate(t, "stale statuses, and timeouts", func(t *testing.T) {
 		h := newHarness(t, "a").settled()
@@ -239,6 +241,18 @@ func TestPauseAndObserveDoNotWrite(t *testing.T) {
 			h.expectNoWrites()
 		})
 	}
+}
+
+func TestObserveEndsAPassThatIsUnderWay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHarness(t, "a")
+		h.cloud.SetHook(func(simcloud.Request) simcloud.Fault { return simcloud.Fault{Stall: 10 * time.Second} })
+		h.start().within(time.Minute, "the first write", func() bool { return len(h.cloud.Writes()) > 0 })
+		h.writeConfig("defaults: {mode: observe}")
+		h.cloud.ForgetRequests()
+		time.Sleep(10 * time.Minute)
+		h.expectNoWrites()
+	})
 }
 
 func TestAPanicCostsOneClusterOneTurn(t *testing.T) {

@@ -178,10 +178,12 @@ func (w *worker) pass(interrupt context.Context, priority lb.Priority) {
 	o := w.access.try(func(client *octavia.Client, withdrawOnly bool) engine.Outcome {
 		t := w.target(client)
 		t.Interrupt, t.SafetyOnly = interrupt, func() bool { return withdrawOnly || w.safetyOnly.Load() }
+		// A pass can take minutes, and has to see a reload that makes the mode observe.
+		t.Policy = func(provider string) (lb.Policy, error) { return w.target(nil).Policy(provider) }
 		w.ticket.Stage(&t, client.Place())
 		return w.session.Pass(w.ctx, t, priority)
 	})
-	interrupted := errors.Is(o.Err, context.Canceled)
+	interrupted := errors.Is(o.Err, context.Canceled) && interrupt.Err() != nil
 	w.options.Metrics.Passed(time.Since(started), o.Err, interrupted)
 	if !interrupted { // otherwise an urgent pass follows, or the worker has stopped
 		w.conclude(o)

@@ -82,13 +82,15 @@ func (p *pass) run() Outcome {
 			return Failure(err)
 		}
 		p.goal = p.solve(p.Target)
-		if p.goal.observing() {
-			o, _ := p.preview(p.yield, p.Target, p.goal)
-			return o
-		}
 		p.progress.Begin(p.goal.want)
 	}
 	for range maxSteps {
+		// The mode can change in mid-pass. Only a swap under way outlasts that.
+		latest := p.solve(p.Target)
+		if !p.committed && (latest.observing() || p.goal.observing()) {
+			o, _ := p.preview(p.yield, p.Target, latest)
+			return o
+		}
 		d = p.decide()
 		if d.Verdict != plan.Act {
 			return p.outcome(p.goal, d)

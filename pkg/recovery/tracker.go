@@ -91,6 +91,15 @@ func (t *Tracker) Unchanged(at time.Time) []Recovery {
 	return t.advance(at)
 }
 
+// WasEmpty says that the pool was empty at the given time, on better evidence than
+// Octavia's. A fail-open can be over before a heartbeat has shown the need for it.
+func (t *Tracker) WasEmpty(at time.Time) {
+	t.refilledAt = time.Time{}
+	if t.served && t.emptySince.IsZero() {
+		t.emptySince = at
+	}
+}
+
 // slowestEjection bounds the time that either provider's monitor needs to eject
 // a member: each failed check takes its delay, and then at most its timeout or
 // a connect timeout that the delay caps.
@@ -162,10 +171,7 @@ func (t *Tracker) advancePool(at time.Time) (r Recovery, recovered bool) {
 	case !staying:
 		t.forgetPoolOutage()
 	case failing:
-		t.refilledAt = time.Time{}
-		if t.served && t.emptySince.IsZero() {
-			t.emptySince = at
-		}
+		t.WasEmpty(at)
 	}
 	return r, recovered
 }

@@ -55,6 +55,8 @@ type Transition struct {
 	Action lb.Action
 	// Harmful is set for Replaced if the old probe did harm, and for Abandoned if that is more than bad luck.
 	Harmful bool
+	// EmptyAt is set for TrialFailed and FailedOpen, if the probe had emptied the pool: it is when we knew that.
+	EmptyAt time.Time
 }
 
 // Tracker follows one load balancer. Its zero value is ready. It is not safe for concurrent use.
@@ -76,6 +78,7 @@ const abandonedLimit = 3
 type removal struct {
 	monitor lb.Monitor
 	cause   plan.Decision
+	began   time.Time
 	// outOfForce is set once the monitor is seen disabled, and deleted once it is seen gone.
 	outOfForce, deleted bool
 }
@@ -103,7 +106,7 @@ func (t *Tracker) Sent(now time.Time, d plan.Decision, err error) {
 		return
 	}
 	if t.removal == nil || t.removal.monitor.ID != monitor.ID || d.Urgent && !t.removal.cause.Urgent {
-		t.removal = &removal{monitor: *monitor, cause: d}
+		t.removal = &removal{monitor: *monitor, cause: d, began: now}
 	}
 }
 
@@ -176,11 +179,14 @@ func (t *Tracker) removed(w write) []Transition {
 	if counted || !r.cause.Urgent {
 		return nil
 	}
-	kind := FailedOpen
+	withdrawn := Transition{Kind: FailedOpen, Reason: r.cause.Reason, Message: cmp.Or(r.cause.Why, r.cause.Message)}
 	if r.cause.Reason == lb.TrialFailed {
-		kind = TrialFailed
+		withdrawn.Kind = TrialFailed
 	}
-	return []Transition{{Kind: kind, Reason: r.cause.Reason, Message: cmp.Or(r.cause.Why, r.cause.Message)}}
+	if r.cause.Opens() {
+		withdrawn.EmptyAt = r.began
+	}
+	return []Transition{withdrawn}
 }
 
 // successor ends a removal, whether we made the new monitor or CAPO did.
