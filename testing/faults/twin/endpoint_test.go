@@ -1,0 +1,68 @@
+package twin
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// These are the limits of probe.Sample.
+const (
+	inFlight       = 6
+	giveUpAfter    = 12
+	answerDeadline = 3 * time.Second
+)
+
+// sample stands in for probe.Sample, and takes as long as that would.
+func (w *world) sample(ctx context.Context, _, path string, n int) []lb.Answer {
+	var (
+		mu       sync.Mutex
+		answers  []lb.Answer
+		started  int
+		answered bool
+	)
+	claim := func() bool {
+		mu.Lock()
+		defer mu.Unlock()
+		if started >= n || started >= giveUpAfter && !answered {
+			return false
+		}
+		started++
+		return true
+	}
+	var workers sync.WaitGroup
+	for range min(n, inFlight) {
+		workers.Go(func() {
+			for claim() {
+				answer, takes := w.ask(path)
+				if !sleep(ctx, takes) {
+					return
+				}
+				mu.Lock()
+				answers = append(answers, answer)
+				answered = answered || answer.Status != 0
+				mu.Unlock()
+			}
+		})
+	}
+	workers.Wait()
+	return answers
+}
+
+// ask makes one request through our load balancer, and says how long its answer takes.
+func (w *world) ask(path string) (lb.Answer, time.Duration) {
+	if path == "" {
+		return lb.Answer{Problem: `"" is not a URL path`}, 0
+	}
+	answer := w.ours.Ask(path)
+	switch {
+	case answer.Problem == "timed out":
+		return answer, answerDeadline
+	case answer.Status == http.StatusInternalServerError:
+		return answer, 2 * time.Second // /readyz waits this long for a lost etcd
+	}
+	return answer, 10 * time.Millisecond
+}

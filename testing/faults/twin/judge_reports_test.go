@@ -1,0 +1,196 @@
+package twin
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// These invariants compare what lbhealth told people with what its writes did.
+
+// span is how many times something must have been reported, and may have been.
+type span struct{ least, most int }
+
+// add counts a thing that certainly happened and was seen, or that only may have.
+func (s *span) add(possible, certain bool) {
+	if possible {
+		s.most++
+	}
+	if possible && certain {
+		s.least++
+	}
+}
+
+func (s span) check(what string, got int) error {
+	if got < s.least || got > s.most {
+		return fmt.Errorf("%s: %d, where the cloud's record shows %d to %d", what, got, s.least, s.most)
+	}
+	return nil
+}
+
+// term is the time for which one HTTPS monitor of lbhealth's stood.
+type term struct {
+	from, to time.Time
+	// standing holds the writes from its creation until it was withdrawn.
+	standing []write
+	// withdrawal holds those from the one before its disabling or deletion, to its successor's creation.
+	withdrawal []write
+	// A withdrawal is forced by members that fail the probe, or chosen: by `probe: tcp`, or for a pool of one.
+	maybeForced, maybeChosen bool
+}
+
+func (h *history) terms() (terms []term) {
+	changes := h.changes()
+	for i, created := range changes {
+		if created.action != createHTTPS {
+			continue
+		}
+		t := term{from: created.at, to: h.moments[len(h.moments)-1].at, standing: changes[i:]}
+		end := slices.IndexFunc(t.standing, func(w write) bool { return w.action == disableProbe || w.action == deleteHTTPS })
+		if end >= 0 {
+			first := t.standing[end]
+			t.to, t.standing, t.withdrawal = first.at, t.standing[:end], untilSuccessor(t.standing[end-1:], 1)
+			t.maybeChosen = h.lately(first, func(m moment) bool { return m.probeTCP || m.fewMembers })
+			t.maybeForced = !t.maybeChosen || h.lately(first, func(m moment) bool { return m.ours.someEjected })
+		}
+		terms = append(terms, t)
+	}
+	return terms
+}
+
+// untilSuccessor cuts changes off after the first, from this index on, that creates a monitor.
+// Where CAPO filled the gap, they end with the deletion and lbhealth's next change.
+func untilSuccessor(changes []write, from int) []write {
+	for i := from; i < len(changes); i++ {
+		if changes[i].action == deleteTCP || changes[i].action == deleteHTTPS {
+			return changes[:min(i+2, len(changes))]
+		}
+	}
+	return changes
+}
+
+// replacement is lbhealth's deletion of a monitor, and what came of it.
+type replacement struct {
+	from lb.ProbeType
+	// to is TCP where CAPO filled the gap.
+	to      lb.ProbeType
+	ourFill bool
+	writes  []write
+}
+
+func (h *history) replacements() (all []replacement) {
+	changes := h.changes()
+	for i, w := range changes {
+		if w.action != deleteTCP && w.action != deleteHTTPS {
+			continue
+		}
+		r := replacement{from: lb.TCP, to: lb.TCP, writes: changes[i:min(i+2, len(changes))]}
+		if w.action == deleteHTTPS {
+			r.from = lb.HTTPS
+		}
+		for j := i + 1; j < len(changes) && changes[j].action != deleteTCP && !r.ourFill; j++ {
+			if r.ourFill = changes[j].action == createTCP || changes[j].action == createHTTPS; r.ourFill {
+				r.writes = changes[i : j+1]
+			}
+			if changes[j].action == createHTTPS {
+				r.to = lb.HTTPS
+			}
+		}
+		all = append(all, r)
+	}
+	return all
+}
+
+func (h *history) drains() (drains span) {
+	for _, w := range h.changes() {
+		drains.add(w.action == drain, !diedUnseen(w) && !h.leftUnseen(w))
+	}
+	return drains
+}
+
+// failedDrains asks for no count, since a drain that is refused once may be tried again.
+func (h *history) failedDrains() span {
+	return span{most: count(h.writes, func(w write) bool { return w.action == drain && !w.changed })}
+}
+
+// failedSwaps counts the TCP monitors that were deleted for nothing. A swap that
+// was recorded in the pool and given up before its deletion may count too.
+func (h *history) failedSwaps() (failed span) {
+	for _, r := range h.replacements() {
+		failed.add(r.from == lb.TCP && r.to == lb.TCP, !diedUnseen(r.writes...) && !h.lately(r.writes[0], func(m moment) bool { return !m.running }))
+	}
+	changes := slices.DeleteFunc(h.changes(), func(w write) bool { return !slices.Contains(swapActions, w.action) })
+	for i := 1; i < len(changes); i++ {
+		failed.add(changes[i-1].action == updatePool && changes[i].action == updatePool && !probing(changes[i].moment), false)
+	}
+	return failed
+}
+
+func countersMatch(h *history) error {
+	// Where the judge cannot tell whether a trial had passed, the two sums still hold each term to one story.
+	var succeeded, rolledBack, failedOpen, forced, trialsEnded span
+	for _, t := range h.terms() {
+		maybePassed := t.to.Sub(t.from) >= shortestTrial
+		maybeOnTrial := !h.hadTimeToFinish(t.from, t.to)
+		trialSeen := !diedUnseen(t.standing...)
+		certainlyForced := !t.maybeChosen && !diedUnseen(t.withdrawal...)
+
+		succeeded.add(maybePassed, !maybeOnTrial && trialSeen)
+		rolledBack.add(t.maybeForced && maybeOnTrial, !maybePassed && certainlyForced)
+		failedOpen.add(t.maybeForced && maybePassed, !maybeOnTrial && certainlyForced)
+		forced.add(t.maybeForced, certainlyForced)
+		trialsEnded.add(true, trialSeen && (!maybeOnTrial || certainlyForced))
+	}
+	replacements := func(result string) int { return h.counters["monitor_replacements_total "+result] }
+	return errors.Join(
+		succeeded.check("replacements that succeeded", replacements("succeeded")),
+		rolledBack.check("replacements rolled back", replacements("rolled_back")),
+		h.failedSwaps().check("replacements that failed", replacements("failed")),
+		failedOpen.check("fail-opens", h.counters["fail_opens_total"]),
+		forced.check("fail-opens plus rollbacks", h.counters["fail_opens_total"]+replacements("rolled_back")),
+		trialsEnded.check("successes plus rollbacks", replacements("succeeded")+replacements("rolled_back")),
+		h.drains().check("drains that succeeded", h.counters["member_drains_total succeeded"]),
+		h.failedDrains().check("drains that failed", h.counters["member_drains_total failed"]),
+	)
+}
+
+// tellsOf reports whether the Event is that of a replacement of one type by another.
+func (e event) tellsOf(from, to lb.ProbeType) bool {
+	return strings.HasPrefix(e.message, "replace the monitor: "+string(from)) && strings.Contains(e.message, " -> "+string(to))
+}
+
+func eventsMatch(h *history) error {
+	var toHTTPS, toTCP, warnings span
+	for _, r := range h.replacements() {
+		toHTTPS.add(r.to == lb.HTTPS, !diedUnseen(r.writes...))
+		toTCP.add(r.from == lb.HTTPS, !diedUnseen(r.writes...))
+	}
+	for _, t := range h.terms() {
+		warnings.add(t.maybeForced, !t.maybeChosen && !diedUnseen(t.withdrawal...))
+	}
+	told := func(match func(event) bool) int { return count(h.events, match) }
+	return errors.Join(
+		toHTTPS.check("Events of a swap to HTTPS", told(func(e event) bool { return e.tellsOf(lb.TCP, lb.HTTPS) })),
+		toTCP.check("Events of a return to TCP", told(func(e event) bool { return e.tellsOf(lb.HTTPS, lb.TCP) })),
+		warnings.check("Warnings of a return to TCP", told(func(e event) bool { return e.tellsOf(lb.HTTPS, lb.TCP) && e.warning })),
+		h.drains().check("Events of a drain", told(func(e event) bool { return e.reason == lb.MachineDeleting && strings.HasPrefix(e.message, "drain ") })),
+		h.failedDrains().check("Events of a failed drain", told(func(e event) bool { return e.reason == lb.DrainFailed })),
+	)
+}
+
+// noFalseWarning asks that nothing calls a swap a failure while its probe stands and every member passes it.
+func noFalseWarning(h *history) error {
+	failures := []lb.Reason{lb.SwapInterrupted, lb.TrialFailed, lb.FailedOpen, lb.ReadyMemberFailing}
+	for _, e := range h.events {
+		thriving := !slices.ContainsFunc(h.between(e.at.Add(-time.Minute), e.at.Add(tick)), func(m moment) bool { return m.ours.someEjected })
+		standing := slices.ContainsFunc(h.terms(), func(t term) bool { return e.at.After(t.from) && e.at.Before(t.to) })
+		if e.warning && (e.tellsOf(lb.TCP, lb.HTTPS) || standing && thriving && slices.Contains(failures, e.reason)) {
+			return fmt.Errorf("at %s, a swap that succeeded was told as Warning %s: %s", h.clock(e.at), e.reason, e.message)
+		}
+	}
+	return nil
+}

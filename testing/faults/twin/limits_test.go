@@ -1,0 +1,84 @@
+package twin
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// This file holds all that the judge excuses.
+
+// outageLimits are the circumstances in which lbhealth cannot, or may not, end
+// an outage. Its time starts again when the last of them is over. A pause, an
+// unusable Secret, an absent management API, a failing list and lost heartbeats
+// are not among them, and nor is the time that lbhealth's own changes take.
+//
+// Nor is the monitor's readmission time. At lbhealth's timings a repaired server
+// is back within 15 s, and an empty pool under HTTPS must fail open anyway.
+var outageLimits = []struct {
+	name    string
+	applies func(moment) bool
+}{
+	{"observe mode", func(m moment) bool { return m.observe }},
+	{"no controller is running", func(m moment) bool { return !m.running }},
+	// A denial stands until the process can read that it has been lifted.
+	{"the identity is denied", func(m moment) bool { return m.secret == identityDenied || m.lostIdentity && !m.secretReadable() }},
+	{"no readable Secret since the restart", func(m moment) bool { return !m.hadCredentials && !m.secretReadable() }},
+	{"an expired token and an unusable Secret", func(m moment) bool {
+		return !m.hasToken && (m.secret.unusable() || m.heard.unusable() && m.apiAway)
+	}},
+	{"Octavia refuses writes, or is busy with a change that is stalled or not ours", func(m moment) bool { return m.octaviaRefuses }},
+	// Two equal monitors check at different instants, so a brief fault can make only
+	// one of them eject a server. CAPO's then takes 50 s to readmit it.
+	{"ours is set up exactly as the twin is", func(m moment) bool { return m.ours.probe == m.twin.probe && !m.ours.drained }},
+}
+
+func (m moment) secretReadable() bool { return m.secret == secretGood && !m.apiAway }
+
+func (m moment) excused() bool {
+	for _, limit := range outageLimits {
+		if limit.applies(m) {
+			return true
+		}
+	}
+	return false
+}
+
+// alreadyUnderWay is how long a request that was decided on just before a ban may take to arrive.
+const alreadyUnderWay = time.Second
+
+// diedUnseen reports whether a process ended between one of these writes and its
+// next reading. Counters and Events follow readings, so that one may be lost.
+func diedUnseen(writes ...write) bool {
+	return slices.ContainsFunc(writes, func(w write) bool {
+		// The members are not the last thing that a reading asks for.
+		complete := func(at time.Time) bool { return at.After(w.at) && at.Add(time.Second).Before(w.by.endedAt) }
+		return !w.by.survived && !slices.ContainsFunc(w.by.readings, complete)
+	})
+}
+
+// leftUnseen reports whether a drained member left the pool before the next reading could show the drain.
+func (h *history) leftUnseen(w write) bool {
+	i := slices.IndexFunc(w.by.readings, w.at.Before)
+	left, gone := h.leftAt[w.machine]
+	return gone && (i < 0 || left.Before(w.by.readings[i].Add(time.Second)))
+}
+
+// The cloud shows the end of a trial only in lbhealth's tags, which the judge
+// does not read. It knows that no trial passes in under shortestTrial, and that
+// every one ends within longestTrial of undisturbed work. In between it takes either.
+const (
+	shortestTrial = 30 * time.Second
+	longestTrial  = 2 * time.Minute
+)
+
+// hadTimeToFinish reports whether any swap or trial that was under way at one time must have ended by another.
+func (h *history) hadTimeToFinish(from, to time.Time) bool {
+	_, length := longestRun(h.between(from, to), func(m moment) bool {
+		return m.running && !m.observe && !m.octaviaRefuses && m.secretReadable() && m.heard == secretGood
+	})
+	return length >= longestTrial
+}
+
+func probing(m moment) bool { return m.ours.probe.Type == lb.HTTPS }

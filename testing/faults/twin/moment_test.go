@@ -1,0 +1,89 @@
+package twin
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/simcloud"
+)
+
+// moment is how things truly stand at one instant.
+type moment struct {
+	at         time.Time
+	ours, twin dataPlane
+	settings
+	apiAway bool
+	// fewMembers is set when at most one Machine stays.
+	fewMembers bool
+	// octaviaRefuses is set while a write of ours would not be carried out, for a reason that is not our own doing.
+	octaviaRefuses bool
+
+	// The rest is about the controller's process, whose fields explain it.
+	running, hadCredentials, lostIdentity, hasToken bool
+	heard                                           secretState
+	heardAt                                         time.Time
+}
+
+// dataPlane is what one load balancer does with new connections.
+type dataPlane struct {
+	// probe is what checks the members; zero if nothing does.
+	probe lb.Settings
+	// rotation lists the servers that get new connections, as in " cp-0 cp-2".
+	rotation string
+	// serves is set if any of those serves clients.
+	serves bool
+	// Octavia's statuses trail the data plane, and these go by either: some member is out, and all are.
+	someEjected, allEjected bool
+	drained                 bool
+}
+
+// now is called with w.mu held.
+func (w *world) now() moment {
+	p, ours := w.process, w.ours.State()
+	heldUp := ours.Provisioning.Pending() && (w.stalling || !w.lastChangeIsOurs)
+	return moment{
+		at: time.Now(), ours: dataPlaneOf(ours.Pool()), twin: dataPlaneOf(w.twin.State().Pool()),
+		settings: w.settings, apiAway: w.apiAway, fewMembers: len(w.staying()) <= 1,
+		octaviaRefuses: w.octaviaDown || w.writesDown || w.turnedAway || heldUp,
+		running:        p.endedAt.IsZero(), hadCredentials: p.hadCredentials, lostIdentity: p.lostIdentity, hasToken: p.hasToken,
+		heard: p.heard, heardAt: p.heardAt,
+	}
+}
+
+func dataPlaneOf(p *simcloud.Pool) (d dataPlane) {
+	if p.Applied != nil {
+		d.probe = *p.Applied
+	}
+	for _, m := range p.InRotation() {
+		d.rotation += " " + machineOf(m)
+		d.serves = d.serves || servesClients(m.Answer)
+	}
+	d.someEjected = slices.ContainsFunc(p.Members, func(m *simcloud.Member) bool { return !m.Up || m.Health == lb.Down })
+	d.allEjected = d.rotation == "" || p.Health == lb.Down
+	d.drained = slices.ContainsFunc(p.Members, isDrained)
+	return d
+}
+
+func isDrained(m *simcloud.Member) bool { return m.Backup || m.Disabled }
+
+// machineOf relies on CAPO's naming: a member's name ends with its Machine's.
+func machineOf(m *simcloud.Member) string { return m.Name[len(m.Name)-len("cp-0"):] }
+
+func (m moment) dataPlanes() string {
+	probe := "no probe"
+	if m.ours.probe.Type != "" {
+		probe = m.ours.probe.String()
+	}
+	return "ours (" + probe + ") " + m.ours.String() + "; the twin " + m.twin.String()
+}
+
+func (d dataPlane) String() string {
+	switch {
+	case d.rotation == "":
+		return "is EMPTY"
+	case !d.serves:
+		return "FAILS with" + d.rotation
+	}
+	return "serves with" + d.rotation
+}

@@ -1,0 +1,113 @@
+package twin
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// bug spoils what the controller sees of the world, or what it sends there.
+type bug struct {
+	name string
+	// breaks is the invariant that must notice.
+	breaks string
+	story  func(*world)
+	plant  func(*collaborators)
+}
+
+var bugs = []bug{
+	{"dawdles over each write", "never worse than the twin", allHarden, delayingWrites(19 * time.Second)},
+	{"never undoes a drain", "never worse than the twin", oneDepartsAndTheRestLoseEtcd, sending(`"backup":false`, `"backup":true`)},
+	{"believes neither Octavia nor the endpoint", "never worse than the twin", allHarden, func(c *collaborators) {
+		reading(`"operating_status":"ERROR"`, `"operating_status":"ONLINE"`)(c)
+		c.sample = func(_ context.Context, _, _ string, n int) []lb.Answer {
+			return slices.Repeat([]lb.Answer{{Status: http.StatusOK}}, n)
+		}
+	}},
+	{"forgets its counts at each update", "counters", oneDeparts, watching(func(c capo.Cluster, tell func(*capo.Cluster)) {
+		tell(nil)
+		tell(&c)
+	})},
+	{"loses Events", "Events", allHarden, recording(func(event, recorder) {})},
+	{"repeats Events", "Events", oneDeparts, recording(func(e event, record recorder) {
+		record(e)
+		record(e)
+	})},
+	{"never warns", "Events", allHarden, recording(func(e event, record recorder) {
+		e.warning = false
+		record(e)
+	})},
+	{"always warns", "no false Warning", nothingHappens, recording(func(e event, record recorder) {
+		e.warning = true
+		record(e)
+	})},
+	{"overlooks a pause", "pause", oneDepartsUnder(func(s *settings) { s.paused = true }), seeing(func(c *capo.Cluster) { c.Paused = false })},
+	{"overlooks annotations", "observe", oneDepartsUnder(func(s *settings) { s.observe = true }), seeing(func(c *capo.Cluster) { c.Annotations = nil })},
+	{"carries on without a Secret", "unusable Secret", swapFallsDueWhen(secretMissing), keepingCredentials},
+	{"carries on when denied", "denied identity", swapFallsDueWhen(identityDenied), keepingCredentials},
+	{"keeps changing its mind", "bounded", nothingHappens, func(c *collaborators) { c.source = fickle{c.source} }},
+	{"panics once", "no panic", nothingHappens, func(c *collaborators) {
+		var panicked atomic.Bool
+		recording(func(e event, record recorder) {
+			if record(e); !panicked.Swap(true) {
+				panic("planted")
+			}
+		})(c)
+	}},
+	{"leaves monitors disabled", "one monitor", nothingHappens, sending(`"admin_state_up":true`, `"admin_state_up":false`)},
+	{"drains a Machine that stays", "no drain left", nothingHappens, seeing(func(c *capo.Cluster) { c.Machines[0].Deleting = true })},
+}
+
+func TestPlantedBugsAreCaught(t *testing.T) {
+	for _, invariant := range invariants {
+		if !slices.ContainsFunc(bugs, func(b bug) bool { return b.breaks == invariant.name }) {
+			t.Errorf("no planted bug shows that %q can fail", invariant.name)
+		}
+	}
+	for _, b := range bugs {
+		t.Run(b.name, func(t *testing.T) {
+			t.Parallel()
+			s := staged(b.story)
+			if h := play(t, s); len(judge(h)) > 0 {
+				t.Fatalf("the story broke %v with no bug planted\n%s", judge(h), h)
+			}
+			s.planted = b.plant
+			h := play(t, s)
+			err := judge(h)[b.breaks]
+			if err == nil {
+				t.Fatalf("%q never noticed\n%s", b.breaks, h)
+			}
+			t.Log(err)
+		})
+	}
+}
+
+// The judge gives each counter a range. This shows that in a plain history it allows just one value.
+func TestEveryMiscountIsCaught(t *testing.T) {
+	h := play(t, staged(func(w *world) {
+		oneDeparts(w)
+		time.Sleep(time.Minute)
+		allHarden(w)
+	}))
+	if err := countersMatch(h); err != nil {
+		t.Fatalf("%v\n%s", err, h)
+	}
+	for _, name := range []string{
+		"fail_opens_total", "monitor_replacements_total succeeded", "monitor_replacements_total rolled_back",
+		"monitor_replacements_total failed", "member_drains_total succeeded", "member_drains_total failed",
+	} {
+		for _, off := range []int{-1, 1} {
+			h.counters[name] += off
+			if countersMatch(h) == nil {
+				t.Errorf("%s is off by %d, unnoticed\n%s", name, off, h)
+			}
+			h.counters[name] -= off
+		}
+	}
+}

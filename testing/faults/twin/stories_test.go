@@ -1,0 +1,54 @@
+package twin
+
+import (
+	"time"
+
+	"github.com/lbhealth/lbhealth/testing/simcloud"
+)
+
+// Stories are written-out incidents, for tests of the judge that must not depend on luck.
+
+// staged returns a scenario in which a story befalls three servers, well after their first trial.
+func staged(story func(*world)) scenario {
+	return scenario{
+		servers: 3, changeTime: time.Second, heartbeat: 10 * time.Second, requalifyAfter: 2 * time.Minute,
+		incidents: []incident{{at: 4 * time.Minute, play: story}},
+	}
+}
+
+func nothingHappens(*world) {}
+
+func allHarden(w *world) {
+	for i := range w.servers {
+		w.setAnswer(i, simcloud.Unauthorized)
+	}
+}
+
+func oneDeparts(w *world) { w.deleteMachine(0, departure{stuck: stuckServing}) }
+
+func oneDepartsAndTheRestLoseEtcd(w *world) {
+	w.edit("probe: tcp", func(s *settings) { s.probeTCP = true })
+	oneDeparts(w)
+	time.Sleep(time.Minute)
+	w.setAnswer(1, simcloud.NotReady)
+	w.setAnswer(2, simcloud.NotReady)
+}
+
+// oneDepartsUnder deletes a Machine under settings that forbid a drain.
+func oneDepartsUnder(ban func(*settings)) func(*world) {
+	return func(w *world) {
+		w.edit("the ban begins", ban)
+		time.Sleep(time.Minute)
+		oneDeparts(w)
+	}
+}
+
+// swapFallsDueWhen spoils the Secret, and then gives the controller a reason to read it and to start a swap.
+func swapFallsDueWhen(secret secretState) func(*world) {
+	return func(w *world) {
+		w.edit("probe: tcp", func(s *settings) { s.probeTCP = true })
+		time.Sleep(3 * time.Minute)
+		w.edit(string(secret), func(s *settings) { s.secret = secret })
+		w.edit("probe: auto", func(s *settings) { s.probeTCP = false })
+	}
+}

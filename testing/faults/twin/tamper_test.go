@@ -1,0 +1,127 @@
+package twin
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/credentials"
+	"github.com/lbhealth/lbhealth/pkg/fleet"
+)
+
+// These wrap a collaborator, to plant a bug in it.
+
+func delayingWrites(by time.Duration) func(*collaborators) {
+	return func(c *collaborators) {
+		next := c.transport
+		c.transport = roundTripper(func(r *http.Request) (*http.Response, error) {
+			if isWrite(r) {
+				sleep(r.Context(), by)
+			}
+			return next.RoundTrip(r)
+		})
+	}
+}
+
+func replaceIn(body io.ReadCloser, old, with string) io.ReadCloser {
+	text, _ := io.ReadAll(body) // it is in memory
+	return io.NopCloser(bytes.NewReader(bytes.ReplaceAll(text, []byte(old), []byte(with))))
+}
+
+// sending edits the requests to the cloud.
+func sending(old, with string) func(*collaborators) {
+	return func(c *collaborators) {
+		next := c.transport
+		c.transport = roundTripper(func(r *http.Request) (*http.Response, error) {
+			if r.Body != nil {
+				r.Body = replaceIn(r.Body, old, with)
+			}
+			return next.RoundTrip(r)
+		})
+	}
+}
+
+// reading edits the cloud's replies.
+func reading(old, with string) func(*collaborators) {
+	return func(c *collaborators) {
+		next := c.transport
+		c.transport = roundTripper(func(r *http.Request) (*http.Response, error) {
+			reply, err := next.RoundTrip(r)
+			if err == nil {
+				reply.Body = replaceIn(reply.Body, old, with)
+			}
+			return reply, err
+		})
+	}
+}
+
+func recording(instead func(event, recorder)) func(*collaborators) {
+	return func(c *collaborators) {
+		next := c.events
+		c.events = func(e event) { instead(e, next) }
+	}
+}
+
+// seeing edits the cluster that the watch reports.
+func seeing(edit func(*capo.Cluster)) func(*collaborators) {
+	return watching(func(c capo.Cluster, tell func(*capo.Cluster)) {
+		edit(&c)
+		tell(&c)
+	})
+}
+
+func watching(instead func(c capo.Cluster, tell func(*capo.Cluster))) func(*collaborators) {
+	return func(c *collaborators) { c.source = relayed{c.source, instead} }
+}
+
+// relayed is a source whose updates pass through a function.
+type relayed struct {
+	fleet.Source
+	relay func(c capo.Cluster, tell func(*capo.Cluster))
+}
+
+func (r relayed) Watch(ctx context.Context, log *slog.Logger, changed func(string, *capo.Cluster), synced func()) error {
+	return r.Source.Watch(ctx, log, func(key string, c *capo.Cluster) {
+		r.relay(*c, func(told *capo.Cluster) { changed(key, told) })
+	}, synced)
+}
+
+// fickle is a source that asks for the other probe every three minutes.
+type fickle struct{ fleet.Source }
+
+func (f fickle) Watch(ctx context.Context, _ *slog.Logger, changed func(string, *capo.Cluster), _ func()) error {
+	for i := 0; ; i++ {
+		c, err := f.Get(ctx, capo.Cluster{})
+		if err == nil {
+			c.Annotations["lbhealth/probe"] = []string{"auto", "tcp"}[i%2]
+			changed(c.Key(), &c)
+		}
+		if !sleep(ctx, 3*time.Minute) {
+			return nil
+		}
+	}
+}
+
+func keepingCredentials(c *collaborators) { c.source = &hoarder{Source: c.source} }
+
+// hoarder is a source that hands out the last good credentials in place of any error.
+type hoarder struct {
+	fleet.Source
+	mu   sync.Mutex
+	last credentials.Credentials
+}
+
+func (h *hoarder) Credentials(ctx context.Context, c capo.Cluster) (credentials.Credentials, error) {
+	creds, err := h.Source.Credentials(ctx, c)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err == nil {
+		h.last = creds
+	}
+	return h.last, nil
+}

@@ -1,0 +1,111 @@
+package twin
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+var (
+	histories = flag.Uint64("histories", 200, "how many seeds to play")
+	onlySeed  = flag.Uint64("seed", 0, "play this seed alone, and print its timeline")
+	timelines = flag.Int("timelines", 3, "how many failures to print with their timelines")
+)
+
+func TestMain(m *testing.M) {
+	// Histories make much garbage and keep almost nothing.
+	debug.SetGCPercent(800)
+	m.Run()
+}
+
+func TestHistories(t *testing.T) {
+	if *onlySeed != 0 {
+		h := play(t, draw(*onlySeed))
+		t.Log(h)
+		if broken := judge(h); len(broken) > 0 {
+			t.Error(verdict(h, broken))
+		}
+		return
+	}
+	var seeds atomic.Uint64
+	total := tally{met: map[string]int{}}
+	t.Run("seeds", func(t *testing.T) {
+		for worker := range runtime.GOMAXPROCS(0) {
+			t.Run(fmt.Sprint(worker), func(t *testing.T) {
+				t.Parallel()
+				for seed := seeds.Add(1); seed <= *histories; seed = seeds.Add(1) {
+					total.add(t, play(t, draw(seed)))
+				}
+			})
+		}
+	})
+	t.Logf("%d of %d seeds failed; the longest outage with no excuse took %s; met: %v", total.failures, *histories, total.worstOutage, total.met)
+	if *histories >= 200 {
+		total.checkCoverage(t)
+	}
+}
+
+func verdict(h *history, broken map[string]error) string {
+	var b strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(broken)) {
+		fmt.Fprintf(&b, "seed %d broke %q: %s\n", h.seed, name, strings.ReplaceAll(broken[name].Error(), "\n", "; "))
+	}
+	fmt.Fprintf(&b, "replay (the same faults, under other schedules): go test ./testing/faults/twin -run Histories -seed %d -count 20 -failfast", h.seed)
+	return b.String()
+}
+
+// tally sums up the histories, to show that they reach what the judge is there for.
+type tally struct {
+	mu          sync.Mutex
+	failures    int
+	worstOutage time.Duration
+	met         map[string]int
+}
+
+func (total *tally) add(t *testing.T, h *history) {
+	broken := judge(h)
+	_, outage := h.worstOutage()
+	total.mu.Lock()
+	defer total.mu.Unlock()
+	total.worstOutage = max(total.worstOutage, outage)
+	for name, n := range h.counters {
+		total.met[name] += n
+	}
+	for _, w := range h.writes {
+		total.met[string(w.action)]++
+		if w.fault != noFault {
+			total.met[string(w.fault)]++
+		}
+	}
+	if len(broken) == 0 {
+		return
+	}
+	total.failures++
+	t.Error(verdict(h, broken))
+	if total.failures <= *timelines {
+		t.Log(h)
+	}
+}
+
+func (total *tally) checkCoverage(t *testing.T) {
+	wanted := []string{
+		"fail_opens_total", "monitor_replacements_total succeeded", "monitor_replacements_total rolled_back",
+		"monitor_replacements_total failed", "member_drains_total succeeded", string(undrain), string(disableProbe),
+	}
+	for _, f := range faults {
+		wanted = append(wanted, string(f))
+	}
+	for _, name := range wanted {
+		if total.met[name] == 0 {
+			t.Errorf("no history met %q", name)
+		}
+	}
+}

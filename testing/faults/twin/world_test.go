@@ -1,0 +1,178 @@
+package twin
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/cloudapi"
+	"github.com/lbhealth/lbhealth/testing/simcloud"
+)
+
+const (
+	cloudURL = "http://cloud.invalid"
+	// tick is how often the two data planes are compared.
+	tick = 500 * time.Millisecond
+	// A history ends once lbhealth has written nothing for quietTime, which outlasts
+	// a trial and the longest retry delay. It has longestCalm to get there.
+	quietTime   = 4 * time.Minute
+	longestCalm = time.Hour
+)
+
+// world is one history being played.
+type world struct {
+	t          *testing.T
+	cloud      *simcloud.Cloud
+	ours, twin *simcloud.LoadBalancer
+	others     *cloudapi.Client
+	capoWoken  chan time.Duration
+	running    sync.WaitGroup
+
+	// mu guards the rest. Nobody sleeps while holding it, as that would stop synctest's clock.
+	mu sync.Mutex
+	history
+	dice    *rand.Rand
+	plane   []*server
+	process *process
+	lives   int
+	// calm is set once the last incident is over.
+	calm bool
+
+	// The management cluster.
+	settings          settings
+	spec              lb.Spec
+	revision          int
+	apiAway, apiHangs bool
+
+	// Octavia.
+	octaviaDown, writesDown, listsDown, stalling bool
+	lastChangeIsOurs                             bool
+	// turnedAway is set if, since the last tick, a write of ours was refused by a fault, or somebody else's was taken.
+	turnedAway bool
+}
+
+func play(t *testing.T, s scenario) (h *history) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, s)
+		ctx, stop := context.WithCancel(t.Context())
+		first := w.newProcess()
+		w.running.Go(func() { w.supervise(ctx, first) })
+		w.running.Go(func() { w.runCAPO(ctx) })
+		w.running.Go(func() { w.watchDataPlanes(ctx) })
+
+		w.suffer(s.incidents)
+		w.happen("the last incident is over", func() { w.calm = true })
+		w.awaitRest()
+
+		w.locked(func() { w.end, w.stayingAtEnd, w.process.survived = w.ours.State().Pool(), w.staying(), true })
+		w.process.end(true, 0)
+		stop()
+		w.running.Wait()
+		h = &w.history
+	})
+	return h
+}
+
+func newWorld(t *testing.T, s scenario) *world {
+	w := &world{
+		t: t, cloud: simcloud.New(simcloud.Options{ChangeTime: s.changeTime, Heartbeat: s.heartbeat}),
+		history:   history{scenario: s, began: time.Now(), counters: map[string]int{}, leftAt: map[string]time.Time{}},
+		dice:      rand.New(rand.NewPCG(s.seed, 1)),
+		capoWoken: make(chan time.Duration, 1), settings: settings{secret: secretGood}, spec: lb.Spec{Timing: capoTiming},
+	}
+	spec := simcloud.Spec{SharedCertificate: s.sharedCertificate, Monitor: &lb.Settings{Probe: lb.Probe{Type: lb.TCP}, Timing: capoTiming}}
+	for range s.servers {
+		_, member := w.newServer(simcloud.Ready)
+		spec.Members = append(spec.Members, member)
+	}
+	spec.Cluster = "default/ours"
+	w.ours = w.cloud.AddLoadBalancer(spec)
+	spec.Cluster = "default/twin"
+	w.twin = w.cloud.AddLoadBalancer(spec)
+	var err error
+	if w.others, err = w.logInOthers(); err != nil {
+		t.Fatal(err)
+	}
+	return w
+}
+
+// suffer plays each incident at its time, and returns when all are over.
+func (w *world) suffer(incidents []incident) {
+	var playing sync.WaitGroup
+	for _, i := range incidents {
+		playing.Go(func() {
+			time.Sleep(i.at)
+			i.play(w)
+		})
+	}
+	playing.Wait()
+}
+
+// awaitRest first leaves time for a withdrawn probe to be tried again.
+func (w *world) awaitRest() {
+	deadline := time.Now().Add(longestCalm)
+	time.Sleep(w.requalifyAfter)
+	for time.Now().Before(deadline) {
+		var before, after int
+		w.locked(func() { before = len(w.writes) })
+		time.Sleep(quietTime)
+		w.locked(func() { after = len(w.writes) })
+		if after == before {
+			return
+		}
+	}
+	w.locked(func() { w.restless = true })
+}
+
+func (w *world) watchDataPlanes(ctx context.Context) {
+	for shown := ""; sleep(ctx, tick); {
+		w.locked(func() {
+			w.followServers()
+			m := w.now()
+			w.moments, w.turnedAway = append(w.moments, m), false
+			if text := m.dataPlanes(); text != shown {
+				w.note("data plane", text)
+				shown = text
+			}
+		})
+	}
+}
+
+func (w *world) locked(f func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	f()
+}
+
+// happen makes a change to the world, and records it.
+func (w *world) happen(what string, change func()) {
+	w.locked(func() {
+		w.upset(what)
+		change()
+	})
+}
+
+// when waits until possible, and then acts. Both are called with w.mu held.
+func (w *world) when(possible func() bool, act func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for !possible() {
+		w.mu.Unlock()
+		time.Sleep(time.Second)
+		w.mu.Lock()
+	}
+	act()
+}
+
+// sleep reports whether ctx lasted.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
