@@ -57,8 +57,17 @@ func (w *world) ask(path string) (lb.Answer, time.Duration) {
 	if path == "" {
 		return lb.Answer{Problem: `"" is not a URL path`}, 0
 	}
+	w.locked(func() {
+		// Other clients take turns in the round robin too.
+		for range pick(w.dice, 0, 0, 0, 1, 2) {
+			w.ours.Ask(path)
+		}
+	})
 	answer := w.ours.Ask(path)
 	switch {
+	case answer.Problem == "connection refused":
+		// HAProxy has accepted the connection by the time its members refuse, so it can only close it.
+		return lb.Answer{Problem: "connection closed"}, 10 * time.Millisecond
 	case answer.Problem == "timed out":
 		return answer, answerDeadline
 	case answer.Status == http.StatusInternalServerError:

@@ -55,7 +55,7 @@ func (h *history) terms() (terms []term) {
 			first := t.standing[end]
 			t.to, t.standing, t.withdrawal = first.at, t.standing[:end], untilSuccessor(t.standing[end-1:], 1)
 			t.maybeChosen = h.lately(first, func(m moment) bool { return m.probeTCP || m.fewMembers })
-			t.maybeForced = !t.maybeChosen || h.lately(first, func(m moment) bool { return m.ours.someEjected })
+			t.maybeForced = !t.maybeChosen || h.lately(first, func(m moment) bool { return m.ours.looksSick })
 		}
 		terms = append(terms, t)
 	}
@@ -123,7 +123,7 @@ func (h *history) failedSwaps() (failed span) {
 	for _, r := range h.replacements() {
 		failed.add(r.from == lb.TCP && r.to == lb.TCP, !diedUnseen(r.writes...) && !h.lately(r.writes[0], func(m moment) bool { return !m.running }))
 	}
-	changes := slices.DeleteFunc(h.changes(), func(w write) bool { return !slices.Contains(swapActions, w.action) })
+	changes := slices.DeleteFunc(h.changes(), func(w write) bool { return w.action == drain || w.action == undrain })
 	for i := 1; i < len(changes); i++ {
 		failed.add(changes[i-1].action == updatePool && changes[i].action == updatePool && !probing(changes[i].moment), false)
 	}
@@ -186,7 +186,7 @@ func eventsMatch(h *history) error {
 func noFalseWarning(h *history) error {
 	failures := []lb.Reason{lb.SwapInterrupted, lb.TrialFailed, lb.FailedOpen, lb.ReadyMemberFailing}
 	for _, e := range h.events {
-		thriving := !slices.ContainsFunc(h.between(e.at.Add(-time.Minute), e.at.Add(tick)), func(m moment) bool { return m.ours.someEjected })
+		thriving := !slices.ContainsFunc(h.between(e.at.Add(-time.Minute), e.at.Add(tick)), func(m moment) bool { return m.ours.looksSick })
 		standing := slices.ContainsFunc(h.terms(), func(t term) bool { return e.at.After(t.from) && e.at.Before(t.to) })
 		if e.warning && (e.tellsOf(lb.TCP, lb.HTTPS) || standing && thriving && slices.Contains(failures, e.reason)) {
 			return fmt.Errorf("at %s, a swap that succeeded was told as Warning %s: %s", h.clock(e.at), e.reason, e.message)

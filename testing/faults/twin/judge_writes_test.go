@@ -68,7 +68,7 @@ func (h *history) allowedInPause(w write, since time.Time) bool {
 		last, _ := h.lastChange(w.at, swapActions...)
 		return last.action == updatePool && last.at.Before(since.Add(alreadyUnderWay))
 	case disableProbe, deleteHTTPS, updatePool:
-		emptied := func(m moment) bool { return probing(m) && m.ours.allEjected }
+		emptied := func(m moment) bool { return probing(m) && m.ours.looksEmpty }
 		return h.finishing(since) || emptied(w.moment) || slices.ContainsFunc(h.between(since.Add(-time.Minute), w.at), emptied)
 	}
 	return false
@@ -102,7 +102,7 @@ func (h *history) withdraws(w write) bool {
 	case createTCP:
 		return h.fillsOwnGap(w)
 	case updatePool: // the record of a withdrawal, or of the end of a swap
-		ejecting := func(m moment) bool { return probing(m) && m.ours.someEjected }
+		ejecting := func(m moment) bool { return probing(m) && m.ours.looksSick }
 		return h.finishing(w.heardAt) || slices.ContainsFunc(h.between(w.heardAt.Add(-time.Minute), w.at), ejecting)
 	}
 	return false

@@ -33,9 +33,12 @@ type dataPlane struct {
 	rotation string
 	// serves is set if any of those serves clients.
 	serves bool
-	// Octavia's statuses trail the data plane, and these go by either: some member is out, and all are.
-	someEjected, allEjected bool
-	drained                 bool
+	// looksEmpty is set if every connection is closed, as when all servers refuse
+	// or none is in rotation; or if Octavia, which trails, still shows it so.
+	looksEmpty bool
+	// looksSick is set then too, and if any member fails the probe or is shown to.
+	looksSick bool
+	drained   bool
 }
 
 // now is called with w.mu held.
@@ -55,12 +58,14 @@ func dataPlaneOf(p *simcloud.Pool) (d dataPlane) {
 	if p.Applied != nil {
 		d.probe = *p.Applied
 	}
+	closes := true
 	for _, m := range p.InRotation() {
+		closes = closes && m.Answer == simcloud.Refused
 		d.rotation += " " + machineOf(m)
 		d.serves = d.serves || servesClients(m.Answer)
 	}
-	d.someEjected = slices.ContainsFunc(p.Members, func(m *simcloud.Member) bool { return !m.Up || m.Health == lb.Down })
-	d.allEjected = d.rotation == "" || p.Health == lb.Down
+	d.looksEmpty = closes || p.Health == lb.Down
+	d.looksSick = d.looksEmpty || slices.ContainsFunc(p.Members, func(m *simcloud.Member) bool { return !m.Up || m.Health == lb.Down })
 	d.drained = slices.ContainsFunc(p.Members, isDrained)
 	return d
 }

@@ -22,7 +22,7 @@ type bug struct {
 }
 
 var bugs = []bug{
-	{"dawdles over each write", "never worse than the twin", allHarden, delayingWrites(19 * time.Second)},
+	{"dawdles before failing open", "never worse than the twin", allHarden, delaying(`"admin_state_up":false`, 31*time.Second)},
 	{"never undoes a drain", "never worse than the twin", oneDepartsAndTheRestLoseEtcd, sending(`"backup":false`, `"backup":true`)},
 	{"believes neither Octavia nor the endpoint", "never worse than the twin", allHarden, func(c *collaborators) {
 		reading(`"operating_status":"ERROR"`, `"operating_status":"ONLINE"`)(c)

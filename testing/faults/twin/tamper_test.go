@@ -1,11 +1,11 @@
 package twin
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"log/slog"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,21 +16,32 @@ import (
 
 // These wrap a collaborator, to plant a bug in it.
 
-func delayingWrites(by time.Duration) func(*collaborators) {
+func readAll(body io.Reader) string {
+	text, _ := io.ReadAll(body) // it is in memory
+	return string(text)
+}
+
+func replaceIn(body io.Reader, old, with string) io.ReadCloser {
+	return io.NopCloser(strings.NewReader(strings.ReplaceAll(readAll(body), old, with)))
+}
+
+// delaying holds up the requests that contain a text, and then sends them whether or not anyone still waits.
+func delaying(text string, by time.Duration) func(*collaborators) {
 	return func(c *collaborators) {
 		next := c.transport
 		c.transport = roundTripper(func(r *http.Request) (*http.Response, error) {
-			if isWrite(r) {
-				sleep(r.Context(), by)
+			if r.Body == nil {
+				return next.RoundTrip(r)
+			}
+			body := readAll(r.Body)
+			r.Body = io.NopCloser(strings.NewReader(body))
+			if strings.Contains(body, text) {
+				time.Sleep(by)
+				r = r.WithContext(context.WithoutCancel(r.Context()))
 			}
 			return next.RoundTrip(r)
 		})
 	}
-}
-
-func replaceIn(body io.ReadCloser, old, with string) io.ReadCloser {
-	text, _ := io.ReadAll(body) // it is in memory
-	return io.NopCloser(bytes.NewReader(bytes.ReplaceAll(text, []byte(old), []byte(with))))
 }
 
 // sending edits the requests to the cloud.
