@@ -205,10 +205,5 @@ func tokensExpire(*rand.Rand, int) func(*world) {
 
 func restart(r *rand.Rand, _ int) func(*world) {
 	killed, downtime := chance(r, 0.5), upTo(r, pick(r, 5*time.Second, time.Minute))
-	return func(w *world) {
-		w.mu.Lock()
-		p := w.process
-		w.mu.Unlock()
-		p.end(killed, downtime)
-	}
+	return func(w *world) { w.currentProcess().end(killed, downtime) }
 }

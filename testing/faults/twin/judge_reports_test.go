@@ -53,33 +53,41 @@ func (h *history) terms() (terms []term) {
 		end := slices.IndexFunc(t.standing, func(w write) bool { return w.action == disableProbe || w.action == deleteHTTPS })
 		if end >= 0 {
 			first := t.standing[end]
-			t.to, t.standing, t.withdrawal = first.at, t.standing[:end], untilSuccessor(t.standing[end-1:], 1)
+			t.to, t.standing, t.withdrawal = first.at, t.standing[:end], throughDeletion(t.standing[end-1:])
 			t.maybeChosen = h.lately(first, func(m moment) bool { return m.probeTCP || m.fewMembers })
-			t.maybeForced = !t.maybeChosen || h.lately(first, func(m moment) bool { return m.ours.looksSick })
+			t.maybeForced = !t.maybeChosen || h.actedOnSickness(t)
 		}
 		terms = append(terms, t)
 	}
 	return terms
 }
 
-// untilSuccessor cuts changes off after the first, from this index on, that creates a monitor.
-// Where CAPO filled the gap, they end with the deletion and lbhealth's next change.
-func untilSuccessor(changes []write, from int) []write {
-	for i := from; i < len(changes); i++ {
-		if changes[i].action == deleteTCP || changes[i].action == deleteHTTPS {
-			return changes[:min(i+2, len(changes))]
-		}
+// actedOnSickness reports whether lbhealth tried to withdraw the probe while members failed it.
+// Octavia or a restart can hold the withdrawal up until long after they have recovered.
+func (h *history) actedOnSickness(t term) bool {
+	sick := func(m moment) bool { return m.ours.looksSick }
+	return slices.ContainsFunc(h.writes, func(w write) bool {
+		inTerm := w.at.After(t.from) && !w.at.After(t.to)
+		return inTerm && slices.Contains(swapActions, w.action) && h.lately(w, sick)
+	})
+}
+
+// throughDeletion cuts changes off at the one that follows the first deletion. Unless CAPO came first, that creates the successor.
+func throughDeletion(changes []write) []write {
+	i := slices.IndexFunc(changes, func(w write) bool { return w.action == deleteHTTPS })
+	if i < 0 {
+		return changes
 	}
-	return changes
+	return changes[:min(i+2, len(changes))]
 }
 
 // replacement is lbhealth's deletion of a monitor, and what came of it.
 type replacement struct {
 	from lb.ProbeType
 	// to is TCP where CAPO filled the gap.
-	to      lb.ProbeType
-	ourFill bool
-	writes  []write
+	to lb.ProbeType
+	// writes run from the deletion to the successor's creation, or else to lbhealth's next change.
+	writes []write
 }
 
 func (h *history) replacements() (all []replacement) {
@@ -92,12 +100,16 @@ func (h *history) replacements() (all []replacement) {
 		if w.action == deleteHTTPS {
 			r.from = lb.HTTPS
 		}
-		for j := i + 1; j < len(changes) && changes[j].action != deleteTCP && !r.ourFill; j++ {
-			if r.ourFill = changes[j].action == createTCP || changes[j].action == createHTTPS; r.ourFill {
+		for j := i + 1; j < len(changes); j++ {
+			next := changes[j].action
+			if next == createHTTPS {
+				r.to = lb.HTTPS
+			}
+			if next == createHTTPS || next == createTCP {
 				r.writes = changes[i : j+1]
 			}
-			if changes[j].action == createHTTPS {
-				r.to = lb.HTTPS
+			if next == createHTTPS || next == createTCP || next == deleteTCP {
+				break
 			}
 		}
 		all = append(all, r)
@@ -112,16 +124,17 @@ func (h *history) drains() (drains span) {
 	return drains
 }
 
-// failedDrains asks for no count, since a drain that is refused once may be tried again.
-func (h *history) failedDrains() span {
-	return span{most: count(h.writes, func(w write) bool { return w.action == drain && !w.changed })}
+// failures asks for no report, since a write that is refused once may be tried again.
+func (h *history) failures(actions ...action) span {
+	return span{most: count(h.writes, func(w write) bool { return slices.Contains(actions, w.action) && !w.changed })}
 }
 
 // failedSwaps counts the TCP monitors that were deleted for nothing. A swap that
 // was recorded in the pool and given up before its deletion may count too.
 func (h *history) failedSwaps() (failed span) {
 	for _, r := range h.replacements() {
-		failed.add(r.from == lb.TCP && r.to == lb.TCP, !diedUnseen(r.writes...) && !h.lately(r.writes[0], func(m moment) bool { return !m.running }))
+		failed.add(r.from == lb.TCP && r.to == lb.TCP, !diedUnseen(r.writes...))
+		failed.add(r.from == lb.HTTPS && h.diedUnrecorded(r.writes[0]), false)
 	}
 	changes := slices.DeleteFunc(h.changes(), func(w write) bool { return w.action == drain || w.action == undrain })
 	for i := 1; i < len(changes); i++ {
@@ -154,7 +167,7 @@ func countersMatch(h *history) error {
 		forced.check("fail-opens plus rollbacks", h.counters["fail_opens_total"]+replacements("rolled_back")),
 		trialsEnded.check("successes plus rollbacks", replacements("succeeded")+replacements("rolled_back")),
 		h.drains().check("drains that succeeded", h.counters["member_drains_total succeeded"]),
-		h.failedDrains().check("drains that failed", h.counters["member_drains_total failed"]),
+		h.failures(drain).check("drains that failed", h.counters["member_drains_total failed"]),
 	)
 }
 
@@ -178,7 +191,7 @@ func eventsMatch(h *history) error {
 		toTCP.check("Events of a return to TCP", told(func(e event) bool { return e.tellsOf(lb.HTTPS, lb.TCP) })),
 		warnings.check("Warnings of a return to TCP", told(func(e event) bool { return e.tellsOf(lb.HTTPS, lb.TCP) && e.warning })),
 		h.drains().check("Events of a drain", told(func(e event) bool { return e.reason == lb.MachineDeleting && strings.HasPrefix(e.message, "drain ") })),
-		h.failedDrains().check("Events of a failed drain", told(func(e event) bool { return e.reason == lb.DrainFailed })),
+		h.failures(drain, undrain).check("Events of a failed drain or undo", told(func(e event) bool { return e.reason == lb.DrainFailed })),
 	)
 }
 

@@ -23,27 +23,31 @@ func (h *history) bannedSince(w write, banned func(moment) bool) (since time.Tim
 	return since, w.at.Sub(since) > alreadyUnderWay
 }
 
-// lastChange returns the latest of lbhealth's changes before a time that is one of these actions.
-func (h *history) lastChange(before time.Time, actions ...action) (write, bool) {
+// lastChange returns the latest of lbhealth's changes before a time that is one of these actions; zero if none is.
+func (h *history) lastChange(before time.Time, actions ...action) write {
 	for _, w := range slices.Backward(h.writes) {
 		if w.changed && w.at.Before(before) && slices.Contains(actions, w.action) {
-			return w, true
+			return w
 		}
 	}
-	return write{}, false
+	return write{}
 }
 
 var swapActions = []action{updatePool, disableProbe, deleteTCP, deleteHTTPS, createTCP, createHTTPS}
 
 // finishing reports whether a swap, trial or withdrawal may have been under way when a ban began.
 func (h *history) finishing(since time.Time) bool {
-	last, ok := h.lastChange(since.Add(alreadyUnderWay), swapActions...)
-	return ok && !h.hadTimeToFinish(last.at, since)
+	for _, w := range slices.Backward(h.writes) {
+		if w.at.Before(since.Add(alreadyUnderWay)) && slices.Contains(swapActions, w.action) {
+			return !h.hadTimeToFinish(w.at, since)
+		}
+	}
+	return false
 }
 
 // fillsOwnGap reports whether a write follows lbhealth's deletion of the monitor.
 func (h *history) fillsOwnGap(w write) bool {
-	last, _ := h.lastChange(w.at, deleteTCP, deleteHTTPS, createTCP, createHTTPS)
+	last := h.lastChange(w.at, deleteTCP, deleteHTTPS, createTCP, createHTTPS)
 	return last.action == deleteTCP || last.action == deleteHTTPS
 }
 
@@ -65,7 +69,7 @@ func (h *history) allowedInPause(w write, since time.Time) bool {
 		return h.fillsOwnGap(w)
 	case deleteTCP:
 		// A swap starts with an update of the pool, which must have come before the pause.
-		last, _ := h.lastChange(w.at, swapActions...)
+		last := h.lastChange(w.at, swapActions...)
 		return last.action == updatePool && last.at.Before(since.Add(alreadyUnderWay))
 	case disableProbe, deleteHTTPS, updatePool:
 		emptied := func(m moment) bool { return probing(m) && m.ours.looksEmpty }

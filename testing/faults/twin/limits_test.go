@@ -14,8 +14,9 @@ import (
 // unusable Secret, an absent management API, a failing list and lost heartbeats
 // are not among them, and nor is the time that lbhealth's own changes take.
 //
-// Nor is the monitor's readmission time. At lbhealth's timings a repaired server
-// is back within 15 s, and an empty pool under HTTPS must fail open anyway.
+// Nor are the monitor's own times. At lbhealth's timings it readmits a repaired
+// server within 15 s, well before the twin's does. It can take 20 s to eject the
+// last server in rotation, which leaves lbhealth 10 s to fail open.
 var outageLimits = []struct {
 	name    string
 	applies func(moment) bool
@@ -29,9 +30,6 @@ var outageLimits = []struct {
 		return !m.hasToken && (m.secret.unusable() || m.heard.unusable() && m.apiAway)
 	}},
 	{"Octavia refuses writes, or is busy with a change that is stalled or not ours", func(m moment) bool { return m.octaviaRefuses }},
-	// Two equal monitors check at different instants, so a brief fault can make only
-	// one of them eject a server. CAPO's then takes 50 s to readmit it.
-	{"ours is set up exactly as the twin is", func(m moment) bool { return m.ours.probe == m.twin.probe && !m.ours.drained }},
 }
 
 func (m moment) secretReadable() bool { return m.secret == secretGood && !m.apiAway }
@@ -56,6 +54,17 @@ func diedUnseen(writes ...write) bool {
 		complete := func(at time.Time) bool { return at.After(w.at) && at.Add(time.Second).Before(w.by.endedAt) }
 		return !w.by.survived && !slices.ContainsFunc(w.by.readings, complete)
 	})
+}
+
+// diedUnrecorded reports whether a probe was deleted with no update of the pool before it, and the
+// process ended before it made one. As docs/safety.md says, the next process cannot know
+// of that withdrawal. It finds a trial with no probe, and takes it for a swap that failed.
+func (h *history) diedUnrecorded(deletion write) bool {
+	before := h.lastChange(deletion.at, swapActions...)
+	madeUp := slices.ContainsFunc(h.changes(), func(w write) bool {
+		return w.by == deletion.by && w.action == updatePool && w.at.After(deletion.at)
+	})
+	return before.action != updatePool && !madeUp && !deletion.by.survived
 }
 
 // leftUnseen reports whether a drained member left the pool before the next reading could show the drain.

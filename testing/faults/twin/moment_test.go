@@ -38,7 +38,6 @@ type dataPlane struct {
 	looksEmpty bool
 	// looksSick is set then too, and if any member fails the probe or is shown to.
 	looksSick bool
-	drained   bool
 }
 
 // now is called with w.mu held.
@@ -66,7 +65,6 @@ func dataPlaneOf(p *simcloud.Pool) (d dataPlane) {
 	}
 	d.looksEmpty = closes || p.Health == lb.Down
 	d.looksSick = d.looksEmpty || slices.ContainsFunc(p.Members, func(m *simcloud.Member) bool { return !m.Up || m.Health == lb.Down })
-	d.drained = slices.ContainsFunc(p.Members, isDrained)
 	return d
 }
 

@@ -47,7 +47,7 @@ func (p *process) RoundTrip(r *http.Request) (*http.Response, error) {
 	f, latency := noFault, time.Duration(0)
 	p.locked(func() {
 		latency = 10*time.Millisecond + upTo(p.dice, 100*time.Millisecond)
-		if isWrite(r) && !p.calm && !p.killed && chance(p.dice, p.faultOdds) {
+		if isWrite(r) && !p.calm && !p.killed && !p.octaviaDown && !p.writesDown && chance(p.dice, p.faultOdds) {
 			f = pick(p.dice, faults...)
 		}
 	})

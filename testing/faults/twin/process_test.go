@@ -57,6 +57,12 @@ func (w *world) newProcess() *process {
 	return w.process
 }
 
+func (w *world) currentProcess() *process {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.process
+}
+
 // supervise runs p, and after each process the next, as a Deployment would.
 func (w *world) supervise(ctx context.Context, p *process) {
 	for {

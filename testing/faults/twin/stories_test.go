@@ -6,7 +6,7 @@ import (
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
-// Stories are written-out incidents, for tests of the judge that must not depend on luck.
+// Stories are written-out incidents, for tests that must not depend on luck.
 
 // staged returns a scenario in which a story befalls three servers, well after their first trial.
 func staged(story func(*world)) scenario {

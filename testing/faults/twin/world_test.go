@@ -69,7 +69,7 @@ func play(t *testing.T, s scenario) (h *history) {
 		w.awaitRest()
 
 		w.locked(func() { w.end, w.stayingAtEnd, w.process.survived = w.ours.State().Pool(), w.staying(), true })
-		w.process.end(true, 0)
+		w.currentProcess().end(true, 0)
 		stop()
 		w.running.Wait()
 		h = &w.history
