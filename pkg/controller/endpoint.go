@@ -93,7 +93,7 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 		more := e.options.Sample(ctx, s.address, path, closedToAlarm)
 		if !slices.ContainsFunc(more, func(a lb.Answer) bool { return !a.Closed() }) {
 			e.alarmedAt = time.Now()
-			e.inbox.askForPass(lb.Urgent)
+			e.inbox.postAlarm()
 		}
 	}
 

@@ -54,6 +54,8 @@ type inbox struct {
 	listedAt time.Time
 	// endpointUp is set while our requests through the load balancer get answers.
 	endpointUp bool
+	// alarmedAt is when the load balancer was last found closing every connection.
+	alarmedAt time.Time
 	// interrupt makes the worker's present turn give way.
 	interrupt context.CancelFunc
 }
@@ -100,6 +102,9 @@ func (in *inbox) leastPriority() lb.Priority {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	s := in.status.Load()
+	if s.mayFailOpen() && time.Since(in.alarmedAt) < 3*alarmEvery {
+		return lb.Urgent
+	}
 	return s.leastPriority(in.cluster.Cluster, in.latestEntry(s))
 }
 
@@ -192,6 +197,17 @@ func (in *inbox) postNoListing(failures int) {
 			return demand{pass: none, look: lb.Backlog}
 		}
 		return noDemand
+	})
+}
+
+// postAlarm is for the endpoint watch, when the load balancer closes every connection.
+func (in *inbox) postAlarm() {
+	in.post(func() demand {
+		in.alarmedAt = time.Now()
+		if in.status.Load().retrying {
+			return noDemand // the worker knows, and must not lose its back-off
+		}
+		return demand{pass: lb.Urgent, look: none}
 	})
 }
 

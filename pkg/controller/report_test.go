@@ -94,7 +94,7 @@ func TestACloudInTroubleHaltsItsRollOut(t *testing.T) {
 			h := newHarness(t, "a", "b", "c", "d", "e", "f", "g", "h").with(func(o *Options) { o.MaxTrials = 3 })
 			trouble(h)
 			h.start()
-			time.Sleep(45 * time.Minute)
+			time.Sleep(12 * time.Minute)
 			swapped := map[string]bool{}
 			for _, w := range h.cloud.Writes() {
 				if w.Method == http.MethodDelete {
@@ -165,10 +165,10 @@ func TestProbeTCPInMidTrialIsNoFailedTrial(t *testing.T) {
 		h.start().reaches(time.Minute, lb.OnTrial, 1)
 		h.takeEvents()
 		h.edit(func(c *capo.Cluster) { c.Annotations = map[string]string{"lbhealth/probe": "tcp"} })
-		h.reaches(20*time.Second, lb.InSync, 1)
+		h.reaches(time.Minute, lb.InSync, 1)
 		h.expectEvents("Normal WrongProbe: replace the monitor: HTTPS /readyz 5/4/2/2 -> TCP 5/4/2/2", "Normal InSync")
-		if n := h.metric("monitor_replacements_total"); n != 0 {
-			t.Errorf("counted %g ends of a trial", n)
+		if n := h.metric("monitor_replacements_total", "rolled_back"); n != 0 {
+			t.Errorf("counted %g rollbacks", n)
 		}
 		h.edit(func(c *capo.Cluster) { c.Annotations = nil })
 		h.reaches(time.Minute, lb.OnTrial, 1)

@@ -16,6 +16,8 @@ type status struct {
 	message string
 	// blind is set if that pass could not read the load balancer, not even with the last token.
 	blind bool
+	// retrying is set if that pass failed, and an urgent one follows within seconds.
+	retrying bool
 	// snapshot is the last observation; its id is empty if there is none.
 	snapshot lb.Snapshot
 	phase    plan.Phase

@@ -215,6 +215,7 @@ func (w *worker) conclude(o engine.Outcome) {
 	next := *w.inbox.status.Load()
 	next.state, next.reason, next.message = o.State, o.Reason, o.Message
 	next.blind = o.State == lb.Unknown && w.access.reserve == nil
+	next.retrying = o.Err != nil && w.inbox.leastPriority() == lb.Urgent
 	w.inbox.status.Store(&next)
 
 	w.ticket.Concluded(o)
@@ -242,8 +243,11 @@ func (w *worker) nextPass(o engine.Outcome) time.Duration {
 func (w *worker) retryDelay() time.Duration {
 	w.failures++
 	longest := 2 * time.Minute
-	if w.inbox.leastPriority() > lb.Backlog {
+	switch {
+	case w.inbox.leastPriority() > lb.Backlog:
 		longest = 10 * time.Second
+	case w.access.client() == nil:
+		longest = 15 * time.Second // we cannot tell, and a retry only reads the Secret
 	}
 	return jittered(min(time.Second<<min(w.failures, 10), longest))
 }

@@ -18,7 +18,7 @@ const slowSample = 2 * time.Second
 // clients are waiting for, and the polls of a trial. It reports false if it cannot.
 func (p *pass) glance() (plan.Decision, bool) {
 	urgent := p.priority == lb.Urgent
-	if !urgent && !p.watchingMembers() || p.snapshot.ID != p.LoadBalancerID || p.solve(p.Target).observing() {
+	if !urgent && !p.watchingMembers() || p.snapshot.ID != p.LoadBalancerID || p.nowObserving() {
 		return plan.Decision{}, false
 	}
 	if p.watchingMembers() && p.progress.Watching() {
@@ -31,9 +31,6 @@ func (p *pass) glance() (plan.Decision, bool) {
 	}
 	p.saw(p.Target, fresh)
 	p.goal = p.solve(p.Target)
-	if p.goal.observing() {
-		return plan.Decision{}, false
-	}
 	p.progress.Begin(p.goal.want)
 	p.askEndpoint(p.grace, p.Target, p.goal, urgent)
 	d := plan.Decide(p.input())
@@ -41,7 +38,7 @@ func (p *pass) glance() (plan.Decision, bool) {
 	if d.Urgent {
 		p.priority = p.priorityOf(d)
 	}
-	return d, true
+	return d, !p.nowObserving()
 }
 
 func (p *pass) watchingMembers() bool {

@@ -82,16 +82,22 @@ func (p *pass) run() Outcome {
 			return Failure(err)
 		}
 		p.goal = p.solve(p.Target)
+		if p.goal.observing() {
+			return p.observed()
+		}
 		p.progress.Begin(p.goal.want)
 	}
 	for range maxSteps {
-		// The mode can change in mid-pass. Only a swap under way outlasts that.
-		latest := p.solve(p.Target)
-		if !p.committed && (latest.observing() || p.goal.observing()) {
-			o, _ := p.preview(p.yield, p.Target, latest)
-			return o
-		}
 		d = p.decide()
+		if p.nowObserving() {
+			// A pool that we have left unmonitored still gets a TCP monitor.
+			phase := plan.PhaseOf(p.snapshot.Pool)
+			if !p.committed || phase != plan.Unmonitored && phase != plan.Opened {
+				return p.observed()
+			}
+			p.progress.Disarm()
+			d = plan.Decide(p.input())
+		}
 		if d.Verdict != plan.Act {
 			return p.outcome(p.goal, d)
 		}
@@ -100,6 +106,15 @@ func (p *pass) run() Outcome {
 		}
 	}
 	return p.failed(fmt.Errorf("gave up after %d steps, the last being: %s", maxSteps, d.Message))
+}
+
+// nowObserving reports whether the mode is observe by now, which can change in mid-pass.
+func (p *pass) nowObserving() bool { return p.solve(p.Target).observing() }
+
+// observed ends a pass that may not write.
+func (p *pass) observed() Outcome {
+	o, _ := p.preview(p.yield, p.Target, p.solve(p.Target))
+	return o
 }
 
 // context is for the next request. Only one that waits behind other work gives way to an interrupt.
@@ -231,7 +246,8 @@ func (p *pass) writeSpec(d plan.Decision) Outcome {
 func (p *pass) await(changing bool) (Outcome, bool) {
 	ctx, deadline := p.context(), time.Now().Add(changeTimeout)
 	// Every moment of a swap or a withdrawal counts; other changes can save requests.
-	pause, longest := 250*time.Millisecond, 2*time.Second
+	// Each failure lengthens the first pause, and so paces the retries.
+	pause, longest := time.Duration(1+p.failures)*250*time.Millisecond, 2*time.Second
 	if p.committed {
 		longest = 500 * time.Millisecond
 	}

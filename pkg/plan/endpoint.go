@@ -59,7 +59,7 @@ func Ask(in Input, alarmed bool) (Question, bool) {
 	latest, fresh := s.freshSample()
 	switch {
 	case !fresh:
-		return q, s.probing() && (alarmed || closing || emptied(s.pool)) || s.drainsNeedSample()
+		return q, s.probing() && (alarmed || closing || emptied(s.pool) || s.trialIsOver()) || s.drainsNeedSample()
 	case s.probing() && closing && !emptied(s.pool) && !s.endpointKeepsClosing() && !s.Progress.dark:
 		q.After = time.Second
 		return q, true
@@ -70,7 +70,8 @@ func Ask(in Input, alarmed bool) (Question, bool) {
 
 // Answered notes the endpoint's answers to a Question.
 func (p *Progress) Answered(now time.Time, q Question, answers []lb.Answer) {
-	closed := len(answers) == q.Requests && !slices.ContainsFunc(answers, func(a lb.Answer) bool { return !a.Closed() })
+	// A large sample gives up early on an endpoint that never answers.
+	closed := len(answers) >= min(q.Requests, smallSample) && !slices.ContainsFunc(answers, func(a lb.Answer) bool { return !a.Closed() })
 	if now.Sub(p.sample.at) > sampleLasts {
 		p.closedSince = time.Time{} // nobody saw what happened in between
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
@@ -47,6 +48,7 @@ func (s *situation) beginTrial(t *trial) *Decision {
 
 // judge watches the probe for as long as it could take a member to fail it and
 // Octavia to say so. Members start at full health, so an early ONLINE proves nothing.
+// A trial runs to its end even if another probe is wanted by then.
 func (s *situation) judge(t *trial) *Decision {
 	if !s.monitor.Working() {
 		if d := s.unlessFighting(s.update(t.probe, lb.MonitorInError)); d.Verdict == Act {
@@ -63,14 +65,10 @@ func (s *situation) judge(t *trial) *Decision {
 	case s.Progress.dark || s.endpointKeepsClosing():
 		return s.withdraw(lb.TrialFailed, "the API endpoint stopped answering under %s", t.probe)
 	}
-	if s.tuning() && s.Want.Settings.Type == lb.TCP {
-		return s.replace(lb.WrongProbe) // the operator has changed their mind, which says nothing of the probe
-	}
 	if d := memberDeparting(s); d != nil {
 		return d
 	}
-	length := tuning.Predict(s.Want.Model, s.monitor.Settings, s.Snapshot.ConnectTimeout).WorstDetect() + 2*s.Options.Heartbeat
-	elapsed := s.elapsed(s.Progress.trialSince)
+	length, elapsed := s.trialLength(), s.elapsed(s.Progress.trialSince)
 	proven := s.pool.Count(lb.Member.Healthy) > 0
 	switch {
 	case elapsed < length || !proven && elapsed < 2*length:
@@ -83,4 +81,13 @@ func (s *situation) judge(t *trial) *Decision {
 		return s.hasPassed(m) || m.Healthy() && slices.Contains(t.serving, shortID(m.ID))
 	})
 	return s.remember(m, lb.TrialPassed, "end the trial: the members pass %s", s.monitor)
+}
+
+func (s *situation) trialLength() time.Duration {
+	return tuning.Predict(s.Want.Model, s.monitor.Settings, s.Snapshot.ConnectTimeout).WorstDetect() + 2*s.Options.Heartbeat
+}
+
+// trialIsOver reports whether the probe is about to get its verdict.
+func (s *situation) trialIsOver() bool {
+	return s.phase() == OnTrial && s.elapsed(s.Progress.trialSince) >= s.trialLength()
 }

@@ -106,7 +106,9 @@ func (t *Tracker) Sent(now time.Time, d plan.Decision, err error) {
 		return
 	}
 	if t.removal == nil || t.removal.monitor.ID != monitor.ID || d.Urgent && !t.removal.cause.Urgent {
-		t.removal = &removal{monitor: *monitor, cause: d, began: now}
+		// If it is open already, the process that saw that happen has counted it.
+		opened := plan.PhaseOf(t.last.Pool) == plan.Opened
+		t.removal = &removal{monitor: *monitor, cause: d, began: now, outOfForce: opened}
 	}
 }
 

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"errors"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -55,8 +56,8 @@ func (w *troubleWatch) saw(now time.Time, s lb.Snapshot) []Transition {
 }
 
 func (w *troubleWatch) missed(write write) []Transition {
-	// A refusal is about the tenant's rights or quota, and the spec is not the cloud's.
-	if write.turnedAway() || write.Step.Action == lb.ApplySpec || write.Step.Action == lb.ReleaseSpec {
+	// A tenant's rights and quota are not the cloud's trouble, and nor is the spec.
+	if errors.Is(write.err, lb.ErrDenied) || errors.Is(write.err, lb.ErrQuota) || write.Step.Action == lb.ApplySpec || write.Step.Action == lb.ReleaseSpec {
 		return nil
 	}
 	w.failedWrites++

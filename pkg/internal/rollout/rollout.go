@@ -54,14 +54,14 @@ func (r *Rollout) Resume() {
 // Ticket is one cluster's part in the roll-out. It is not safe for concurrent use.
 type Ticket struct {
 	rollout *Rollout
-	granted func()
+	wake    func()
 	cloud   string
 	// swapping is set from the observation of a trial until the pool is steady again.
 	swapping bool
 }
 
-// Join returns a ticket. granted is called when a slot passes to it from another, and must not block.
-func (r *Rollout) Join(granted func()) *Ticket { return &Ticket{rollout: r, granted: granted} }
+// Join returns a ticket. wake is called when its wait in the queue is over, and must not block.
+func (r *Rollout) Join(wake func()) *Ticket { return &Ticket{rollout: r, wake: wake} }
 
 // Stage has the target's changes wait for the roll-out of the named cloud.
 func (t *Ticket) Stage(target *engine.Target, cloud string) {
@@ -120,11 +120,28 @@ func (t *Ticket) Saw(pool lb.Pool, transitions []lifecycle.Transition) {
 	for _, transition := range transitions {
 		switch kind := transition.Kind; {
 		case kind == lifecycle.Troubled:
-			t.with(func(c *cloud) { c.troubled[t], c.failing[t] = time.Now(), time.Now() })
+			t.troubled(true)
 		case kind == lifecycle.TrialFailed, kind == lifecycle.FailedOpen, kind == lifecycle.Abandoned && transition.Harmful:
-			t.with(func(c *cloud) { c.troubled[t] = time.Now() })
+			t.troubled(false)
 		}
 	}
+}
+
+func (t *Ticket) troubled(changeFailed bool) {
+	t.with(func(c *cloud) {
+		c.troubled[t] = time.Now()
+		if changeFailed {
+			c.failing[t] = time.Now()
+		}
+		if len(c.troubled) < haltAfter {
+			return
+		}
+		// No slot may come free, so those in the queue have to be told.
+		for _, waiting := range c.queue {
+			waiting.wake()
+		}
+		c.queue = nil
+	})
 }
 
 // Concluded takes the outcome of a pass. A swap under way holds a slot even over
@@ -148,7 +165,7 @@ func (t *Ticket) Leave() {
 		for len(c.queue) > 0 && len(c.holders) < t.rollout.slots {
 			next := c.queue[0]
 			c.queue, c.holders[next] = c.queue[1:], true
-			next.granted()
+			next.wake()
 		}
 	})
 }

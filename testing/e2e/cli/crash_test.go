@@ -21,12 +21,11 @@ const (
 
 // The writes of apply on CAPO's default: the original is recorded, the timings
 // are corrected, and the HTTPS probe goes on a trial that ends in one of two ways.
-// A probe that empties the pool is disabled first.
 var (
 	retiming = []string{tagPool, updateMonitor}
 	trial    = slices.Concat(retiming, []string{tagPool, deleteMonitor, createHTTPS})
 	swap     = slices.Concat(trial, []string{tagPool})
-	rollback = slices.Concat(trial, []string{updateMonitor, tagPool, deleteMonitor, createTCP})
+	rollback = slices.Concat(trial, []string{tagPool, deleteMonitor, createTCP})
 )
 
 // killAfter runs apply, and kills it once Octavia has accepted these writes and
@@ -77,6 +76,11 @@ func TestKilledDuringARollback(t *testing.T) {
 			s := newSite(t, l, lab.Spec{}, member.Incompatible)
 			s.killAfter(rollback[:n])
 			before := len(s.proxy.writes())
+			if n == len(trial) {
+				// A run that finds the pool empty already starts by disabling the monitor.
+				must(t, s.WaitForMembers(t.Context(), 3, "ERROR"))
+				s.killAfter([]string{updateMonitor})
+			}
 
 			s.apply(2, "Fallback TrialFailed")
 			if writes := s.proxy.writes()[before:]; slices.Contains(writes, createHTTPS) {

@@ -78,11 +78,13 @@ func (h *history) allowedInPause(w write, since time.Time) bool {
 	return false
 }
 
-// observeIsKept allows one write: the pool is not left without a monitor that lbhealth has just deleted.
+// observeIsKept allows one thing: a pool whose monitor lbhealth has just disabled or deleted gets a TCP one.
 func observeIsKept(h *history) error {
 	for _, w := range h.writes {
 		_, banned := h.bannedSince(w, func(m moment) bool { return m.observe })
-		if banned && (w.action != createTCP || !h.fillsOwnGap(w)) {
+		opened := h.lastChange(w.at, disableProbe, deleteHTTPS).action == disableProbe
+		tidiesUp := w.action == createTCP && h.fillsOwnGap(w) || opened && slices.Contains([]action{updatePool, deleteHTTPS, undrain}, w.action)
+		if banned && !tidiesUp {
 			return fmt.Errorf("at %s, in observe mode, it tried to %s", h.clock(w.at), w.action)
 		}
 	}
