@@ -70,7 +70,7 @@ func TestADrainNeverStrandsClients(t *testing.T) {
 				h.balancer["a"].SetAnswer(fault, 1, 2)
 				time.Sleep(ago)
 				h.edit(deleteFirstMachine)
-				time.Sleep(time.Hour)
+				time.Sleep(5 * time.Minute)
 				// Members that die behind one certificate can be taken for sound until the drain shows otherwise.
 				if fault != simcloud.Refused {
 					h.expectNoWrites()
@@ -84,11 +84,11 @@ func TestADrainNeverStrandsClients(t *testing.T) {
 		}
 		onEachProbe(t, "the others turn "+fault.String(), func(t *testing.T, h *harness) {
 			h.edit(deleteFirstMachine)
-			time.Sleep(time.Hour)
+			time.Sleep(5 * time.Minute)
 			h.expectEvents("Normal MachineDeleting")
 			h.balancer["a"].SetAnswer(fault, 1, 2)
 			h.within(30*time.Second, "traffic for the server that serves", h.firstGetsTraffic)
-			time.Sleep(time.Hour)
+			time.Sleep(5 * time.Minute)
 			h.expectEvents("Warning LastMemberDrained")
 			if h.drained() || !h.firstGetsTraffic() {
 				t.Error("the drain is back")

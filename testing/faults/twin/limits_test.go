@@ -50,7 +50,7 @@ const alreadyUnderWay = time.Second
 // next reading. Counters and Events follow readings, so that one may be lost.
 func diedUnseen(writes ...write) bool {
 	return slices.ContainsFunc(writes, func(w write) bool {
-		// The members are not the last thing that a reading asks for.
+		// A reading that straddles the end of the change has to be repeated.
 		complete := func(at time.Time) bool { return at.After(w.at) && at.Add(time.Second).Before(w.by.endedAt) }
 		return !w.by.survived && !slices.ContainsFunc(w.by.readings, complete)
 	})

@@ -90,7 +90,7 @@ func (p *process) send(r *http.Request, f fault) (*http.Response, error) {
 		}
 	case request.Route == simcloud.RouteToken && request.Status == http.StatusCreated:
 		p.hasToken = true
-	case request.Route == "GET pools/ID/members" && request.Status == http.StatusOK && !p.ours.State().Provisioning.Pending():
+	case request.Route == "GET pools/ID" && request.Status == http.StatusOK && !p.ours.State().Provisioning.Pending():
 		p.readings = append(p.readings, time.Now())
 	}
 	return reply, err

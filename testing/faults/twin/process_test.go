@@ -43,7 +43,7 @@ type process struct {
 	// hadCredentials is set once it has read a good Secret, and lostIdentity from a denial until it does again.
 	hadCredentials, lostIdentity bool
 	hasToken                     bool
-	// readings are when it read the members while no change was pending.
+	// readings are when it read the pool, which ends an observation, while no change was pending.
 	readings []time.Time
 }
 
