@@ -296,6 +296,16 @@ func (h *harness) failing(matches func(simcloud.Request) bool) {
 	})
 }
 
+// hangLists makes each list take longer than a request may.
+func (h *harness) hangLists() {
+	h.cloud.SetHook(func(r simcloud.Request) (f simcloud.Fault) {
+		if isList(r) {
+			f.Delay = time.Minute
+		}
+		return f
+	})
+}
+
 func isList(r simcloud.Request) bool { return r.Route == "GET loadbalancers" }
 
 // failsOpenWithin has every member of these clusters refuse the probe, and fails

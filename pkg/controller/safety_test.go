@@ -52,15 +52,8 @@ func TestFailOpenStandsAlone(t *testing.T) {
 		"an annotation is mistyped": func(h *harness) {
 			h.edit(func(c *capo.Cluster) { c.Annotations = map[string]string{"lbhealth/mode": "enfrce"} })
 		},
-		"a member has been drained": func(h *harness) { h.edit(deleteFirstMachine) },
-		"the project's list is slow": func(h *harness) {
-			h.cloud.SetHook(func(r simcloud.Request) (f simcloud.Fault) {
-				if isList(r) {
-					f.Delay = 25 * time.Second
-				}
-				return f
-			})
-		},
+		"a member has been drained":  func(h *harness) { h.edit(deleteFirstMachine) },
+		"the project's list is slow": (*harness).hangLists,
 	} {
 		for _, watched := range []bool{true, false} {
 			simulate(t, fmt.Sprintf("%s, endpoint watch %t", name, watched), func(t *testing.T) {

@@ -134,6 +134,14 @@ func TestWhatAListCannotShowIsLookedAt(t *testing.T) {
 		h.slowed().settled().fillBacklog(names)
 		h.failsOpenWithin(failOpenLimit, "a")
 	})
+	simulate(t, "a list hangs", func(t *testing.T) {
+		h := newHarness(t, "a").with(withoutEndpointWatch).settled()
+		h.hangLists()
+		time.Sleep(200 * time.Second)
+		if n := h.cloud.Counts()["GET loadbalancers/ID/status"]; n < 18 {
+			t.Errorf("%d looks in 20 poll intervals", n)
+		}
+	})
 	simulate(t, "lists fail, and the metrics stay fresh", func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.failing(isList)
@@ -238,6 +246,26 @@ func TestSecretsAreReadAFewAtATime(t *testing.T) {
 		h.editCluster("c39", deleteFirstMachine)
 		h.reaches(2*time.Second, lb.BadCredentials, 1)
 		h.expectNoWrites()
+	})
+}
+
+func TestASecretThatComesLateBringsAPass(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := newHarness(t, "a").settled()
+		h.locked(func() { h.secretTakes, h.denial = 5*time.Second, errNoSecret })
+		h.controller.workers["a"].inbox.askForPass(lb.Routine)
+		h.reaches(15*time.Second, lb.BadCredentials, 1)
+	})
+}
+
+func TestAWorkerWithoutCredentialsKeepsLookingForThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, names := newFleet(t, 10, 10)
+		h.deny(errNoSecret)
+		h.start()
+		time.Sleep(time.Hour)
+		h.deny(nil)
+		h.reaches(25*time.Second, lb.InSync, len(names))
 	})
 }
 

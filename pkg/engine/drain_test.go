@@ -15,6 +15,7 @@ import (
 func (r *rig) drain(model lb.Model) (plan.Decision, error) {
 	pool := r.balancer.State().Pool()
 	machine := lb.Machine{Name: "first", InfraName: "demo-control-plane-0", Deleting: true}
+	//nolint:staticcheck // it is deprecated, and has to keep working
 	return engine.Drain(r.Context(), r.target, lb.Pool{ID: pool.ID, Name: pool.Name}, model, machine)
 }
 

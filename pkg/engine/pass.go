@@ -166,7 +166,7 @@ func (p *pass) step(d plan.Decision) (Outcome, bool) {
 		}
 		p.progress.Probed(d, result)
 		// The probes can take seconds, and tags are written whole.
-		return p.await(false)
+		return p.await(d, false)
 	case lb.ApplySpec, lb.ReleaseSpec:
 		return p.writeSpec(d), true
 	}
@@ -182,7 +182,7 @@ func (p *pass) step(d plan.Decision) (Outcome, bool) {
 	if !p.committed || err == nil && d.Opens() {
 		p.priority = lb.Routine
 	}
-	return p.await(true)
+	return p.await(d, true)
 }
 
 func (p *pass) priorityOf(d plan.Decision) lb.Priority {
@@ -243,12 +243,12 @@ func (p *pass) writeSpec(d plan.Decision) Outcome {
 }
 
 // await observes again once Octavia is done with the change, if one was made.
-func (p *pass) await(changing bool) (Outcome, bool) {
+func (p *pass) await(d plan.Decision, changing bool) (Outcome, bool) {
 	ctx, deadline := p.context(), time.Now().Add(changeTimeout)
-	// Every moment of a swap or a withdrawal counts; other changes can save requests.
+	// Every moment of a swap, a withdrawal or a drain counts; other changes can save requests.
 	// Each failure lengthens the first pause, and so paces the retries.
 	pause, longest := time.Duration(1+p.failures)*250*time.Millisecond, 2*time.Second
-	if p.committed {
+	if d.Committed || d.Immediate {
 		longest = 500 * time.Millisecond
 	}
 	for ; ; changing, pause = true, min(2*pause, longest) {

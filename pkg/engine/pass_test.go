@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
@@ -315,5 +316,32 @@ func TestAnUpdateThatOVNLeavesPendingIsRepeated(t *testing.T) {
 		r.on("pool", func() simcloud.Fault { return simcloud.Fault{LeavePending: true} })
 		r.expect(r.converge(), lb.Blocked, lb.LoadBalancerStuck, onCAPODefault)
 		r.wrote("pool", "pool", "pool", "pool")
+	})
+}
+
+// prioritized records the priority of each write.
+type prioritized struct {
+	engine.Cloud
+	writes []lb.Priority
+}
+
+func (c *prioritized) Take(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) error {
+	c.writes = append(c.writes, p)
+	return c.Cloud.Take(ctx, p, pool, step)
+}
+
+func TestOnlyTheWriteThatOpensAPoolIsUrgent(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.tune()
+		r.harden()
+		cloud := &prioritized{Cloud: r.target.Cloud}
+		r.target.Cloud = cloud
+		r.expect(r.session.Pass(r.Context(), r.target, lb.Urgent), lb.Fallback, lb.FailedOpen, onTCP)
+		if want := []lb.Priority{lb.Urgent, lb.Routine, lb.Routine, lb.Routine}; !slices.Equal(cloud.writes, want) {
+			r.Errorf("the writes had the priorities %v, want %v", cloud.writes, want)
+		}
+		if first := slices.IndexFunc(r.cloud.Requests(), simcloud.Request.IsWrite); first != 1 {
+			r.Errorf("%d requests came before the first write", first)
+		}
 	})
 }

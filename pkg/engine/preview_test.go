@@ -93,3 +93,25 @@ func (r *rig) agrees() {
 		r.Errorf("foresaw %q\ndid     %q", foreseen, taken)
 	}
 }
+
+func TestPreviewListsADrainAndStaysInSync(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.tune()
+		r.target.Cluster = func() lb.Cluster {
+			return lb.Cluster{Machines: []lb.Machine{{Name: "first", InfraName: "demo-control-plane-0", Deleting: true}}}
+		}
+		r.restart()
+		o, preview := r.session.Preview(r.Context(), r.target)
+		r.expect(o, lb.Tuned, lb.InSync, onHTTPS)
+		if len(preview.Steps) != 1 || preview.Steps[0].Reason != lb.MachineDeleting || !preview.After.Pool.Members[0].Backup {
+			r.Errorf("foresaw %+v", preview.Steps)
+		}
+		r.wrote()
+
+		r.balancer.SetAnswer(simcloud.NotReady, 1, 2)
+		r.restart()
+		if _, preview = r.session.Preview(r.Context(), r.target); len(preview.Steps) > 0 {
+			r.Errorf("beside sick neighbours it foresaw: %s", preview.Steps[0].Message)
+		}
+	})
+}
