@@ -173,7 +173,8 @@ func (p *pass) step(d plan.Decision) (Outcome, bool) {
 	err := p.write(d)
 	// A write that seems to have failed may have happened, so only looking can tell.
 	// A drain is retried by its own back-off, and is no reason to leave the rest undone.
-	if err != nil && !errors.Is(err, lb.ErrConflict) && !(d.Immediate && !d.Urgent) {
+	isDrain := d.Step.Member.Drained()
+	if err != nil && !errors.Is(err, lb.ErrConflict) && !isDrain {
 		p.failures++
 		if !p.committed || p.failures > maxFailures || d.StartsTrial() && refused(err) {
 			return p.failed(err), true

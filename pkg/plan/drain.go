@@ -3,7 +3,6 @@ package plan
 import (
 	"errors"
 	"maps"
-	"net/http"
 	"slices"
 	"time"
 
@@ -169,7 +168,8 @@ func (s *situation) undrainedFirst(d *Decision) *Decision {
 func (s *situation) undrainNext(matches func(lb.Member) bool, reason lb.Reason, why string) *Decision {
 	for _, m := range s.members(s.outOfRotation) {
 		w := s.Progress.memberWrites[m.ID]
-		if matches(m) && !s.Now.Before(w.nextUndo) && !(w.undoing && slices.Contains(s.Progress.pass.members, m.ID)) {
+		triedInThisPass := w.undoing && slices.Contains(s.Progress.pass.members, m.ID)
+		if matches(m) && !s.Now.Before(w.nextUndo) && !triedInThisPass {
 			d := undrain(m, reason)
 			d.Message += ", as " + why
 			return d
@@ -214,7 +214,7 @@ func (s *situation) provesStayingMember(latest sample, machineReady bool) bool {
 	good := slices.DeleteFunc(slices.Clone(latest.answers), func(a lb.Answer) bool {
 		// A server that refuses anonymous requests does so whatever its health.
 		refusedButSound := a.Served() && !a.ShuttingDown && (machineReady || s.probing())
-		return a.Status != http.StatusOK && !refusedButSound
+		return a.Status != statusOK && !refusedButSound
 	})
 	leaving := s.pool.Count(func(m lb.Member) bool {
 		drainInForce := m.Drained() && m.Provisioning != lb.Failed

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"net/http"
 	"slices"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 // clients, the engine sends requests through the load balancer, as a client would.
 
 const (
+	statusOK = 200
 	// smallSample is one round of requests, and reaches each of three members twice.
 	smallSample = 6
 	// largeSample confirms a result that chance could have given.
@@ -116,7 +116,7 @@ func (s *situation) endpointKeepsClosing() bool {
 // statusesRefuted reports whether Octavia shows an empty pool through which the endpoint answers 200.
 func (s *situation) statusesRefuted() bool {
 	latest, fresh := s.freshSample()
-	return fresh && emptied(s.pool) && slices.ContainsFunc(latest.answers, func(a lb.Answer) bool { return a.Status == http.StatusOK })
+	return fresh && emptied(s.pool) && slices.ContainsFunc(latest.answers, func(a lb.Answer) bool { return a.Status == statusOK })
 }
 
 // nextLookAtStatuses keeps asking an endpoint that contradicts Octavia, whose statuses will not change if it stops answering.
