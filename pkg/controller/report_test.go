@@ -3,8 +3,6 @@ package controller
 import (
 	"context"
 	"net/http"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -27,7 +25,8 @@ func TestReportsFollowWhatHappenedAndNotTheReplies(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := newHarness(t, "a")
 		h.cloud.SetHook(losingReplies)
-		h.settled()
+		h.start().reaches(5*time.Minute, lb.InSync, 1)
+		h.expectEvents("Normal MonitorDrifted", "Normal WrongProbe: replace", "Normal InSync")
 		h.edit(deleteFirstMachine)
 		time.Sleep(time.Minute)
 		h.edit(func(c *capo.Cluster) { c.Machines[0].Deleting, c.Rolling = false, false })
@@ -37,19 +36,14 @@ func TestReportsFollowWhatHappenedAndNotTheReplies(t *testing.T) {
 		h.balancer["a"].SetAnswer(simcloud.Ready)
 		h.reaches(15*time.Minute, lb.InSync, 1)
 
-		// A lost reply ends a pass that is not committed, which is told as a failed write.
-		h.events = slices.DeleteFunc(h.takeEvents(), func(e string) bool {
-			return strings.HasPrefix(e, "Warning WriteFailed") || strings.HasPrefix(e, "Normal InSync")
-		})
-		h.expectEvents("Normal MachineDeleting", "Normal DrainUndone", "Warning FailedOpen: replace", "Normal WrongProbe: replace")
-		for want, got := range map[[2]string]float64{
-			{"drift_corrections_total"}: 1, {"fail_opens_total"}: 1, {"member_drains_total", "succeeded"}: 1,
-			{"monitor_replacements_total", "succeeded"}: 2, {"monitor_replacements_total"}: 2,
-		} {
-			labels := slices.DeleteFunc(want[1:], func(label string) bool { return label == "" })
-			if n := h.metric(want[0], labels...); n != got {
-				t.Errorf("%s is %g, want %g", want, n, got)
+		h.expectEvents("Normal MachineDeleting", "Normal DrainUndone", "Warning FailedOpen: replace", "Normal WrongProbe: replace", "Normal InSync")
+		for name, want := range map[string]float64{"drift_corrections_total": 1, "fail_opens_total": 1, "member_drains_total": 1, "monitor_replacements_total": 2} {
+			if got := h.metric(name); got != want {
+				t.Errorf("%s is %g, want %g", name, got, want)
 			}
+		}
+		if drains, swaps := h.metric("member_drains_total", "succeeded"), h.metric("monitor_replacements_total", "succeeded"); drains != 1 || swaps != 2 {
+			t.Errorf("%g drains and %g swaps count as successes", drains, swaps)
 		}
 	})
 }

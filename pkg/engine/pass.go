@@ -39,6 +39,9 @@ type pass struct {
 	// and must not hold up the opening of other pools.
 	serving  bool
 	failures int
+	// unsure is the last step, if it got an error and may have happened all the same.
+	unsure    string
+	unsureErr error
 }
 
 // Pass takes steps until the load balancer is as wanted, or has to be left for
@@ -100,6 +103,9 @@ func (p *pass) run() Outcome {
 		}
 		if d.Verdict != plan.Act {
 			return p.outcome(p.goal, d)
+		}
+		if d.Message == p.unsure {
+			return p.failed(p.unsureErr) // it is still due, so it did fail
 		}
 		if o, over := p.step(d); over {
 			return o
@@ -171,14 +177,18 @@ func (p *pass) step(d plan.Decision) (Outcome, bool) {
 		return p.writeSpec(d), true
 	}
 	err := p.write(d)
-	// A write that seems to have failed may have happened, so only looking can tell.
-	// A drain is retried by its own back-off, and is no reason to leave the rest undone.
-	isDrain := d.Step.Member.Drained()
-	if err != nil && !errors.Is(err, lb.ErrConflict) && !isDrain {
+	p.unsure = ""
+	switch {
+	case err == nil, errors.Is(err, lb.ErrConflict):
+	case d.Step.Member.Drained():
+		// A drain is retried by its own back-off, and is no reason to leave the rest undone.
+	case refused(err) && (!p.committed || d.StartsTrial()), p.failures >= maxFailures:
+		return p.failed(err), true
+	case p.committed:
 		p.failures++
-		if !p.committed || p.failures > maxFailures || d.StartsTrial() && refused(err) {
-			return p.failed(err), true
-		}
+	default:
+		// A write that seems to have failed may have happened, so only looking can tell.
+		p.unsure, p.unsureErr = d.Message, err
 	}
 	if !p.committed || err == nil && d.Opens() {
 		p.priority = lb.Routine
@@ -218,7 +228,7 @@ func (p *pass) write(d plan.Decision) (err error) {
 
 func refused(err error) bool { return errors.Is(err, lb.ErrDenied) || errors.Is(err, lb.ErrRefused) }
 
-// A conflict on the spec is usual once, as CAPO writes its status. This many in a row are a failure.
+// A conflict on the spec is usual, as CAPO writes its status. More than this many in a row are a failure.
 const maxSpecConflicts = 3
 
 func (p *pass) writeSpec(d plan.Decision) Outcome {
@@ -229,18 +239,16 @@ func (p *pass) writeSpec(d plan.Decision) Outcome {
 	err := p.WriteSpec(p.context(), timing)
 	p.progress.Took(time.Now(), d, err)
 	p.report(d, err)
-	switch {
+	p.specFailures++
+	switch conflict := errors.Is(err, lb.ErrConflict); {
 	case err == nil:
-		p.specConflicts = 0
-	case !errors.Is(err, lb.ErrConflict):
-		return p.failed(err)
-	default:
-		p.specConflicts++
-	}
-	if p.specConflicts > maxSpecConflicts {
+		p.specFailures = 0
+	case conflict && p.specFailures > maxSpecConflicts:
 		return p.failed(fmt.Errorf("cannot %s, after several tries: %w; see who else writes spec.apiServerLoadBalancer.monitor", d.Message, err))
+	case !conflict && p.specFailures > 1: // the first may have lost only its reply
+		return p.failed(err)
 	}
-	return p.outcome(p.goal, plan.Decision{Verdict: plan.Wait, Reason: lb.WaitingForCAPO, Message: "waiting for CAPO to carry out its spec", After: time.Second << p.specConflicts})
+	return p.outcome(p.goal, plan.Decision{Verdict: plan.Wait, Reason: lb.WaitingForCAPO, Message: "waiting for CAPO to carry out its spec", After: time.Second << p.specFailures})
 }
 
 // await observes again once Octavia is done with the change, if one was made.

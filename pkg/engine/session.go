@@ -101,8 +101,8 @@ type Session struct {
 	waitingFor lb.Reason
 	// want is the last valid one, which the safety rules use while the policy is broken.
 	want plan.Want
-	// specConflicts counts the conflicts since the last write to the spec that succeeded.
-	specConflicts int
+	// specFailures counts the errors since the last write to the spec that succeeded.
+	specFailures int
 	// gapSince is when we last disabled or deleted a monitor that has no successor yet.
 	gapSince   time.Time
 	gapMonitor string

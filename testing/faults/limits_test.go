@@ -28,9 +28,11 @@ func (h history) overwroteOther() bool {
 // not be stored, and the process ended before it could be.
 func (h history) diedUnrecorded() bool {
 	const refused, unrecorded = 1, 2
-	stage := map[string]int{}
+	// SIGTERM ends a process only once the rollback is over.
+	stage, stopping := map[string]int{}, map[string]bool{}
 	for _, e := range h.entries {
-		died := e.fault == crashBefore || e.fault == crashAfter || e.fault == sigterm
+		stopping[e.who] = stopping[e.who] && e.note == "" || e.fault == sigterm
+		died := e.fault == crashBefore || e.fault == crashAfter || stopping[e.who]
 		switch {
 		case e.Route == "PUT pools/ID" && e.Changed:
 			stage[e.who] = 0
