@@ -21,7 +21,7 @@ const (
 	Succeeded Replacement = iota
 	// RolledBack: it failed its trial, and TCP is back.
 	RolledBack
-	// Failed: an error, or CAPO filling the gap, kept it from being made.
+	// Failed: an error, or CAPO creating its own first, kept it from being made.
 	Failed
 )
 

@@ -57,11 +57,11 @@ type Client struct {
 	// tokenOnly is set on a client that may not log in.
 	tokenOnly bool
 
-	// loginLock guards the fields below. It is a channel so that a waiter can give up.
+	// loginLock protects the fields below. It is a channel so that a waiter can give up.
 	loginLock chan struct{}
 	session   *session
 	loginErr  error
-	loginRest time.Time
+	nextLogin time.Time
 }
 
 // Client returns the client for these credentials, without making a request.

@@ -28,11 +28,11 @@ type session struct {
 	apiMinor int
 }
 
-// Many clusters share a client. Resting after a failure keeps them from
+// Many clusters share a client. A delay after a failure keeps them from
 // locking the account between them.
 const (
-	restWhenDenied = 30 * time.Second
-	restOtherwise  = time.Second
+	delayWhenDenied = 30 * time.Second
+	delayOtherwise  = time.Second
 )
 
 // login returns a session other than the rejected one. A token is used until
@@ -51,7 +51,7 @@ func (c *Client) login(ctx context.Context, rejected *session) (*session, error)
 		c.session = nil
 		return nil, failure(lb.ErrDenied, "the last token has ended")
 	}
-	if time.Now().Before(c.loginRest) {
+	if time.Now().Before(c.nextLogin) {
 		return nil, c.loginErr
 	}
 	attempt, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -61,9 +61,9 @@ func (c *Client) login(ctx context.Context, rejected *session) (*session, error)
 	case c.loginErr == nil:
 		c.lastToken.Store(c.session)
 	case errors.Is(c.loginErr, lb.ErrDenied):
-		c.loginRest = time.Now().Add(restWhenDenied)
+		c.nextLogin = time.Now().Add(delayWhenDenied)
 	case ctx.Err() == nil:
-		c.loginRest = time.Now().Add(restOtherwise)
+		c.nextLogin = time.Now().Add(delayOtherwise)
 	}
 	return c.session, c.loginErr
 }

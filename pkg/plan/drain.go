@@ -112,7 +112,7 @@ func drainUnsafe(s *situation) *Decision {
 	if s.Snapshot.Provisioning == lb.Failed || !s.drainsMustEnd() {
 		return nil
 	}
-	d := s.undrainNext(func(lb.Member) bool { return true }, lb.LastMemberDrained, "no member that stays is known to serve")
+	d := s.undrainNext(anyMember, lb.LastMemberDrained, "no member that stays is known to serve")
 	if d == nil {
 		return nil
 	}
@@ -137,7 +137,7 @@ func (s *situation) probeMindsDrains() bool {
 // whose Machine is gone stays out, until CAPO removes it.
 func drainNeedless(s *situation) *Decision {
 	if !s.Want.Drain {
-		return s.undrainNext(func(lb.Member) bool { return true }, lb.DrainUndone, "draining is turned off")
+		return s.undrainNext(anyMember, lb.DrainUndone, "draining is turned off")
 	}
 	stays := func(m lb.Member) bool {
 		machine := machineOf(m, s.pool, s.Cluster)
@@ -155,7 +155,7 @@ func (s *situation) undrainedFirst(d *Decision) *Decision {
 	if d.Step.Action != lb.DeleteMonitor && !d.Opens() {
 		return d
 	}
-	undo := s.undrainNext(func(lb.Member) bool { return true }, lb.DrainUndone, "the monitor is about to go")
+	undo := s.undrainNext(anyMember, lb.DrainUndone, "the monitor is about to go")
 	if undo == nil {
 		return d
 	}
@@ -177,6 +177,8 @@ func (s *situation) undrainNext(matches func(lb.Member) bool, reason lb.Reason, 
 	}
 	return nil
 }
+
+func anyMember(lb.Member) bool { return true }
 
 func undrain(m lb.Member, reason lb.Reason) *Decision {
 	m.Backup, m.Disabled = false, false

@@ -23,7 +23,7 @@ const (
 	// closingFor is how long every connection has to be closed to outweigh Octavia's
 	// statuses. It is longer than HAProxy takes to reload.
 	closingFor = 4 * time.Second
-	// endpointPoll is how often the endpoint is asked while a decision rests on it.
+	// endpointPoll is how often the endpoint is asked while a decision depends on it.
 	endpointPoll = 10 * time.Second
 )
 

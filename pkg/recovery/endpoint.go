@@ -36,9 +36,9 @@ const (
 
 // Endpoint finds episodes in the answers to requests sent through one load balancer.
 type Endpoint struct {
-	rest  time.Duration
-	state EndpointState
-	last  time.Time
+	interval time.Duration
+	state    EndpointState
+	last     time.Time
 
 	// start is the episode's first failure. whole is set if we watched all of it.
 	start time.Time
@@ -51,8 +51,10 @@ type Endpoint struct {
 	alertUntil     time.Time
 }
 
-// NewEndpoint returns a tracker that asks for a probe every rest while all is well.
-func NewEndpoint(rest time.Duration) *Endpoint { return &Endpoint{rest: rest, state: Unknown} }
+// NewEndpoint returns a tracker that asks for a probe at this interval while all is well.
+func NewEndpoint(interval time.Duration) *Endpoint {
+	return &Endpoint{interval: interval, state: Unknown}
+}
 
 // State returns the state after the latest answer.
 func (e *Endpoint) State() EndpointState { return e.state }
@@ -60,7 +62,7 @@ func (e *Endpoint) State() EndpointState { return e.state }
 // Observe takes the answer to a request sent at the given time, and the size of
 // the pool (0 if unknown). It returns the episode that the answer completes.
 func (e *Endpoint) Observe(sent time.Time, answer lb.Answer, members int) (Recovery, bool) {
-	gap := sent.Sub(e.last) > 2*e.rest+lateBy
+	gap := sent.Sub(e.last) > 2*e.interval+lateBy
 	e.last = sent
 	if gap {
 		e.whole = false
@@ -113,9 +115,9 @@ func (e *Endpoint) Delay(now time.Time) time.Duration {
 	failing, age := e.state == Failing, now.Sub(e.start)
 	switch {
 	case failing && (age < quickFor || e.run >= promising):
-		return min(quick, e.rest)
+		return min(quick, e.interval)
 	case failing && (age < briskFor || e.run > 0), e.state != Unknown && now.Before(e.alertUntil):
-		return min(brisk, e.rest)
+		return min(brisk, e.interval)
 	}
-	return e.rest
+	return e.interval
 }
