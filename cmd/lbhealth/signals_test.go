@@ -182,7 +182,7 @@ func TestAFailedWriteToStdoutIsAnError(t *testing.T) {
 			cmd.Stdout, cmd.Stderr = stdout, &stderr
 			err := cmd.Run()
 			want := "Error: cannot write to standard output: write /dev/stdout: " + cause + "\n"
-			if cmd.ProcessState.ExitCode() != 1 || !strings.HasSuffix(stderr.String(), want) {
+			if cmd.ProcessState.ExitCode() != 1 || !strings.HasSuffix(stderr.String(), want) || strings.Contains(stderr.String(), "stopping") {
 				t.Errorf("%q: got %v and %q, want exit code 1 and %q", line, err, &stderr, want)
 			}
 		}

@@ -68,9 +68,10 @@ func (c *converger) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	defer context.AfterFunc(ctx, func() { c.progress("stopping once no swap or trial is under way; interrupt again to quit now") })()
 	c.rollout = rollout.New(c.atOnce)
+	finished := c.announceStop(ctx)
 	results := each(clusters, c.atOnce, func(cluster capo.Cluster) result { return c.converge(ctx, cluster, len(clusters) > 1) })
+	finished()
 	return c.printResults(cmd.OutOrStdout(), results, false, func(r result) exitCode {
 		wentBack := slices.Contains([]lb.Reason{lb.TrialFailed, lb.FailedOpen, lb.ReadyMemberFailing, lb.SwapInterrupted, lb.RolloutHalted, lb.ProviderLacksHTTPS}, r.Reason)
 		if !r.failed && (wentBack || r.Reason == lb.ClusterPaused) {
@@ -78,6 +79,21 @@ func (c *converger) run(cmd *cobra.Command) error {
 		}
 		return r.exit()
 	})
+}
+
+// announceStop tells the user, when ctx ends, why the command has not stopped yet.
+// Once finished has returned it says nothing, so the results and any error come last.
+func (c *converger) announceStop(ctx context.Context) (finished func()) {
+	announced := make(chan struct{})
+	cancel := context.AfterFunc(ctx, func() {
+		defer close(announced)
+		c.progress("stopping once no swap or trial is under way; interrupt again to quit now")
+	})
+	return func() {
+		if !cancel() {
+			<-announced
+		}
+	}
 }
 
 // conversion is one cluster's way through apply or restore.
