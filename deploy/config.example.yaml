@@ -24,6 +24,8 @@ providers:
     readmitWithin: 10s
     # Stop new connections to a control-plane machine that is being deleted.
     drain: true
+    # Stop new connections to a server that fails while all others are well.
+    ejectOutliers: true
   ovn:
     detectWithin: 6s
     readmitWithin: 10s

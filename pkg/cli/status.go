@@ -241,5 +241,6 @@ func settings(p lb.Policy) [][2]string {
 		{"mode", string(p.Mode)}, {"probe", string(p.Probe)}, {"path", p.Path}, {"expectedCodes", p.ExpectedCodes},
 		{"detectWithin", p.DetectWithin.String()}, {"readmitWithin", p.ReadmitWithin.String()}, {"shutdownDelay", shutdown},
 		{"timings", timings}, {"poolAlgorithm", cmp.Or(p.PoolAlgorithm, "left alone")}, {"drain", strconv.FormatBool(p.Drain)},
+		{"ejectOutliers", strconv.FormatBool(p.EjectOutliers)},
 	}
 }

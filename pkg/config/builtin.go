@@ -39,9 +39,10 @@ func builtinPolicy(model lb.Model) lb.Policy {
 		ExpectedCodes: "200",
 		DetectWithin:  20 * time.Second,
 		ReadmitWithin: 10 * time.Second,
-		// On amphora a drained member is a backup, so a drain cannot empty the pool.
-		Drain:   model == lb.Amphora,
-		Origins: map[string]string{keyModel: originBuiltin},
+		// On amphora a member that we take out is a backup, so that cannot empty the pool.
+		Drain:         model == lb.Amphora,
+		EjectOutliers: model == lb.Amphora,
+		Origins:       map[string]string{keyModel: originBuiltin},
 	}
 	if model == lb.OVN {
 		// OVN never retries on another member, so each second to eject costs requests.

@@ -53,7 +53,8 @@ var readers = map[string]reader{
 	keyTimings:       nil,
 	keyPoolAlgorithm: reads(choice(slices.Concat(poolAlgorithms[lb.Amphora], poolAlgorithms[lb.OVN])...),
 		func(p *lb.Policy, v string) { p.PoolAlgorithm = v }),
-	"drain": reads(boolean, func(p *lb.Policy, v bool) { p.Drain = v }),
+	"drain":         reads(boolean, func(p *lb.Policy, v bool) { p.Drain = v }),
+	"ejectOutliers": reads(boolean, func(p *lb.Policy, v bool) { p.EjectOutliers = v }),
 }
 
 func reads[T any](parse func(*yaml.Node) (T, error), set func(*lb.Policy, T)) reader {

@@ -2,8 +2,12 @@ package lb
 
 import "strings"
 
-// ConnectionClosed starts the Problem of a request whose connection was accepted and then closed.
-const ConnectionClosed = "connection closed"
+const (
+	// ConnectionClosed starts the Problem of a request whose connection was accepted and then closed.
+	ConnectionClosed = "connection closed"
+	// NoAnswer starts the Problem of a request that timed out.
+	NoAnswer = "no answer"
+)
 
 // Answer is the result of one anonymous request to the API endpoint.
 type Answer struct {
@@ -17,6 +21,8 @@ type Answer struct {
 	// Server tells the answers of a sample apart by who gave them. Servers that
 	// share a certificate look like one. It is empty where that is unknown.
 	Server string
+	// Checks names a few of the checks that failed, such as "etcd", for an answer on a held connection. It is safe to print.
+	Checks string
 }
 
 // Served reports whether a client would have reached a working server. A

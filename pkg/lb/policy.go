@@ -47,6 +47,7 @@ type Policy struct {
 	// PoolAlgorithm is empty to leave the pool's alone.
 	PoolAlgorithm string
 	Drain         bool
+	EjectOutliers bool
 	// Origins says, by config key, where each value came from.
 	Origins map[string]string
 }

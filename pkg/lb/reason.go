@@ -59,6 +59,17 @@ const (
 	ControlPlaneRolling Reason = "ControlPlaneRolling"
 )
 
+// Reasons that are about one member.
+const (
+	MemberFailed    Reason = "MemberFailed"
+	MemberRecovered Reason = "MemberRecovered"
+	MemberFlapping  Reason = "MemberFlapping"
+	MemberSetAside  Reason = "MemberSetAside"
+	MemberPutBack   Reason = "MemberPutBack"
+	SetAsideFailed  Reason = "SetAsideFailed"
+	MembersUnseen   Reason = "MembersUnseen"
+)
+
 // Reasons for staying on TCP, or for going back to it.
 const (
 	ProviderLacksHTTPS  Reason = "ProviderLacksHTTPS"

@@ -1,6 +1,6 @@
-// Package probe sends anonymous requests to a cluster's API endpoint. Each goes
-// out on a new connection and looks like HAProxy's own check, so its answer
-// foretells what a monitor would get.
+// Package probe sends anonymous requests to a cluster's API endpoint. Those of
+// Sample each go out on a new connection and look like HAProxy's own check, so they
+// foretell what a monitor would get. Those on a Held connection follow one server.
 package probe
 
 import (
@@ -45,32 +45,64 @@ func Once(ctx context.Context, address, path string) lb.Answer {
 }
 
 func identified(ctx context.Context, address, path string) lb.Answer {
-	if !strings.HasPrefix(path, "/") || strings.ContainsFunc(path, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return lb.Answer{Problem: fmt.Sprintf("%q is not a URL path", path)}
+	if !isPath(path) {
+		return notAPath(path)
 	}
 	limited, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
 	answer, err := request(limited, address, path)
-	switch {
-	case err == nil:
-		return answer
-	case ctx.Err() != nil:
-		return lb.Answer{Problem: "interrupted"}
-	case limited.Err() != nil || errors.Is(err, context.DeadlineExceeded) || isTimeout(err):
-		return lb.Answer{Problem: "no answer within " + deadline.String()}
+	if err != nil {
+		return lb.Answer{Problem: problem(ctx, limited, err)}
 	}
-	return lb.Answer{Problem: describe(err)}
+	return answer
 }
 
-func request(ctx context.Context, address, path string) (lb.Answer, error) {
+func isPath(path string) bool {
+	return strings.HasPrefix(path, "/") && !strings.ContainsFunc(path, func(r rune) bool { return r <= ' ' || r > '~' })
+}
+
+func notAPath(path string) lb.Answer {
+	return lb.Answer{Problem: fmt.Sprintf("%q is not a URL path", path)}
+}
+
+// problem names the failure of work that ran under limited, which is ctx with our deadline.
+func problem(ctx, limited context.Context, err error) string {
+	switch {
+	case ctx.Err() != nil:
+		return "interrupted"
+	case limited.Err() != nil || errors.Is(err, context.DeadlineExceeded) || isTimeout(err):
+		return lb.NoAnswer + " within " + deadline.String()
+	}
+	return describe(err)
+}
+
+func connect(ctx context.Context, address string) (*tls.Conn, error) {
 	dialer := net.Dialer{KeepAlive: -1}
 	raw, err := dialer.DialContext(ctx, "tcp", address)
 	if err != nil {
-		return lb.Answer{}, err
+		return nil, err
 	}
 	conn := tls.Client(raw, tlsConfig)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		raw.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// digest identifies the server. A client's handshake ends only once that has shown a certificate.
+func digest(conn *tls.Conn) string {
+	sum := sha256.Sum256(conn.ConnectionState().PeerCertificates[0].Raw)
+	return hex.EncodeToString(sum[:])
+}
+
+func request(ctx context.Context, address, path string) (lb.Answer, error) {
+	conn, err := connect(ctx, address)
+	if err != nil {
+		return lb.Answer{}, err
+	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { raw.Close() })()
+	defer context.AfterFunc(ctx, func() { conn.NetConn().Close() })()
 
 	if _, err := io.WriteString(conn, "GET "+path+" HTTP/1.0\r\n\r\n"); err != nil {
 		return lb.Answer{}, err
@@ -82,30 +114,13 @@ func request(ctx context.Context, address, path string) (lb.Answer, error) {
 	}
 	defer reply.Body.Close()
 
-	// A client's handshake ends only once the server has shown a certificate.
-	digest := sha256.Sum256(conn.ConnectionState().PeerCertificates[0].Raw)
-	answer := lb.Answer{Status: reply.StatusCode, Server: hex.EncodeToString(digest[:])}
+	answer := lb.Answer{Status: reply.StatusCode, Server: digest(conn)}
 	if reply.StatusCode == http.StatusInternalServerError {
 		// A body cut short could hide a second failed check.
 		body, err := io.ReadAll(reply.Body)
 		answer.ShuttingDown = err == nil && bounded.N > 0 && onlyShutdownFailed(string(body))
 	}
 	return answer, nil
-}
-
-// onlyShutdownFailed reads kube-apiserver's list of checks, in which a failed
-// one is written "[-]NAME failed: REASON".
-func onlyShutdownFailed(body string) bool {
-	found := false
-	for line := range strings.Lines(body) {
-		if check, failed := strings.CutPrefix(line, "[-]"); failed {
-			if !strings.HasPrefix(check, "shutdown failed") {
-				return false
-			}
-			found = true
-		}
-	}
-	return found
 }
 
 func isTimeout(err error) bool {

@@ -1,0 +1,54 @@
+package lb
+
+import (
+	"slices"
+	"strings"
+)
+
+// Certificate is what an API server shows of itself to an anonymous client.
+// A tenant chooses all of it, so it is only compared, and never shown.
+type Certificate struct {
+	// Digest is the same as Answer.Server.
+	Digest string
+	// Addresses are in their canonical form.
+	Addresses []string
+	Names     []string
+}
+
+// MemberShowing returns the member that a certificate belongs to, if it names
+// exactly one. kubeadm's has the node's own address and name. Its certSANs can
+// add the other nodes' addresses, and the name then still tells.
+func (p Pool) MemberShowing(c Certificate) (Member, bool) {
+	byAddress := func(m Member) bool { return slices.Contains(c.Addresses, strings.ToLower(m.Address)) }
+	byName := func(m Member) bool {
+		node := p.NodeName(m)
+		return slices.ContainsFunc(c.Names, func(name string) bool { return name == node || strings.HasPrefix(name, node+".") })
+	}
+	named := p.Members
+	for _, matches := range []func(Member) bool{byAddress, byName} {
+		if p.Count(matches) > 0 {
+			named = slices.DeleteFunc(slices.Clone(named), func(m Member) bool { return !matches(m) })
+		}
+	}
+	if len(named) != 1 || !byAddress(named[0]) && !byName(named[0]) {
+		return Member{}, false
+	}
+	return named[0], true
+}
+
+// NodeName returns the name of a member's server, which CAPO appends to the pool's.
+func (p Pool) NodeName(m Member) string { return strings.TrimPrefix(m.Name, p.Name+"-") }
+
+// MachineName returns what people know a member by: the name of its Machine, or without one of its server.
+func (p Pool) MachineName(m Member, c Cluster) string {
+	node := p.NodeName(m)
+	for _, machine := range c.Machines {
+		if machine.InfraName == node {
+			return machine.Name
+		}
+	}
+	if node == "" {
+		return Printable(m.ID)
+	}
+	return Printable(node)
+}
