@@ -1,14 +1,11 @@
 // Package member is a stand-in for a Kubernetes API server behind a load
-// balancer. It serves TLS on loopback, and can be broken and mended as it runs.
+// balancer. It serves HTTP/1.1 over TLS on loopback, keeps connections open between
+// requests, and can be broken and mended as it runs.
 package member
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -37,7 +34,7 @@ const (
 	// Incompatible serves Go clients, lbhealth's probe among them, but refuses the
 	// handshake of HAProxy's check. It stands for any fault that no preflight can see.
 	Incompatible Mode = "incompatible"
-	// Frozen accepts connections, and says nothing until its mode changes.
+	// Frozen accepts connections, and says nothing on them, or on those already open, until its mode changes.
 	Frozen Mode = "frozen"
 	// Stopped has its port closed.
 	Stopped Mode = "stopped"
@@ -60,7 +57,7 @@ type Server struct {
 
 // Start starts a ready server at a loopback HOST:PORT; port 0 picks a free one.
 func Start(address string) (*Server, error) {
-	certificate, err := selfSigned()
+	certificate, err := selfSigned([]string{"kubernetes"}, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -113,13 +110,6 @@ func (g Group) Set(mode Mode) error {
 		}
 	}
 	return nil
-}
-
-// ShareCertificate gives every server the first one's certificate.
-func (g Group) ShareCertificate() {
-	for _, s := range g {
-		s.certificate.Store(g[0].certificate.Load())
-	}
 }
 
 // Close stops every server.
@@ -190,14 +180,4 @@ func (s *Server) handshake(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		return nil, errors.New("this server refuses OpenSSL clients")
 	}
 	return &tls.Config{Certificates: []tls.Certificate{*s.certificate.Load()}}, nil
-}
-
-func selfSigned() (tls.Certificate, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	template := &x509.Certificate{DNSNames: []string{"kubernetes"}, NotAfter: time.Now().Add(24 * time.Hour)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }
