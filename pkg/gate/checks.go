@@ -34,29 +34,6 @@ func monitorInSync(in Input) (Status, string) {
 	return Pass, pool.Monitor.String()
 }
 
-func membersProvisioned(in Input) (Status, string) {
-	pool := in.Snapshot.Pool
-	var problems []string
-	if len(pool.Members) == 0 {
-		problems = append(problems, fmt.Sprintf("pool %s has no members", cmp.Or(pool.Name, pool.ID)))
-	}
-	for _, m := range pool.Members {
-		if m.Provisioning != lb.Active {
-			problems = append(problems, fmt.Sprintf("member %s is %s", label(m), m.Provisioning))
-		}
-	}
-	for _, machine := range in.Cluster.Machines {
-		// CAPO removes a departing machine's member before the Machine goes.
-		if _, found := pool.MemberOf(machine); !found && !machine.Deleting {
-			problems = append(problems, fmt.Sprintf("Machine %s has no member", machine.Name))
-		}
-	}
-	if len(problems) > 0 {
-		return Fail, strings.Join(problems, "; ")
-	}
-	return Pass, fmt.Sprintf("%d of %[1]d members are provisioned", len(pool.Members))
-}
-
 func memberQuorum(in Input) (Status, string) {
 	c := takeCensus(in.Snapshot.Pool)
 	if 2*c.healthy <= c.total {
@@ -88,6 +65,9 @@ func takeCensus(pool lb.Pool) census {
 		}
 		c.total++
 		switch {
+		// A TCP monitor goes on passing a server that the watch has found unready.
+		case m.SetAside():
+			c.problems = append(c.problems, label(m)+" is set aside, as it failed while the others were well")
 		case m.Disabled:
 			c.problems = append(c.problems, label(m)+" is disabled")
 		// OVN leaves the last statuses in place when a monitor goes.

@@ -49,7 +49,12 @@ func TestChecks(t *testing.T) {
 		{"out of sync", []change{func(in *Input) { in.OutOfSync = "want\nHTTPS" }}, "MonitorInSync=fail", "pool pool: want HTTPS"},
 		{"member pending", []change{member(1, func(m *lb.Member) { m.Provisioning = "PENDING_CREATE" })}, "MembersProvisioned=fail", "pool-b"},
 		{"machine without member", []change{func(in *Input) { in.Cluster.Machines[2].InfraName = "d" }}, "MembersProvisioned=fail", "machine-c"},
-		{"departing machine without member", []change{func(in *Input) { in.Cluster.Machines[2] = lb.Machine{Deleting: true} }}, "", ""},
+		{"departing machine without member", []change{func(in *Input) {
+			in.Cluster.Machines = append(in.Cluster.Machines, lb.Machine{InfraName: "d", Deleting: true})
+		}}, "", ""},
+		{"member without machine", []change{func(in *Input) { in.Cluster.Machines = in.Cluster.Machines[:2] }}, "MembersProvisioned=warn", "pool-c (192.0.2.1) has no Machine"},
+		{"member added by hand", []change{member(2, func(m *lb.Member) { m.Name = "own" }), func(in *Input) { in.Cluster.Machines = in.Cluster.Machines[:2] }}, "", ""},
+		{"set aside, though online", []change{member(0, func(m *lb.Member) { m.Tags = []string{lb.SetAsideTag} })}, "AllMembersOnline=warn", "2 of 3 members are healthy; pool-a (192.0.2.1) is set aside"},
 		{"no members", []change{func(in *Input) { in.Snapshot.Pool.Members = nil }}, "MembersProvisioned=fail " + noQuorum, "no members"},
 		{"minority down", []change{down(0)}, "AllMembersOnline=warn", "pool-a (192.0.2.1) is ERROR"},
 		{"minority down, strict", []change{down(0), strict}, "AllMembersOnline=fail", "2 of 3"},

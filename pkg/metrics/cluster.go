@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
@@ -31,10 +32,11 @@ const (
 	healthy = iota
 	failing
 	drained
+	setAside
 	otherStatus
 )
 
-var memberStatuses = [...]string{healthy: "healthy", failing: "failing", drained: "drained", otherStatus: "other"}
+var memberStatuses = [...]string{healthy: "healthy", failing: "failing", drained: "drained", setAside: "set_aside", otherStatus: "other"}
 
 // Cluster records what is known of one cluster. It holds plain values, and
 // makes series of them only when scraped.
@@ -43,15 +45,31 @@ type Cluster struct {
 	key     clusterKey
 	labels  []*dto.LabelPair
 
+	endpointRequests, memberRequests requests
+
 	mu     sync.Mutex
 	cloud  string
 	state  lb.State
 	reason lb.Reason
 	view   view
+	watch  watch
 
-	recoveries                              map[recovery.Kind]*recoveries
-	replacements                            [len(replacementResults)]int
-	drifts, failOpens, drains, failedDrains int
+	recoveries        map[recovery.Kind]*recoveries
+	replacements      [len(replacementResults)]int
+	rotations         map[string]*rotation
+	drifts, failOpens int
+	drains, setAsides attempts
+}
+
+// attempts counts writes to members by how they ended.
+type attempts struct{ succeeded, failed int }
+
+func (a *attempts) count(ok bool) {
+	if ok {
+		a.succeeded++
+	} else {
+		a.failed++
+	}
 }
 
 // view is what was last seen of the load balancer.
@@ -60,6 +78,9 @@ type view struct {
 	pollFailed bool
 	hasPool    bool
 	members    [len(memberStatuses)]int
+	standby    int
+	// mismatches is nil where no Machines are known.
+	mismatches *int
 	// probe is empty without a working monitor.
 	probe      lb.ProbeType
 	prediction *tuning.Prediction
@@ -69,6 +90,7 @@ type view struct {
 type recoveries struct {
 	histogram prometheus.Histogram
 	last      recovery.Recovery
+	count     int
 }
 
 func (c *Cluster) update(change func()) {
@@ -103,11 +125,11 @@ func (c *Cluster) SetState(state lb.State, reason lb.Reason) {
 	c.update(func() {
 		c.state, c.reason = state, reason
 		if state == lb.Disabled {
-			c.view = view{}
+			c.view, c.watch = view{}, watch{}
 		}
 		// The pool is gone, and the cloud has answered, though no snapshot will say so.
 		if reason == lb.LoadBalancerNotFound {
-			c.view = view{at: c.view.at, endpoint: c.view.endpoint}
+			c.view, c.watch.ready = view{at: c.view.at, endpoint: c.view.endpoint}, nil
 		}
 	})
 }
@@ -128,9 +150,12 @@ func (c *Cluster) Observed(s lb.Snapshot, model lb.Model) {
 	}
 	for _, m := range s.Pool.Members {
 		seen.members[statusOf(m, monitor.Working())]++
+		if m.TakenOut() && monitor.Working() && m.Healthy() {
+			seen.standby++
+		}
 	}
 	c.update(func() {
-		seen.endpoint = c.view.endpoint
+		seen.endpoint, seen.mismatches = c.view.endpoint, c.view.mismatches
 		c.view = seen
 	})
 }
@@ -139,12 +164,24 @@ func statusOf(m lb.Member, monitored bool) int {
 	switch {
 	case m.Drained():
 		return drained
-	case monitored && m.Healthy():
-		return healthy
 	case monitored && m.Failing():
 		return failing
+	case m.SetAside():
+		return setAside
+	case monitored && m.Healthy():
+		return healthy
 	}
 	return otherStatus
+}
+
+// SetMembership records how far the pool's members are from what the Machines call for. Without Machines it is unknown.
+func (c *Cluster) SetMembership(pool lb.Pool, machines []lb.Machine) {
+	var mismatches *int
+	if len(machines) > 0 {
+		n := len(gate.Mismatches(pool, machines))
+		mismatches = &n
+	}
+	c.update(func() { c.view.mismatches = mismatches })
 }
 
 // Unchanged records that a poll at the given time found the last snapshot still true.
@@ -173,6 +210,7 @@ func (c *Cluster) Recovered(ended ...recovery.Recovery) {
 			}
 			c.recoveries[r.Kind].histogram.Observe(r.Duration().Seconds())
 			c.recoveries[r.Kind].last = r
+			c.recoveries[r.Kind].count++
 		}
 	})
 }
@@ -194,12 +232,4 @@ func (c *Cluster) DriftCorrected() { c.update(func() { c.drifts++ }) }
 func (c *Cluster) FailedOpen() { c.update(func() { c.failOpens++ }) }
 
 // Drained counts an attempt to drain a departing member.
-func (c *Cluster) Drained(ok bool) {
-	c.update(func() {
-		if ok {
-			c.drains++
-		} else {
-			c.failedDrains++
-		}
-	})
-}
+func (c *Cluster) Drained(ok bool) { c.update(func() { c.drains.count(ok) }) }

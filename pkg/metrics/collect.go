@@ -59,18 +59,34 @@ func (c *Cluster) collect(out chan<- prometheus.Metric) {
 		emit(clusterState, 1, "cloud", c.cloud, "state", string(c.state), "reason", string(c.reason))
 	}
 	c.view.collect(emit)
-	for kind, r := range c.recoveries {
-		out <- r.histogram
-		emit(lastRecoveryDuration, r.last.Duration().Seconds(), "kind", string(kind))
-		emit(lastRecoveryTime, unixSeconds(r.last.End), "kind", string(kind))
-	}
+	c.collectWatch(out, emit)
+	c.collectRecoveries(out, emit)
 	for result, n := range c.replacements {
 		emit(replacementsTotal, float64(n), "result", replacementResults[result])
 	}
 	emit(driftTotal, float64(c.drifts))
 	emit(failOpensTotal, float64(c.failOpens))
-	emit(drainsTotal, float64(c.drains), "result", "succeeded")
-	emit(drainsTotal, float64(c.failedDrains), "result", "failed")
+	c.drains.collect(emit, drainsTotal)
+}
+
+func (c *Cluster) collectRecoveries(out chan<- prometheus.Metric, emit emitter) {
+	for kind := range recoveryHelp {
+		r := c.recoveries[kind]
+		if r == nil {
+			// Starting at zero lets increase() see the first outage.
+			emit(recoveriesTotal, 0, "kind", string(kind))
+			continue
+		}
+		out <- r.histogram
+		emit(recoveriesTotal, float64(r.count), "kind", string(kind))
+		emit(lastRecoveryDuration, r.last.Duration().Seconds(), "kind", string(kind))
+		emit(lastRecoveryTime, unixSeconds(r.last.End), "kind", string(kind))
+	}
+}
+
+func (a attempts) collect(emit emitter, f *family) {
+	emit(f, float64(a.succeeded), "result", "succeeded")
+	emit(f, float64(a.failed), "result", "failed")
 }
 
 func (v view) collect(emit emitter) {
@@ -85,6 +101,10 @@ func (v view) collect(emit emitter) {
 	}
 	for status, n := range v.members {
 		emit(poolMembers, float64(n), "status", memberStatuses[status])
+	}
+	emit(standbyMembers, float64(v.standby))
+	if v.mismatches != nil {
+		emit(membershipMismatches, float64(*v.mismatches))
 	}
 	monitored := v.probe != ""
 	emit(monitorPresent, oneIf(monitored), "probe", probeLabel(v.probe))

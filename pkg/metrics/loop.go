@@ -10,10 +10,10 @@ import (
 
 // loop holds the series that tell how the controller itself is doing.
 type loop struct {
-	leader, synced *prometheus.GaugeVec
-	passes         *prometheus.CounterVec
-	passTime       prometheus.Histogram
-	panics         prometheus.Counter
+	leader, synced    *prometheus.GaugeVec
+	passes            *prometheus.CounterVec
+	passTime          prometheus.Histogram
+	panics, lateTicks prometheus.Counter
 	// limitWait is collected with the other series of a cloud, and dropped with them.
 	limitWait *prometheus.HistogramVec
 }
@@ -40,6 +40,10 @@ func newLoop() loop {
 		panics: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: prefix + "panics_total",
 			Help: "Panics that were contained. Each is a bug in lbhealth, and is logged with its stack.",
+		}),
+		lateTicks: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: prefix + "watch_late_ticks_total",
+			Help: "Ticks of the member watch that ran late, so that there were no verdicts: silence may have been our own.",
 		}),
 		limitWait: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    prefix + "rate_limit_wait_seconds",

@@ -76,7 +76,7 @@ func New(registerer prometheus.Registerer, version string) (*Metrics, error) {
 		ConstLabels: prometheus.Labels{"version": version, "goversion": runtime.Version()},
 	})
 	build.Set(1)
-	for _, c := range []prometheus.Collector{build, m.reloads, m.reloadOK, m.loop.leader, m.loop.synced, m.loop.passes, m.loop.passTime, m.loop.panics, collector{m}} {
+	for _, c := range []prometheus.Collector{build, m.reloads, m.reloadOK, m.loop.leader, m.loop.synced, m.loop.passes, m.loop.passTime, m.loop.panics, m.loop.lateTicks, collector{m}} {
 		if err := registerer.Register(c); err != nil {
 			return nil, fmt.Errorf("register metrics: %w", err)
 		}

@@ -103,6 +103,18 @@ func everything(t *testing.T) fixture {
 	c.Drained(true)
 	c.Drained(true)
 	c.Drained(false)
+	c.SetWatched(3)
+	c.SetReadiness(map[string]bool{"cp-a": true, "cp-b": false})
+	c.SetMembership(lb.Pool{Name: "pool", Members: []lb.Member{{Name: "pool-gone", Provisioning: lb.Active}}}, []lb.Machine{{InfraName: "new"}})
+	c.EndpointRequest(lb.Answer{Status: http.StatusUnauthorized})
+	for _, a := range []lb.Answer{{Status: 200}, {Status: 500, ShuttingDown: true}, {Status: 500}, {Problem: lb.NoAnswer}} {
+		c.MemberRequest(a)
+	}
+	c.LeftRotation(lb.TCP, 57*time.Second)
+	c.LeftRotation(lb.HTTPS, 12*time.Second)
+	c.LeftRotation(lb.HTTPS, 9*time.Second)
+	c.SetAside(true)
+	f.WatchLate()
 	f.Request("east", http.MethodGet, "pools", http.StatusOK, time.Second)
 	f.ConfigReloaded(false)
 	f.SetLeader("lbhealth", true)
@@ -127,7 +139,45 @@ func TestValues(t *testing.T) {
 		`member_drains_total{result="succeeded"} 2`, `member_drains_total{result="failed"} 1`,
 		`octavia_requests_total{cloud="east",code="200",method="GET",resource="pools"} 1`,
 		`config_reloads_total{result="failure"} 1`, `config_last_reload_successful 0`,
+		`recoveries_total{kind="member"} 2`, `watched_members 3`, `membership_mismatches 2`, `watch_late_ticks_total 1`,
+		`member_ready{machine="cp-a"} 1`, `member_ready{machine="cp-b"} 0`,
+		`endpoint_requests_total{result="served"} 1`, `endpoint_requests_total{result="unanswered"} 0`,
+		`member_requests_total{result="served"} 2`, `member_requests_total{result="unready"} 1`, `member_requests_total{result="unanswered"} 1`,
+		`bad_member_in_rotation_seconds_sum{probe="HTTPS"} 21`,
+		`last_bad_member_in_rotation_seconds{probe="TCP"} 57`, `last_bad_member_in_rotation_seconds{probe="HTTPS"} 9`,
+		`members_set_aside_total{result="succeeded"} 1`, `members_set_aside_total{result="failed"} 0`,
 	)
+}
+
+func TestCountersStartAtZeroAndTheWatchCostsNothingWhenOff(t *testing.T) {
+	f := newFixture(t)
+	c := f.atRest("a")
+	c.SetMembership(capoSnapshot().Pool, nil)
+	f.want(`recoveries_total{kind="member"} 0`, `recoveries_total{kind="pool"} 0`, `recoveries_total{kind="endpoint"} 0`)
+	f.wantNo("watched_members", "member_ready", "_requests_total", "members_set_aside", "in_rotation", "membership")
+	c.SetWatched(0)
+	f.want(`watched_members 0`, `members_set_aside_total{result="succeeded"} 0`)
+}
+
+func TestMembersThatAreTakenOut(t *testing.T) {
+	f, s := newFixture(t), capoSnapshot()
+	aside, leaving := []string{lb.SetAsideTag}, []string{lb.DrainedTag}
+	s.Pool.Members = []lb.Member{
+		{Health: lb.Online, Backup: true, Tags: aside},
+		{Health: lb.Down, Backup: true, Tags: aside},
+		{Health: lb.Online, Backup: true, Tags: leaving},
+		{Health: lb.Online, Disabled: true, Tags: leaving},
+	}
+	f.atRest("a").Observed(s, lb.Amphora)
+	f.want(`pool_members{status="healthy"} 0`, `pool_members{status="set_aside"} 1`, `pool_members{status="failing"} 1`,
+		`pool_members{status="drained"} 2`, `pool_standby_members 2`)
+}
+
+func TestReadinessIsReplacedAndMembershipOutlivesASnapshot(t *testing.T) {
+	f := everything(t)
+	f.atRest("a").SetReadiness(map[string]bool{"cp-c": true})
+	f.want(`member_ready{machine="cp-c"} 1`, `membership_mismatches 2`)
+	f.wantNo("cp-a")
 }
 
 func TestLint(t *testing.T) {
@@ -183,9 +233,9 @@ func TestUnknownProviderHasNoPrediction(t *testing.T) {
 }
 
 func TestDisabledClusterKeepsNoStaleView(t *testing.T) {
-	f := newFixture(t)
+	f := everything(t)
 	f.atRest("a").SetState(lb.Disabled, lb.Restored)
-	f.wantNo("pool_members", "last_observation", "endpoint_state", "Observing")
+	f.wantNo("member_ready", "watched_members", "membership", "pool_members", "last_observation", "endpoint_state", "Observing")
 }
 
 func TestCloudIsDownWhenNoClusterGetsAnAnswer(t *testing.T) {
@@ -233,13 +283,20 @@ func TestOddNamesDoNotBreakAScrape(t *testing.T) {
 	c.SetCloud("\xfe")
 	c.SetState(lb.Tuned, lb.InSync)
 	c.Recovered(outage(recovery.OfPool, 1))
+	c.SetReadiness(map[string]bool{"m\xfe": false, "m\xff": true})
+	f.want("member_ready{cluster=\"bad\ufffd\\\" \",machine=\"m\ufffd\",namespace=\"\"} 0")
 	f.want("fail_opens_total{cluster=\"bad\ufffd\\\" \",namespace=\"\"} 0")
 }
 
 func BenchmarkScrape3000Clusters(b *testing.B) {
 	f := newFixture(b)
 	for i := range 3000 {
-		f.atRest(fmt.Sprint("cluster-", i))
+		c := f.atRest(fmt.Sprint("cluster-", i))
+		c.SetWatched(3)
+		c.SetReadiness(map[string]bool{"a": true, "b": true, "c": true})
+		c.SetMembership(capoSnapshot().Pool, []lb.Machine{{}})
+		c.EndpointRequest(lb.Answer{})
+		c.MemberRequest(lb.Answer{})
 	}
 	series := strings.Count(f.scrape(), "\n"+prefix)
 	registry := prometheus.NewRegistry()

@@ -29,6 +29,16 @@ var (
 		"When Octavia last told us how the load balancer stands.")
 	poolMembers = gauge("pool_members",
 		"Members of the API pool by status, in Octavia's view, which trails by up to one heartbeat and one poll.", "status")
+	standbyMembers = gauge("pool_standby_members",
+		"Drained or set-aside members that pass the monitor, and so serve when no other member does.")
+	membershipMismatches = gauge("membership_mismatches",
+		"Ways in which the pool is not what the Machines call for, such as a Machine without a member, or a member without a Machine.")
+	watchedMembers = gauge("watched_members",
+		"API servers that the member watch can tell apart now.")
+	memberReady = gauge("member_ready",
+		"1 if the Machine's API server is ready: by its own answer where the watch sees it, else in Octavia's view.", "machine")
+	lastInRotation = gauge("last_bad_member_in_rotation_seconds",
+		"How long the latest bad member stayed in rotation, for each probe that was in force at a failure.", "probe")
 	monitorPresent = gauge("monitor_present",
 		"1 if the API pool has an enabled monitor that is not in ERROR, with its type.", "probe")
 	endpointState = gauge("endpoint_state",
@@ -46,19 +56,24 @@ var (
 	driftTotal        = counter("drift_corrections_total", "Writes that put a setting right without a replacement.")
 	failOpensTotal    = counter("fail_opens_total", "Returns to TCP from an HTTPS monitor that had passed its trial.")
 	drainsTotal       = counter("member_drains_total", "Attempts to drain a departing member, by result.", "result")
+	setAsideTotal     = counter("members_set_aside_total", "Attempts to set an outlier aside, by result.", "result")
+	recoveriesTotal   = counter("recoveries_total", "Outages that have ended, by kind.", "kind")
+
+	endpointRequestsTotal = counter("endpoint_requests_total", "Our requests on new connections through the load balancer, by result.", "result")
+	memberRequestsTotal   = counter("member_requests_total", "Our requests on the connections held to members, by result.", "result")
 
 	cloudUp = prometheus.NewDesc(prefix+"cloud_up",
 		"1 if the latest poll succeeded for any of the cloud's clusters.", []string{"cloud"}, nil)
 )
 
-const octaviaResolution = " Octavia's view: good to one heartbeat plus one poll interval, 20 s by default."
+const memberResolution = " Good to 2 s where the watch sees the members. Else it is Octavia's view, good to one heartbeat plus one poll interval, 20 s by default."
 
 var (
 	recoveryHelp = map[recovery.Kind]string{
-		recovery.OfMember: "Time from a member seen failing until seen healthy." + octaviaResolution,
-		recovery.OfPool:   "Time from no healthy member until at least one." + octaviaResolution,
+		recovery.OfMember: "Time from a member seen failing until seen healthy." + memberResolution,
+		recovery.OfPool:   "Time from no healthy member until at least one." + memberResolution,
 		recovery.OfEndpoint: "Time from the first failed request of our own through the load balancer until requests succeed steadily." +
-			" A client's view: the start is late by up to one probe interval, 10 s by default, or by several if only some requests fail;" +
+			" A client's view, good to 2 s where the watch sees the members. Else the start is late by up to one probe interval, 10 s by default, or by several if only some requests fail;" +
 			" the end is good to a few probes, about 0.4 s apart.",
 	}
 	recoveryBuckets = []float64{1, 2.5, 5, 10, 20, 30, 60, 120, 300, 900}
@@ -72,5 +87,15 @@ func recoveryHistogram(kind recovery.Kind, key clusterKey) prometheus.Histogram 
 		Help:        recoveryHelp[kind],
 		ConstLabels: prometheus.Labels{"namespace": key.namespace, "cluster": key.name},
 		Buckets:     recoveryBuckets,
+	})
+}
+
+// rotationHistogram is made at a cluster's first failure under a probe, for the same reason.
+func rotationHistogram(probe string, key clusterKey) prometheus.Histogram {
+	return prometheus.NewHistogram(prometheus.HistogramOpts{
+		Name:        prefix + "bad_member_in_rotation_seconds",
+		Help:        "Time from a member's failure until it was ejected, set aside or well again, by the probe in force when it failed.",
+		ConstLabels: prometheus.Labels{"namespace": key.namespace, "cluster": key.name, "probe": probe},
+		Buckets:     []float64{2.5, 5, 10, 20, 30, 60, 120, 300},
 	})
 }

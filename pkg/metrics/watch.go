@@ -1,0 +1,113 @@
+package metrics
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// watch is what the member watch knows of a cluster now.
+type watch struct {
+	started bool
+	members int
+	ready   map[string]bool
+}
+
+// rotation holds the times that bad members stayed in rotation under one probe.
+type rotation struct {
+	histogram prometheus.Histogram
+	last      time.Duration
+}
+
+// SetWatched records how many API servers the watch can tell apart now.
+func (c *Cluster) SetWatched(n int) {
+	c.update(func() { c.watch.started, c.watch.members = true, n })
+}
+
+// SetReadiness replaces the readiness of all members, by Machine. The caller must not change the map afterwards.
+func (c *Cluster) SetReadiness(ready map[string]bool) { c.update(func() { c.watch.ready = ready }) }
+
+// EndpointRequest counts a request on a new connection through the load balancer.
+func (c *Cluster) EndpointRequest(a lb.Answer) { c.endpointRequests.count(a) }
+
+// MemberRequest counts a request on a connection that is held to one member.
+func (c *Cluster) MemberRequest(a lb.Answer) { c.memberRequests.count(a) }
+
+// LeftRotation records how long a bad member got traffic, until it was ejected, set aside or well again.
+// The probe is the one in force when it failed, and empty for none.
+func (c *Cluster) LeftRotation(probe lb.ProbeType, took time.Duration) {
+	label := probeLabel(probe)
+	c.update(func() {
+		if c.rotations == nil {
+			c.rotations = map[string]*rotation{}
+		}
+		if c.rotations[label] == nil {
+			c.rotations[label] = &rotation{histogram: rotationHistogram(label, c.key)}
+		}
+		c.rotations[label].histogram.Observe(took.Seconds())
+		c.rotations[label].last = took
+	})
+}
+
+// SetAside counts an attempt to set an outlier aside.
+func (c *Cluster) SetAside(ok bool) { c.update(func() { c.setAsides.count(ok) }) }
+
+// WatchLate counts a tick of the watch that ran too late for verdicts.
+func (m *Metrics) WatchLate() { m.loop.lateTicks.Inc() }
+
+func (c *Cluster) collectWatch(out chan<- prometheus.Metric, emit emitter) {
+	if c.watch.started {
+		emit(watchedMembers, float64(c.watch.members))
+	}
+	// Only a watched cluster needs this counter to start at zero.
+	if c.watch.started || c.setAsides != (attempts{}) {
+		c.setAsides.collect(emit, setAsideTotal)
+	}
+	for machine, ready := range printableKeys(c.watch.ready) {
+		emit(memberReady, oneIf(ready), "machine", machine)
+	}
+	c.endpointRequests.collect(emit, endpointRequestsTotal)
+	c.memberRequests.collect(emit, memberRequestsTotal)
+	for probe, r := range c.rotations {
+		out <- r.histogram
+		emit(lastInRotation, r.last.Seconds(), "probe", probe)
+	}
+}
+
+// printableKeys merges the names that print alike, since two equal series would fail the whole scrape.
+func printableKeys(ready map[string]bool) map[string]bool {
+	merged := make(map[string]bool, len(ready))
+	for name, isReady := range ready {
+		name = lb.Printable(name)
+		othersReady, seen := merged[name]
+		merged[name] = isReady && (othersReady || !seen)
+	}
+	return merged
+}
+
+// requests counts our own requests to API servers. It needs no lock, so a scrape never holds up the watch.
+type requests struct{ served, unready, unanswered atomic.Uint64 }
+
+func (r *requests) count(a lb.Answer) {
+	switch {
+	case a.Served():
+		r.served.Add(1)
+	case a.Status != 0:
+		r.unready.Add(1)
+	default:
+		r.unanswered.Add(1)
+	}
+}
+
+func (r *requests) collect(emit emitter, f *family) {
+	served, unready, unanswered := r.served.Load(), r.unready.Load(), r.unanswered.Load()
+	if served+unready+unanswered == 0 {
+		return
+	}
+	emit(f, float64(served), "result", "served")
+	emit(f, float64(unready), "result", "unready")
+	emit(f, float64(unanswered), "result", "unanswered")
+}
