@@ -131,7 +131,7 @@ func (m *Management) writeKubeconfig(token, namespace string) (string, error) {
 	const name = "management"
 	content, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{
-			name: {Server: "https://" + m.Server.Address, CertificateAuthorityData: m.etcd.ca, TLSServerName: serverName},
+			name: {Server: "https://" + m.Server.Address, CertificateAuthorityData: m.etcd.ca.bundle(), TLSServerName: serverName},
 		},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: namespace}},

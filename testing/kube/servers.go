@@ -12,13 +12,8 @@ import (
 	"strings"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 )
-
-// serverName is in every API server's certificate, so that a client can verify
-// one at any address, such as a load balancer's.
-const serverName = "kubernetes.test"
 
 // Etcd is a one-member etcd, with the keys that the API servers on it share.
 type Etcd struct {
@@ -27,7 +22,7 @@ type Etcd struct {
 	URLs []string
 
 	dir   string
-	ca    []byte
+	ca    *authority
 	token string
 }
 
@@ -71,19 +66,16 @@ func StartEtcd(ctx context.Context, dir string, hosts ...string) (*Etcd, error) 
 
 func (e *Etcd) path(name string) string { return filepath.Join(e.dir, name) }
 
-func (e *Etcd) writeKeys() error {
-	chain, key, err := cert.GenerateSelfSignedCertKey(serverName, nil, nil)
-	if err != nil {
+func (e *Etcd) writeKeys() (err error) {
+	if e.ca, err = newAuthority(); err != nil {
 		return err
 	}
-	e.ca = chain
 	signingKey, err := keyutil.MakeEllipticPrivateKeyPEM()
 	if err != nil {
 		return err
 	}
 	return errors.Join(
-		os.WriteFile(e.path("tls.crt"), chain, 0o600),
-		os.WriteFile(e.path("tls.key"), key, 0o600),
+		e.ca.issue(e.path("tls"), nil, nil),
 		os.WriteFile(e.path("sa.key"), signingKey, 0o600),
 		os.WriteFile(e.path("tokens.csv"), []byte(e.token+",admin,admin,system:masters\n"), 0o600),
 	)
@@ -95,6 +87,9 @@ type APIServerOptions struct {
 	Address string
 	// EtcdURL is by default the first of Etcd.URLs.
 	EtcdURL string
+	// NodeName gives the server a certificate of its own, with this name and its
+	// address, as kubeadm does. Servers without one share a certificate.
+	NodeName string
 	// Flags come last, so they win over single-valued defaults.
 	Flags []string
 }
@@ -119,6 +114,13 @@ func (e *Etcd) NewAPIServer(o APIServerOptions) (*APIServer, error) {
 	if err != nil {
 		return nil, err
 	}
+	keyPair := e.path("tls")
+	if o.NodeName != "" {
+		keyPair = e.path("tls-" + o.NodeName)
+		if err := e.ca.issueForNode(keyPair, o.NodeName, net.ParseIP(host)); err != nil {
+			return nil, err
+		}
+	}
 	s := &APIServer{Address: o.Address, etcd: e}
 	client, err := rest.HTTPClientFor(s.Config())
 	if err != nil {
@@ -133,7 +135,7 @@ func (e *Etcd) NewAPIServer(o APIServerOptions) (*APIServer, error) {
 			"--endpoint-reconciler-type=none",
 			"--etcd-servers=" + cmp.Or(o.EtcdURL, e.URLs[0]),
 			"--service-cluster-ip-range=10.96.0.0/16",
-			"--tls-cert-file=" + e.path("tls.crt"), "--tls-private-key-file=" + e.path("tls.key"),
+			"--tls-cert-file=" + keyPair + ".crt", "--tls-private-key-file=" + keyPair + ".key",
 			"--token-auth-file=" + e.path("tokens.csv"), "--authorization-mode=RBAC",
 			"--service-account-issuer=https://kubernetes.default.svc",
 			"--service-account-key-file=" + e.path("sa.key"), "--service-account-signing-key-file=" + e.path("sa.key"),
@@ -149,7 +151,7 @@ func (s *APIServer) Config() *rest.Config {
 	return &rest.Config{
 		Host:            "https://" + s.Address,
 		BearerToken:     s.etcd.token,
-		TLSClientConfig: rest.TLSClientConfig{CAData: s.etcd.ca, ServerName: serverName},
+		TLSClientConfig: rest.TLSClientConfig{CAData: s.etcd.ca.bundle(), ServerName: serverName},
 		QPS:             -1,
 	}
 }

@@ -46,6 +46,27 @@ func (b *LoadBalancer) HAProxyConfig() (string, error) {
 // a heartbeat's lag: "UP", "UP 1/2", "DOWN", "DOWN 1/2", "MAINT" or "no check".
 // It can fail for a moment during a reload.
 func (b *LoadBalancer) HAProxyStatus() (map[string]string, error) {
+	servers, err := b.HAProxyServers()
+	if err != nil {
+		return nil, err
+	}
+	status := map[string]string{}
+	for id, server := range servers {
+		status[id] = server.Status
+	}
+	return status, nil
+}
+
+// HAProxyServer is a member as the running HAProxy has it.
+type HAProxyServer struct {
+	// Status is as in HAProxyStatus.
+	Status string
+	// Backup servers get connections only while no other is up.
+	Backup bool
+}
+
+// HAProxyServers is HAProxyStatus, and also says which members are backups.
+func (b *LoadBalancer) HAProxyServers() (map[string]HAProxyServer, error) {
 	conn, err := net.Dial("unix", filepath.Join(b.lab.Dir, "amp", b.ID+".sock"))
 	if err != nil {
 		return nil, err
@@ -55,18 +76,23 @@ func (b *LoadBalancer) HAProxyStatus() (map[string]string, error) {
 	if _, err := io.WriteString(conn, "show stat -1 4 -1\n"); err != nil {
 		return nil, err
 	}
-	rows, err := csv.NewReader(conn).ReadAll()
+	return parseServers(conn)
+}
+
+func parseServers(statistics io.Reader) (map[string]HAProxyServer, error) {
+	rows, err := csv.NewReader(statistics).ReadAll()
 	if err != nil {
 		return nil, fmt.Errorf("read HAProxy's statistics: %w", err)
 	}
 	if len(rows) == 0 || !slices.Contains(rows[0], "status") {
 		return nil, errors.New("HAProxy sent no statistics")
 	}
-	name, column, status := slices.Index(rows[0], "svname"), slices.Index(rows[0], "status"), map[string]string{}
+	name, status, backup := slices.Index(rows[0], "svname"), slices.Index(rows[0], "status"), slices.Index(rows[0], "bck")
+	servers := map[string]HAProxyServer{}
 	for _, row := range rows[1:] {
-		status[row[name]] = row[column]
+		servers[row[name]] = HAProxyServer{Status: row[status], Backup: row[backup] == "1"}
 	}
-	return status, nil
+	return servers, nil
 }
 
 // nbctl runs ovn-nbctl on the lab's northbound database.
