@@ -8,26 +8,25 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/lbhealth/lbhealth/testing/binary"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/lab"
 )
 
 // bench is everything that a run starts.
 type bench struct {
-	random *rand.Rand
-	dir    string
-	lab    *lab.Lab
-	tap    *tap
-	plane  *controlPlane
+	random     *rand.Rand
+	contenders []contender
+	dir        string
+	lab        *lab.Lab
+	tap        *tap
+	plane      *controlPlane
 	// management has its own etcd, so that no fault blinds the controller.
-	management     *kube.Management
-	controller     *binary.Process
-	metricsAddress string
-	balancers      []*balancer
+	management *kube.Management
+	controller *controller
+	balancers  []*balancer
 }
 
-func (b *bench) open(ctx context.Context, program string, contenders []contender) (err error) {
+func (b *bench) open(ctx context.Context, o options) (err error) {
 	if b.lab, err = lab.Open(ctx); err != nil {
 		return err
 	}
@@ -37,7 +36,7 @@ func (b *bench) open(ctx context.Context, program string, contenders []contender
 	if b.tap, err = newTap(b.lab); err != nil {
 		return err
 	}
-	log.Print("starting the API servers and the controller; logs are in ", b.dir)
+	log.Print("starting the API servers and the controller; the servers' logs are in ", b.dir)
 	b.plane = &controlPlane{dir: b.dir}
 	if err := b.plane.start(ctx); err != nil {
 		return err
@@ -45,41 +44,62 @@ func (b *bench) open(ctx context.Context, program string, contenders []contender
 	if b.management, err = kube.Start(ctx, kube.CAPO014); err != nil {
 		return err
 	}
-	return b.startController(ctx, program, contenders)
-}
-
-// startController leaves every setting at its default. The config file holds only the candidates' profiles.
-func (b *bench) startController(ctx context.Context, program string, contenders []contender) error {
 	kubeconfig, err := b.management.AdminKubeconfig()
 	if err != nil {
 		return err
 	}
-	if b.metricsAddress, err = kube.FreeAddress("127.0.0.1"); err != nil {
-		return err
-	}
 	config := filepath.Join(b.dir, "config.yaml")
-	if err := writeFile(config, configFor(contenders)); err != nil {
+	if err := writeFile(config, configFor(b.contenders)); err != nil {
 		return err
 	}
-	b.controller, err = binary.Command{Path: program, Args: []string{
-		"run", "--kubeconfig", kubeconfig, "--config", config,
-		"--metrics-bind-address", b.metricsAddress, "--health-probe-bind-address", "0",
-	}}.Start(ctx)
-	return err
+	if b.controller, err = newController(o.program, kubeconfig, config, o.logPath); err != nil {
+		return err
+	}
+	return b.controller.start(ctx)
+}
+
+// try plays one trial, and leaves the bench ready for the next.
+func (b *bench) try(ctx context.Context, s scenario) (trial, error) {
+	if s.name == takeover {
+		if err := b.renewBalancers(ctx); err != nil {
+			return trial{}, err
+		}
+	}
+	e := b.newExperiment(s)
+	if err := e.run(ctx); err != nil {
+		return trial{}, err
+	}
+	t, err := e.conclude(ctx)
+	if err == nil && t.anySetAside() {
+		err = b.restartController(ctx)
+	}
+	return t, err
+}
+
+// restartController makes the next fault a first one. The controller keeps a member
+// aside for longer each time within an hour, and here faults come a minute apart.
+func (b *bench) restartController(ctx context.Context) error {
+	return inTurn(
+		b.controller.stop,
+		func() error { return b.controller.start(ctx) },
+		func() error {
+			return b.eachCluster(func(c *kube.Cluster) error { return b.controller.awaitRest(ctx, c.Name) })
+		},
+	)
 }
 
 // close undoes as much of open as was done.
 func (b *bench) close(keepLogs bool) error {
 	var errs []error
 	if b.controller != nil {
-		errs = append(errs, writeFile(filepath.Join(b.dir, "lbhealth.log"), []byte(b.controller.Kill().Stderr)))
+		errs = append(errs, b.controller.stop())
 	}
 	errs = append(errs, b.deleteBalancers())
 	if b.management != nil {
 		b.management.Stop()
 	}
 	if b.plane != nil {
-		b.plane.stop()
+		errs = append(errs, b.plane.stop())
 	}
 	if b.tap != nil {
 		b.tap.close()

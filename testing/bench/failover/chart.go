@@ -16,14 +16,15 @@ var (
 		{capo, "CAPO's default", "#e0524d"},
 		{openShift, "OpenShift's guidance", "#c08410"},
 		{ours, "lbhealth", "#2f8fe0"},
+		{oursOnTCP, "lbhealth, probe: tcp", "#2a9d8f"},
 	}
 	charted = []string{"replace", "restart", "etcd-lost", "frozen"}
 )
 
 const (
 	chartWidth, chartTop    = 900, 104
-	chartLeft, panelGap     = 44, 24
-	panelWidth, panelHeight = 264, 60
+	chartLeft, panelGap     = 44, 20
+	panelWidth, panelHeight = 195, 60
 	rowHeight               = 124
 	barSeconds              = 3.0
 	// fullScale is a panel's height, as a share of the requests. One bad member of three fails a third.
@@ -54,8 +55,7 @@ func chart(r *results) []byte {
 	fmt.Fprintf(&c, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img" font-family="Helvetica, Arial, sans-serif">`+"\n<title>%s</title>\n",
 		chartWidth, chartTop+len(rows)*rowHeight, title)
 	c.text(chartLeft, 22, 17, ink, bold, title)
-	c.text(chartLeft, 41, 12, ink, "", fmt.Sprintf("Share of requests that failed, by seconds since the scenario began. %d requests a second, no retries. Rounds added up: %d.",
-		r.Rate, r.Trials[len(r.Trials)-1].Round))
+	c.text(chartLeft, 41, 12, ink, "", fmt.Sprintf("Share of requests that failed, by seconds since the scenario began. %d requests a second, no retries. Counts are totals.", r.Rate))
 	for i, column := range columns {
 		c.text(panelX(i), 72, 15, column.colour, bold, column.heading)
 		c.text(panelX(i), 89, 12, ink, "", r.monitor(column.contender))
@@ -75,7 +75,7 @@ func (c *canvas) row(r *results, scenario string, top float64) {
 	for _, t := range trials {
 		longest = max(longest, t.Seconds)
 	}
-	tick := 15 * math.Ceil(longest/75) // five at most
+	tick := 15 * math.Ceil(longest/60) // four at most
 	span := math.Ceil(longest/tick) * tick
 	shares, scale := make([][]float64, len(columns)), fullScale
 	for i, column := range columns {
@@ -83,7 +83,7 @@ func (c *canvas) row(r *results, scenario string, top float64) {
 		scale = max(scale, math.Ceil(slices.Max(shares[i])*10-1e-9)/10)
 	}
 	base := top + 38 + panelHeight
-	c.text(chartLeft, top+14, 13, ink, bold, titleOf(scenario))
+	c.text(chartLeft, top+14, 13, ink, bold, heading(scenario, trials))
 	c.text(chartLeft-6, base+3, 11, ink, rightEnd, "0")
 	c.text(chartLeft-6, base-panelHeight+8, 11, ink, rightEnd, fmt.Sprintf("%.0f%%", 100*scale))
 	for i, column := range columns {

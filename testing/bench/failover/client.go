@@ -6,31 +6,33 @@ import (
 	"net"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 )
 
-// longLived is a client-go client with its defaults: one HTTP/2 connection, pings and retries.
+// longLived is a stand-in for a kubelet's traffic: client-go, with a lease and a watch on one HTTP/2 connection.
 type longLived struct {
-	http   *http.Client
-	client kubernetes.Interface
-	failed atomic.Int64
+	pings             pings
+	http              *http.Client
+	client            kubernetes.Interface
+	renewals, changes pulse
 }
 
 // connectTo reconnects until the load balancer picks the machine, which is the worst case.
-func connectTo(ctx context.Context, l *balancer, m *machine, token string) (*longLived, error) {
+func connectTo(ctx context.Context, l *balancer, m *machine, token string, p pings) (*longLived, error) {
 	for range 50 {
 		config := m.Config()
 		config.Host, config.BearerToken = "https://"+l.Address(), token
 		config.Dial = new(net.Dialer).DialContext // keeps client-go from sharing the transport
-		c := &longLived{}
+		c := &longLived{pings: p}
 		var err error
-		if c.http, err = rest.HTTPClientFor(config); err != nil {
+		if c.http, err = p.httpClient(config); err != nil {
 			return nil, err
 		}
 		if c.client, err = kubernetes.NewForConfigAndClient(config, c.http); err != nil {
@@ -39,7 +41,7 @@ func connectTo(ctx context.Context, l *balancer, m *machine, token string) (*lon
 		if c.server(ctx) == m.Address {
 			return c, nil
 		}
-		c.close()
+		c.closeIdle()
 	}
 	return nil, errors.New("no connection reached " + m.name)
 }
@@ -54,20 +56,38 @@ func (c *longLived) server(ctx context.Context) string {
 	return versions.ServerAddressByClientCIDRs[0].ServerAddress
 }
 
-// run makes a request every second until ctx ends, and waits for those in flight.
+// run keeps the lease and the watch until ctx ends.
 func (c *longLived) run(ctx context.Context) {
-	defer c.close()
+	defer c.closeIdle()
 	var running sync.WaitGroup
 	defer running.Wait()
-	for sleep(ctx, time.Second) == nil {
-		running.Go(func() {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
-			defer cancel()
-			if _, err := c.client.CoreV1().ConfigMaps(objectNamespace).Get(ctx, objectName, metav1.GetOptions{}); err != nil {
-				c.failed.Add(1)
-			}
-		})
-	}
+	holder := newLeaseHolder(c.client.CoordinationV1().Leases(objectNamespace), c.closeIdle)
+	running.Go(func() { holder.run(ctx, func() { c.renewals.beat(time.Now()) }) })
+	c.watch(ctx)
 }
 
-func (c *longLived) close() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
+// watch uses an informer, so that a broken watch is resumed with client-go's own back-off.
+func (c *longLived) watch(ctx context.Context) {
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(c.client.CoreV1().RESTClient(), "configmaps", objectNamespace, fields.OneTermEqualSelector("metadata.name", objectName)),
+		ObjectType:    &corev1.ConfigMap{},
+		Handler: cache.ResourceEventHandlerFuncs{UpdateFunc: func(before, after any) {
+			// A server without etcd still answers a list from its cache, with no news.
+			if before.(*corev1.ConfigMap).ResourceVersion != after.(*corev1.ConfigMap).ResourceVersion {
+				c.changes.beat(time.Now())
+			}
+		}},
+	})
+	informer.RunWithContext(ctx)
+}
+
+// workedSince says whether both the lease and the watch have succeeded after t.
+func (c *longLived) workedSince(t time.Time) bool {
+	return c.renewals.beatSince(t) && c.changes.beatSince(t)
+}
+
+func (c *longLived) gaps(end time.Time) gaps {
+	return gaps{Pings: c.pings, Lease: seconds(c.renewals.longestGap(end)), Watch: seconds(c.changes.longestGap(end))}
+}
+
+func (c *longLived) closeIdle() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }

@@ -23,22 +23,24 @@ import (
 )
 
 type options struct {
-	rounds                  int
-	seed                    uint64
-	scenarios, candidates   string
-	program                 string
-	jsonPath, chartPath, in string
+	repeats                      int
+	seed                         uint64
+	scenarios, candidates        string
+	program                      string
+	jsonPath, chartPath, logPath string
+	in                           string
 }
 
 func main() {
 	var o options
-	flag.IntVar(&o.rounds, "rounds", 3, "rounds, each on new load balancers")
+	flag.IntVar(&o.repeats, "repeats", 0, "trials of each scenario (default: 20 of etcd-stall, and 1 to 3 of the others)")
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e6), "seed of the faults' timing and victims (default: random)")
-	flag.StringVar(&o.scenarios, "scenario", "", "run only these, comma-separated: "+strings.Join(scenarioNames(), ", ")+"; every round needs the takeover")
-	flag.StringVar(&o.candidates, "candidates", "", "more load balancers for the controller, comma-separated: built-in profiles, or timings such as 2/2/3/2")
+	flag.StringVar(&o.scenarios, "scenario", "", "run only these, comma-separated: "+strings.Join(scenarioNames(), ", ")+"; every run begins with a takeover")
+	flag.StringVar(&o.candidates, "candidates", "", "more load balancers for the controller, comma-separated: built-in profiles, or timings such as 2/2/3/2, which set no member aside")
 	flag.StringVar(&o.program, "lbhealth", "", "the lbhealth `program` to run (default: build this checkout)")
-	flag.StringVar(&o.jsonPath, "json", "bin/failover.json", "write the results to this `file` after each scenario")
+	flag.StringVar(&o.jsonPath, "json", "bin/failover.json", "write the results to this `file` after each trial")
 	flag.StringVar(&o.chartPath, "chart", "bin/failover.svg", "draw the chart in this `file`")
+	flag.StringVar(&o.logPath, "log", "bin/failover.log", "write the controller's log to this `file`")
 	flag.StringVar(&o.in, "from", "", "measure nothing: report on the JSON `file` of an earlier run")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
@@ -72,10 +74,7 @@ func run(ctx context.Context, o options) error {
 }
 
 func measure(ctx context.Context, o options, r *results) (err error) {
-	if o.rounds < 1 {
-		return errors.New("-rounds must be at least 1")
-	}
-	chosen, err := chooseScenarios(o.scenarios)
+	planned, err := schedule(o.scenarios, o.repeats)
 	if err != nil {
 		return err
 	}
@@ -87,29 +86,20 @@ func measure(ctx context.Context, o options, r *results) (err error) {
 	for _, c := range contenders {
 		r.Contenders = append(r.Contenders, c.name)
 	}
-	b := &bench{random: rand.New(rand.NewPCG(o.seed, 0))}
+	b := &bench{random: rand.New(rand.NewPCG(o.seed, 0)), contenders: contenders}
 	defer func() { err = errors.Join(err, b.close(err != nil)) }()
-	if err := b.open(ctx, o.program, contenders); err != nil {
+	if err := b.open(ctx, o); err != nil {
 		return err
 	}
-	for round := 1; round <= o.rounds; round++ {
-		if err := b.createBalancers(ctx, contenders); err != nil {
-			return err
+	for i, s := range planned {
+		log.Printf("trial %d of %d: %s", i+1, len(planned), s.title)
+		t, err := b.try(ctx, s)
+		if err != nil {
+			return fmt.Errorf("trial %d, %s: %w", i+1, s.name, err)
 		}
-		for _, s := range chosen {
-			log.Printf("round %d: %s", round, s.title)
-			t, err := b.try(ctx, s)
-			if err != nil {
-				return fmt.Errorf("round %d, %s: %w", round, s.name, err)
-			}
-			t.Round = round
-			r.Trials = append(r.Trials, t)
-			log.Print("  ", t.brief(r.Contenders))
-			if err := r.save(o.jsonPath); err != nil {
-				return err
-			}
-		}
-		if err := b.deleteBalancers(); err != nil {
+		r.Trials = append(r.Trials, t)
+		log.Print("  ", t.brief(r.Contenders))
+		if err := r.save(o.jsonPath); err != nil {
 			return err
 		}
 	}

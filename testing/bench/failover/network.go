@@ -73,7 +73,7 @@ func dropPackets(address string) (undo func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	table := fmt.Sprintf("ip lbhealth_failover_%d", os.Getpid())
+	table := fmt.Sprintf("ip lbhealth_failover_%d_%s_%s", os.Getpid(), strings.ReplaceAll(host, ".", "_"), port)
 	err = nft(fmt.Sprintf(`table %s {
   chain input {
     type filter hook input priority 0; policy accept;

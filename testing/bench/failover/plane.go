@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -22,7 +23,7 @@ const (
 	// would miss the 403s that a starting server gives everyone else.
 	objectNamespace, objectName = "default", "bench"
 	objectPath                  = "/api/v1/namespaces/" + objectNamespace + "/configmaps/" + objectName
-	userName                    = "reader"
+	userName                    = "client"
 )
 
 // controlPlane is the workload cluster: API servers on one etcd.
@@ -34,33 +35,25 @@ type controlPlane struct {
 	machines, made []*machine
 }
 
-// machine is one API server, and its own way to etcd.
-type machine struct {
-	*kube.APIServer
-	name string
-	link *link
-}
-
 func (p *controlPlane) start(ctx context.Context) (err error) {
 	if p.etcd, err = kube.StartEtcd(ctx, p.dir); err != nil {
 		return err
 	}
 	p.token = rand.Text()
 	for range 3 {
-		m, err := p.newMachine()
+		m, err := p.addMachine()
 		if err != nil {
 			return err
 		}
-		p.machines = append(p.machines, m)
-		if err := m.Start(ctx); err != nil {
+		if err := inTurn(m.boot, func() error { return m.WaitReady(ctx) }); err != nil {
 			return err
 		}
 	}
 	return p.populate(ctx)
 }
 
-// newMachine prepares a server at an address of its own, and does not start it.
-func (p *controlPlane) newMachine() (*machine, error) {
+// addMachine prepares a server with an address and a certificate of its own, and does not start it.
+func (p *controlPlane) addMachine() (*machine, error) {
 	address, err := kube.FreeAddress(fmt.Sprintf("127.0.0.%d", 70+len(p.made)%30))
 	if err != nil {
 		return nil, err
@@ -71,14 +64,14 @@ func (p *controlPlane) newMachine() (*machine, error) {
 	}
 	tokens := filepath.Join(p.dir, m.name+"-tokens.csv")
 	m.APIServer, err = p.etcd.NewAPIServer(kube.APIServerOptions{
-		Address: address, EtcdURL: "http://" + m.link.address,
+		Address: address, NodeName: m.name, EtcdURL: "http://" + m.link.address,
 		Flags: []string{"--shutdown-delay-duration=" + shutdownDelay, "--token-auth-file=" + tokens},
 	})
 	if err != nil {
 		m.link.cut()
 		return nil, err
 	}
-	p.made = append(p.made, m)
+	p.machines, p.made = append(p.machines, m), append(p.made, m)
 	users := fmt.Appendf(nil, "%s,admin,admin,system:masters\n%s,%s,%[3]s\n", m.Config().BearerToken, p.token, userName)
 	return m, os.WriteFile(tokens, users, 0o600)
 }
@@ -92,7 +85,10 @@ func (p *controlPlane) populate(ctx context.Context) error {
 	if _, err := client.CoreV1().ConfigMaps(objectNamespace).Create(ctx, &corev1.ConfigMap{ObjectMeta: meta}, create); err != nil {
 		return err
 	}
-	role := &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get"}}}}
+	role := &rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
+		{APIGroups: []string{""}, Resources: []string{"configmaps"}, Verbs: []string{"get", "list", "watch"}},
+		{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"}},
+	}}
 	if _, err := client.RbacV1().Roles(objectNamespace).Create(ctx, role, create); err != nil {
 		return err
 	}
@@ -112,12 +108,14 @@ func (p *controlPlane) signalAll(signal os.Signal) error {
 	return nil
 }
 
-func (p *controlPlane) stop() {
+func (p *controlPlane) stop() error {
+	var errs []error
 	for _, m := range p.made {
-		m.Stop()
-		m.link.cut()
+		m.powerOff()
+		errs = append(errs, m.reappear())
 	}
 	if p.etcd != nil {
 		p.etcd.Stop()
 	}
+	return errors.Join(errs...)
 }

@@ -14,10 +14,14 @@ import (
 var (
 	always    = []quantity{failed}
 	sometimes = []quantity{
-		slow, longLivedFailed, crossingTime(eject), crossingTime(readmit), lateCrossings,
-		falseEjections, emptyPool, drainRequest, drainConfigured,
+		slow, inRotation, measured, keptOut, setAside, crossingTime(eject), crossingTime(readmit), lateCrossings,
+		falseEjections, emptyPool, slowestDrainRequest, slowestDrainServed,
+		leaseGap(defaultPings), leaseGap(quickPings), watchGap(defaultPings), watchGap(quickPings),
 	}
 )
+
+// mostListed is how many counts a cell gives one by one.
+const mostListed = 5
 
 func report(out io.Writer, r *results) {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
@@ -26,9 +30,9 @@ func report(out io.Writer, r *results) {
 	for _, t := range r.Trials {
 		loads = append(loads, t.Load)
 	}
-	fmt.Fprintf(w, "\nRounds: %d. Seed %d. %d new connections a second. %d cores, load average %s to %s.\n",
-		r.Trials[len(r.Trials)-1].Round, r.Seed, r.Rate, r.Cores, number(slices.Min(loads)), number(slices.Max(loads)))
-	fmt.Fprint(w, "Counts are totals (each round's); times are means (least-most).\n\n")
+	fmt.Fprintf(w, "\nSeed %d. %d new connections a second. %d cores, load average %s to %s.\n",
+		r.Seed, r.Rate, r.Cores, number(slices.Min(loads)), number(slices.Max(loads)))
+	fmt.Fprint(w, "Counts are totals (each trial's); times are means, or the worst (least-most).\n\n")
 	row := func(label string, cell func(contender string) string) {
 		fmt.Fprint(w, label)
 		for _, name := range r.Contenders {
@@ -43,20 +47,23 @@ func report(out io.Writer, r *results) {
 		if len(trials) == 0 {
 			continue
 		}
-		row(s.title, func(string) string { return "" })
+		row(heading(s.name, trials), func(string) string { return "" })
 		for i, q := range slices.Concat(always, sometimes) {
 			if i < len(always) || slices.ContainsFunc(r.Contenders, func(name string) bool { return q.figure(trials, name) > 0 }) {
 				row("  "+q.name, func(name string) string { return q.cell(trials, name) })
 			}
 		}
 	}
-	fmt.Fprintln(w, "\nTARGET\tLBHEALTH\tAT MOST\tRESULT")
+	fmt.Fprintln(w, "\nTARGET\tCONTENDER\tGOT\tAT MOST\tRESULT")
 	for _, v := range judge(r) {
 		result := "MISSED"
 		if v.Met {
 			result = "met"
 		}
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\n", v.What, v.Got, v.AtMost, result)
+		if v.Aim != "" {
+			result += "; " + v.Aim
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", v.What, v.Contender, v.Got, v.AtMost, result)
 	}
 	fmt.Fprintln(w)
 	notes := remarks(r)
@@ -66,19 +73,26 @@ func report(out io.Writer, r *results) {
 	fmt.Fprintln(w, strings.Join(notes, "\n"))
 }
 
+func heading(scenario string, trials []trial) string {
+	if len(trials) == 1 {
+		return titleOf(scenario)
+	}
+	return fmt.Sprintf("%s, %d times", titleOf(scenario), len(trials))
+}
+
 // monitor returns what a contender had after the first takeover.
 func (r *results) monitor(contender string) string {
 	return r.Trials[0].Outcomes[contender].MonitorAfter
 }
 
-// remarks lists late crossings, and whatever the controller did besides taking over and draining.
+// remarks lists late crossings, changes of monitor after the takeover, and the controller's warnings.
 func remarks(r *results) (all []string) {
 	seen := map[string]bool{}
-	for _, t := range r.Trials {
+	for i, t := range r.Trials {
 		for _, name := range r.Contenders {
 			o := t.Outcomes[name]
 			say := func(format string, args ...any) {
-				all = append(all, fmt.Sprintf("Round %d, %s, %s: ", t.Round, t.Scenario, name)+fmt.Sprintf(format, args...))
+				all = append(all, fmt.Sprintf("Trial %d, %s, %s: ", i+1, t.Scenario, name)+fmt.Sprintf(format, args...))
 			}
 			if o.MonitorAfter != r.monitor(name) {
 				say("the monitor ended as %s", o.MonitorAfter)
@@ -106,7 +120,7 @@ func (q quantity) cell(trials []trial, contender string) string {
 		return "-"
 	case len(samples) == 1 || figure == 0:
 		return number(figure)
-	case q.timed:
+	case q.summary != total || len(samples) > mostListed:
 		return fmt.Sprintf("%s (%s-%s)", number(figure), number(slices.Min(samples)), number(slices.Max(samples)))
 	}
 	var each []string

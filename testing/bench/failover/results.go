@@ -8,9 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
-	"github.com/lbhealth/lbhealth/testing/traffic"
 )
 
 // results is the JSON file. Times are in seconds.
@@ -24,10 +22,9 @@ type results struct {
 	Trials     []trial   `json:"trials"`
 }
 
-// trial is one scenario in one round.
+// trial is one play of a scenario.
 type trial struct {
 	Scenario string    `json:"scenario"`
-	Round    int       `json:"round"`
 	Started  time.Time `json:"started"`
 	Seconds  float64   `json:"seconds"`
 	Load     float64   `json:"loadAverage"`
@@ -41,19 +38,38 @@ type outcome struct {
 	Monitor      string `json:"monitor"`
 	MonitorAfter string `json:"monitorAfter"`
 	// Requests, Failures and Slow are of new connections.
-	Requests        int        `json:"requests"`
-	Failures        []failure  `json:"failures"`
-	Slow            int        `json:"slow"`
-	LongLivedFailed int        `json:"longLivedFailed"`
-	Crossings       []crossing `json:"crossings,omitempty"`
+	Requests int       `json:"requests"`
+	Failures []failure `json:"failures"`
+	Slow     int       `json:"slow"`
+	// Gaps has one entry for each long-lived client.
+	Gaps      []gaps     `json:"gaps,omitempty"`
+	Rotation  *rotation  `json:"rotation,omitempty"`
+	Crossings []crossing `json:"crossings,omitempty"`
 	// FalseEjections are those of members with no fault of their own.
-	FalseEjections int      `json:"falseEjections"`
-	EmptySeconds   float64  `json:"emptySeconds"`
-	Drains         []drain  `json:"drains,omitempty"`
-	Warnings       []string `json:"warnings,omitempty"`
+	FalseEjections int `json:"falseEjections"`
+	// SetAside includes the controller's attempts that failed, and leaves out drains.
+	SetAside int `json:"setAside"`
+	// Unwatched counts the members that the controller had not found when the trial began.
+	Unwatched    int      `json:"unwatched"`
+	EmptySeconds float64  `json:"emptySeconds"`
+	Drains       []drain  `json:"drains,omitempty"`
+	Warnings     []string `json:"warnings,omitempty"`
+}
 
-	settings lb.Settings
-	timeline traffic.Timeline
+// gaps are the longest times that a long-lived client went without renewing its lease, and without news on its watch.
+type gaps struct {
+	Pings pings   `json:"pings"`
+	Lease float64 `json:"lease"`
+	Watch float64 `json:"watch"`
+}
+
+// rotation is about the victim's share of new connections.
+type rotation struct {
+	// HAProxy is how long it kept its share while it was bad, and Measured is the controller's figure for that, if it gave one.
+	HAProxy  float64  `json:"haproxy"`
+	Measured *float64 `json:"measured"`
+	// KeptOut is how long it went without after its repair.
+	KeptOut float64 `json:"keptOut"`
 }
 
 type failure struct {
@@ -69,21 +85,31 @@ const (
 	allowance = 2 * time.Second
 )
 
-// crossing is an ejection or a readmission.
+// crossing is an ejection or a readmission by the monitor.
 type crossing struct {
 	Kind  string       `json:"kind"`
 	Fault tuning.Fault `json:"fault,omitempty"`
 	// Seconds is nil for one that was due and never came.
 	Seconds *float64 `json:"seconds"`
 	Bound   float64  `json:"bound"`
+	// InRotation is for how long a member got new connections before its ejection.
+	InRotation float64 `json:"inRotation,omitempty"`
 }
 
-func (c crossing) late() bool { return c.Seconds == nil || *c.Seconds > c.Bound+allowance.Seconds() }
+// late judges an ejection by the time in rotation. Setting a member aside
+// reloads HAProxy, which delays the monitor's verdict but harms no client.
+func (c crossing) late() bool {
+	took := orNever(c.Seconds)
+	if c.Kind == eject {
+		took = c.InRotation
+	}
+	return took > c.Bound+allowance.Seconds()
+}
 
 // drain counts from the request to delete the Machine. What had not happened when etcd was cut off is nil.
 type drain struct {
-	Request    *float64 `json:"request"`
-	Configured *float64 `json:"configured"`
+	Request *float64 `json:"request"`
+	Served  *float64 `json:"served"`
 }
 
 func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
@@ -107,7 +133,7 @@ func (r *results) load(path string) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	incomplete := func(t trial) bool {
-		return slices.ContainsFunc(append([]string{capo, openShift, ours}, read.Contenders...), func(name string) bool { return t.Outcomes[name] == nil })
+		return slices.ContainsFunc(append([]string{capo, openShift, ours, oursOnTCP}, read.Contenders...), func(name string) bool { return t.Outcomes[name] == nil })
 	}
 	if len(read.Trials) == 0 || slices.ContainsFunc(read.Trials, incomplete) {
 		return fmt.Errorf("%s does not hold this benchmark's results", path)
@@ -119,6 +145,15 @@ func (r *results) load(path string) error {
 // trials returns those of a scenario, or with no name all.
 func (r *results) trials(scenario string) []trial {
 	return slices.DeleteFunc(slices.Clone(r.Trials), func(t trial) bool { return scenario != "" && t.Scenario != scenario })
+}
+
+func (t trial) anySetAside() bool {
+	for _, o := range t.Outcomes {
+		if o.SetAside > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (t trial) brief(contenders []string) string {

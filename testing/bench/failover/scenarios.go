@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,21 +12,10 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/tuning"
-	"github.com/lbhealth/lbhealth/testing/kube"
-)
-
-// The waits between Cluster API's steps. They are assumed, and every load balancer gets the same.
-// Each change to a pool restarts HAProxy's count of passed checks. With a shorter boot, CAPO's monitor
-// would never get the 50 s that it needs to admit a new member, which is no fault of a real roll-out.
-const (
-	bootWait    = 30 * time.Second // from the member's creation to the API server's start
-	healthWait  = 15 * time.Second // from a ready API server to the old Machine's deletion timestamp
-	drainWait   = 5 * time.Second  // from there to the removal of its etcd member
-	removalWait = 5 * time.Second  // from there to CAPO's request to remove the pool's member
 )
 
 const (
-	// longestPeriod is a multiple of the three contenders' delays.
+	// longestPeriod is a multiple of the contenders' delays.
 	longestPeriod = 10 * time.Second
 	outageLength  = 60 * time.Second
 	stallLength   = 8 * time.Second
@@ -36,18 +26,26 @@ const (
 type scenario struct {
 	name, title string
 	play        func(*experiment, context.Context) error
+	// repeats is the default number of trials.
+	repeats int
+	// victims is how many machines it harms one by one. Each has long-lived clients connected to it.
+	victims int
+	// timed says that the victim's time in rotation is compared with the controller's measurement.
+	timed bool
 }
+
+const takeover = "takeover"
 
 // The two that can empty a pool come last, as a controller that fails open would change the monitor under the rest.
 var scenarios = []scenario{
-	{"takeover", "lbhealth takes over", (*experiment).takeOver},
-	{"replace", "All three machines replaced", (*experiment).replaceAll},
-	{"restart", "Graceful restart", (*experiment).restart},
-	{"etcd-lost", "One server loses etcd for 60 s", (*experiment).loseEtcd},
-	{"frozen", "One server frozen for 60 s", (*experiment).freeze},
-	{"vanish", "A host vanishes and returns", (*experiment).vanish},
-	{"etcd-stall", "etcd stalls for 8 s", (*experiment).stallEtcd},
-	{"slow", "All servers slow but serving", (*experiment).slowAll},
+	{name: takeover, title: "lbhealth takes over", play: (*experiment).takeOver, repeats: 1},
+	{name: "replace", title: "All three machines replaced", play: (*experiment).replaceAll, repeats: 1, victims: 3},
+	{name: "restart", title: "Graceful restart", play: (*experiment).restart, repeats: 3, victims: 1},
+	{name: "etcd-lost", title: "One server loses etcd for 60 s", play: (*experiment).loseEtcd, repeats: 3, victims: 1, timed: true},
+	{name: "frozen", title: "One server frozen for 60 s", play: (*experiment).freeze, repeats: 3, victims: 1, timed: true},
+	{name: "vanish", title: "A host vanishes and returns", play: (*experiment).vanish, repeats: 2, victims: 1, timed: true},
+	{name: "etcd-stall", title: "etcd stalls for 8 s", play: (*experiment).stallEtcd, repeats: 20},
+	{name: "slow", title: "All servers slow but serving", play: (*experiment).slowAll, repeats: 2},
 }
 
 func scenarioNames() (names []string) {
@@ -59,23 +57,35 @@ func scenarioNames() (names []string) {
 
 func titleOf(name string) string { return scenarios[slices.Index(scenarioNames(), name)].title }
 
-func chooseScenarios(list string) ([]scenario, error) {
-	if list == "" {
-		return scenarios, nil
+// schedule lists the trials to play. Every run begins with a takeover, and repeats it only if the list
+// names it or is empty. With repeats 0, each scenario has its own number.
+func schedule(list string, repeats int) (all []scenario, err error) {
+	if repeats < 0 {
+		return nil, errors.New("-repeats cannot be negative")
 	}
-	names := append(strings.Split(list, ","), "takeover")
+	names := scenarioNames()
+	if list != "" {
+		names = strings.Split(list, ",")
+	}
 	for _, name := range names {
 		if !slices.Contains(scenarioNames(), name) {
 			return nil, fmt.Errorf("-scenario: %q is not one of %s", name, strings.Join(scenarioNames(), ", "))
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(scenarios), func(s scenario) bool { return !slices.Contains(names, s.name) }), nil
+	for _, s := range scenarios {
+		if slices.Contains(names, s.name) {
+			all = append(all, slices.Repeat([]scenario{s}, cmp.Or(repeats, s.repeats))...)
+		} else if s.name == takeover {
+			all = append(all, s)
+		}
+	}
+	return all, nil
 }
 
 // takeOver goes in order, so that the candidates cannot keep the default waiting for a trial.
 func (e *experiment) takeOver(ctx context.Context) error {
 	return e.each(func(l *balancer) error {
-		if !l.managed {
+		if !l.managed && !l.observed {
 			return nil
 		}
 		if l.name != ours {
@@ -87,142 +97,57 @@ func (e *experiment) takeOver(ctx context.Context) error {
 	})
 }
 
-func (e *experiment) replaceAll(ctx context.Context) error {
-	// The long-lived clients are on the victim, so it goes first.
-	old := slices.DeleteFunc(slices.Clone(e.plane.machines), func(m *machine) bool { return m == e.victim })
-	for i, m := range append([]*machine{e.victim}, old...) {
-		err := inTurn(
-			func() error { return e.eachCluster(func(c *kube.Cluster) error { return c.SetReplicas(ctx, 4, i+1) }) },
-			func() error { return e.join(ctx) },
-			func() error { return sleep(ctx, healthWait) },
-			func() error { return e.depart(ctx, m) },
-		)
-		if err != nil {
-			return err
-		}
-	}
-	return e.eachCluster(func(c *kube.Cluster) error { return c.SetReplicas(ctx, 3, 3) })
-}
-
-func (e *experiment) join(ctx context.Context) error {
-	m, err := e.plane.newMachine()
-	if err != nil {
-		return err
-	}
-	e.plane.machines = append(e.plane.machines, m)
-	o := e.begin(m, "")
-	return inTurn(
-		func() error {
-			return e.eachCluster(func(c *kube.Cluster) error { return c.AddMachine(ctx, m.name, false) })
-		},
-		func() error {
-			return e.each(func(l *balancer) (err error) {
-				l.members[m], err = l.AddMember(ctx, m.name, m.Address)
-				return err
-			})
-		},
-		func() error { return sleep(ctx, bootWait) },
-		m.Launch,
-		func() error { return o.awaitRepair(ctx) },
-		func() error {
-			return e.eachCluster(func(c *kube.Cluster) error { return c.SetMachineHealthy(ctx, m.name, true) })
-		},
-	)
-}
-
-// depart waits for no drain: like Cluster API, it goes on whatever lbhealth does.
-func (e *experiment) depart(ctx context.Context, m *machine) error {
-	start := time.Now()
-	cut := start.Add(drainWait)
-	err := e.each(func(l *balancer) error {
-		if l.cluster == nil {
-			return nil
-		}
-		if err := l.cluster.DeleteMachine(ctx, m.name); err != nil {
-			return err
-		}
-		for !l.isBackup(m) && time.Now().Before(cut) {
-			if err := sleep(ctx, pollInterval); err != nil {
-				return err
-			}
-		}
-		var d drain
-		if at := e.tap.firstWrite(l.members[m]); !at.IsZero() {
-			d.Request = new(seconds(at.Sub(start)))
-		}
-		if l.isBackup(m) {
-			d.Configured = new(seconds(time.Since(start)))
-		}
-		e.outcomes[l.name].Drains = append(e.outcomes[l.name].Drains, d)
-		return nil
-	})
-	if err := errors.Join(err, sleep(ctx, time.Until(cut))); err != nil {
-		return err
-	}
-	o := e.begin(m, tuning.EtcdLost)
-	m.link.cut()
-	if err := sleep(ctx, removalWait); err != nil {
-		return err
-	}
-	o.removed = time.Now()
-	if err := e.each(func(l *balancer) error { return l.RemoveMember(ctx, l.members[m]) }); err != nil {
-		return err
-	}
-	m.Stop()
-	e.plane.machines = slices.DeleteFunc(e.plane.machines, func(other *machine) bool { return other == m })
-	return e.eachCluster(func(c *kube.Cluster) error { return c.ReleaseMachine(ctx, m.name) })
-}
-
 func (e *experiment) restart(ctx context.Context) error {
-	o := e.begin(e.victim, tuning.Unready)
-	if err := e.victim.Signal(syscall.SIGTERM); err != nil {
+	victim := e.victims[0]
+	o := e.begin(victim, tuning.Unready)
+	if err := victim.Signal(syscall.SIGTERM); err != nil {
 		return err
 	}
 	select {
-	case <-e.victim.Exited():
+	case <-victim.Exited():
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return inTurn(e.victim.Launch, func() error { return o.awaitRepair(ctx) })
+	return inTurn(victim.Launch, func() error { return o.awaitRepair(ctx) })
 }
 
 func (e *experiment) loseEtcd(ctx context.Context) error {
-	o := e.begin(e.victim, tuning.EtcdLost)
-	e.victim.link.cut()
+	victim := e.victims[0]
+	o := e.begin(victim, tuning.EtcdLost)
+	victim.link.cut()
 	return inTurn(
 		func() error { return sleep(ctx, outageLength) },
-		e.victim.link.connect,
+		victim.link.connect,
 		func() error { return o.awaitRepair(ctx) },
 	)
 }
 
 func (e *experiment) freeze(ctx context.Context) error {
-	o := e.begin(e.victim, tuning.Frozen)
-	if err := suspend(ctx, e.victim.Signal, outageLength); err != nil {
+	victim := e.victims[0]
+	o := e.begin(victim, tuning.Frozen)
+	if err := suspend(ctx, victim.Signal, outageLength); err != nil {
 		return err
 	}
 	return o.awaitRepair(ctx)
 }
 
 func (e *experiment) vanish(ctx context.Context) error {
-	undo, err := dropPackets(e.victim.Address)
-	if err != nil {
+	victim := e.victims[0]
+	if err := victim.vanish(); err != nil {
 		return err
 	}
-	o := e.begin(e.victim, tuning.Dropped)
-	err = inTurn(
+	o := e.begin(victim, tuning.Dropped)
+	return inTurn(
 		func() error {
 			return e.each(func(l *balancer) error {
-				return await(ctx, "the ejection", pollInterval, func() bool { return ejected(e.watchers[l].latest()[l.members[e.victim]]) })
+				return await(ctx, "the ejection", pollInterval, func() bool { return e.lanes[l].haproxy.latest().down(l.members[victim]) })
 			})
 		},
 		// The last ejection ends one of CAPO's checks, so a repair now would always be its worst case.
 		func() error { return e.randomPause(ctx) },
+		victim.reappear,
+		func() error { return o.awaitRepair(ctx) },
 	)
-	if err := errors.Join(err, undo()); err != nil {
-		return err
-	}
-	return o.awaitRepair(ctx)
 }
 
 func (e *experiment) stallEtcd(ctx context.Context) error {

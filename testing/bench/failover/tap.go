@@ -21,8 +21,10 @@ import (
 type tap struct {
 	cloudsYAML        []byte
 	keystone, octavia *httptest.Server
-	// writes has the time of the first PUT to each member, by id.
-	writes sync.Map
+
+	mu sync.Mutex
+	// writes has the times of the PUTs to each member, by id.
+	writes map[string][]time.Time
 }
 
 func newTap(l *lab.Lab) (*tap, error) {
@@ -34,10 +36,10 @@ func newTap(l *lab.Lab) (*tap, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &tap{}
+	t := &tap{writes: map[string][]time.Time{}}
 	t.octavia = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/members/") {
-			t.writes.LoadOrStore(path.Base(r.URL.Path), time.Now())
+			t.note(path.Base(r.URL.Path))
 		}
 		toOctavia.ServeHTTP(w, r)
 	}))
@@ -64,11 +66,22 @@ func proxyTo(endpoint string) (proxy *httputil.ReverseProxy, origin string, err 
 	return proxy, u.String(), nil
 }
 
-// firstWrite is zero for a member that the controller has not written.
-func (t *tap) firstWrite(memberID string) time.Time {
-	value, _ := t.writes.Load(memberID)
-	at, _ := value.(time.Time)
-	return at
+func (t *tap) note(memberID string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.writes[memberID] = append(t.writes[memberID], time.Now())
+}
+
+// firstWrite returns when the controller first wrote a member after from.
+func (t *tap) firstWrite(memberID string, from time.Time) (time.Time, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, at := range t.writes[memberID] {
+		if at.After(from) {
+			return at, true
+		}
+	}
+	return time.Time{}, false
 }
 
 func (t *tap) close() {

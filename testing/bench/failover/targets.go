@@ -2,110 +2,80 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"slices"
 )
 
-// A quantity is something that each outcome has any number of samples of.
-type quantity struct {
-	name    string
-	samples func(*outcome) []float64
-	// timed quantities are averaged, and the rest added up.
-	timed bool
+// target limits a quantity in one scenario, or with none in all.
+type target struct {
+	scenario   string
+	quantity   quantity
+	contenders []string
+	limit      limit
 }
 
-func counted(name string, count func(*outcome) int) quantity {
-	return quantity{name: name, samples: func(o *outcome) []float64 { return []float64{float64(count(o))} }}
-}
-
-func crossingTime(kind string) quantity {
-	return quantity{name: "seconds to " + kind, timed: true, samples: func(o *outcome) (all []float64) {
-		for _, c := range o.Crossings {
-			if c.Kind == kind {
-				all = append(all, orNever(c.Seconds))
-			}
-		}
-		return all
-	}}
-}
-
-func drainTime(name string, until func(drain) *float64) quantity {
-	return quantity{name: name, timed: true, samples: func(o *outcome) (all []float64) {
-		for _, d := range o.Drains {
-			all = append(all, orNever(until(d)))
-		}
-		return all
-	}}
-}
-
-func orNever(seconds *float64) float64 {
-	if seconds == nil {
-		return math.Inf(1)
-	}
-	return *seconds
+// limit is a share of a rival's figure, or with no rival a fixed amount.
+type limit struct {
+	amount float64
+	rival  string
+	// aim is a lower share to tune toward. Falling short of it is no miss.
+	aim float64
 }
 
 var (
-	failed          = counted("failed", func(o *outcome) int { return len(o.Failures) })
-	slow            = counted("served after 2 s or more", func(o *outcome) int { return o.Slow })
-	longLivedFailed = counted("failed, long-lived client", func(o *outcome) int { return o.LongLivedFailed })
-	falseEjections  = counted("false ejections", func(o *outcome) int { return o.FalseEjections })
-	lateCrossings   = counted("ejections and readmissions over the bound + 2 s", func(o *outcome) int {
-		return len(slices.DeleteFunc(slices.Clone(o.Crossings), func(c crossing) bool { return !c.late() }))
-	})
-	emptyPool       = quantity{name: "seconds of empty pool", samples: func(o *outcome) []float64 { return []float64{o.EmptySeconds} }}
-	drainRequest    = drainTime("seconds to the drain request", func(d drain) *float64 { return d.Request })
-	drainConfigured = drainTime("seconds to the drain in haproxy.cfg", func(d drain) *float64 { return d.Configured })
+	onHTTPS     = []string{ours}
+	onBoth      = []string{ours, oursOnTCP}
+	allMeasured = []string{ours, oursOnTCP, capo}
+
+	none           = limit{}
+	fewOfCAPOs     = limit{amount: 0.12, rival: capo, aim: 0.07}
+	likeCAPOs      = limit{amount: 1, rival: capo}
+	likeOpenShifts = limit{amount: 1, rival: openShift}
+	twoSeconds     = limit{amount: 2}
 )
 
-func (q quantity) of(trials []trial, contender string) (all []float64) {
-	for _, t := range trials {
-		all = append(all, q.samples(t.Outcomes[contender])...)
-	}
-	return all
-}
-
-// figure is what contenders are compared by. A mean of nothing is NaN, which meets no target.
-func (q quantity) figure(trials []trial, contender string) (total float64) {
-	samples := q.of(trials, contender)
-	for _, s := range samples {
-		total += s
-	}
-	if q.timed {
-		return total / float64(len(samples))
-	}
-	return total
-}
-
-// target limits a quantity to a share of CAPO's. With no scenario it covers all.
-type target struct {
-	scenario string
-	quantity quantity
-	share    float64
-	text     string
-}
-
+// A TCP monitor admits a server that is still starting, so planned changes are free of failures only on HTTPS.
 var targets = []target{
-	{"takeover", failed, 0, "0"},
-	{"replace", failed, 0, "0"},
-	{"restart", failed, 0, "0"},
-	{"etcd-lost", failed, 1.0 / 4, "1/4 of CAPO's"},
-	{"frozen", failed, 2.0 / 5, "2/5 of CAPO's"},
-	{"vanish", crossingTime(eject), 1.0 / 2, "1/2 of CAPO's"},
-	{"vanish", crossingTime(readmit), 1.0 / 4, "1/4 of CAPO's"},
-	{"etcd-stall", emptyPool, 0, "0"},
-	{"slow", emptyPool, 0, "0"},
-	{"", lateCrossings, 0, "0"},
+	{"takeover", failed, onBoth, none},
+	{"replace", failed, onHTTPS, none},
+	{"replace", slowestDrainRequest, onHTTPS, limit{amount: 1}},
+	{"restart", failed, onHTTPS, none},
+
+	{"etcd-lost", failed, onBoth, fewOfCAPOs},
+	{"etcd-lost", failed, onHTTPS, likeOpenShifts},
+	{"etcd-lost", measurementError, allMeasured, twoSeconds},
+
+	{"frozen", failed, onBoth, fewOfCAPOs},
+	{"frozen", failed, onHTTPS, likeOpenShifts},
+	{"frozen", measurementError, allMeasured, twoSeconds},
+
+	{"vanish", inRotation, onHTTPS, limit{amount: 1.0 / 5, rival: capo}},
+	{"vanish", inRotation, onHTTPS, likeOpenShifts},
+	{"vanish", crossingTime(readmit), onHTTPS, limit{amount: 1.0 / 4, rival: capo}},
+	{"vanish", crossingTime(readmit), onHTTPS, likeOpenShifts},
+	{"vanish", measurementError, allMeasured, twoSeconds},
+
+	{"etcd-stall", setAside, onBoth, none},
+	{"etcd-stall", emptyPool, onBoth, none},
+	{"etcd-stall", failed, onBoth, likeCAPOs},
+
+	{"slow", setAside, onBoth, none},
+	{"slow", emptyPool, onBoth, none},
+	{"slow", failed, onBoth, likeCAPOs},
+
+	{"", lateCrossings, onHTTPS, none},
+	// Without the watch, nobody would be set aside whatever the rule.
+	{"", unwatched, allMeasured, none},
 }
 
-const drainBudget = 1.0 // seconds
-
-// verdict is how lbhealth's default fared against one target.
+// verdict is how one contender fared against one target.
 type verdict struct {
-	What   string `json:"what"`
-	Got    string `json:"got"`
-	AtMost string `json:"atMost"`
-	Met    bool   `json:"met"`
+	What      string `json:"what"`
+	Contender string `json:"contender"`
+	Got       string `json:"got"`
+	AtMost    string `json:"atMost"`
+	Met       bool   `json:"met"`
+	// Aim gives the distance to the limit's aim, if it has one.
+	Aim string `json:"aim,omitempty"`
 }
 
 func judge(r *results) (all []verdict) {
@@ -114,25 +84,39 @@ func judge(r *results) (all []verdict) {
 		if len(trials) == 0 {
 			continue
 		}
-		what, got := "All scenarios: "+t.quantity.name, t.quantity.figure(trials, ours)
-		if t.scenario != "" {
-			what = titleOf(t.scenario) + ": " + t.quantity.name
+		for _, contender := range t.contenders {
+			all = append(all, t.judge(trials, contender))
 		}
-		limit, text := t.share*t.quantity.figure(trials, capo), t.text
-		if t.share > 0 {
-			text = number(limit) + ", " + text
-		}
-		rival := t.quantity.figure(trials, openShift)
-		all = append(all,
-			verdict{what, number(got), text, got <= limit},
-			verdict{what, number(got), number(rival) + ", OpenShift's", got <= rival})
-	}
-	if samples := drainRequest.of(r.Trials, ours); len(samples) > 0 {
-		worst := slices.Max(samples)
-		all = append(all, verdict{"Slowest drain: seconds from deletion to request", number(worst), number(drainBudget), worst <= drainBudget})
 	}
 	return all
 }
+
+func (t target) judge(trials []trial, contender string) verdict {
+	got := t.quantity.figure(trials, contender)
+	v := verdict{What: "All scenarios: " + t.quantity.name, Contender: contender, Got: number(got), AtMost: number(t.limit.amount), Met: got <= t.limit.amount}
+	if t.scenario != "" {
+		v.What = t.scenario + ": " + t.quantity.name
+	}
+	if t.limit.rival == "" {
+		return v
+	}
+	theirs := t.quantity.figure(trials, t.limit.rival)
+	most := t.limit.amount * theirs
+	v.Met, v.AtMost = got <= most, fmt.Sprintf("%s (%s's)", number(most), t.limit.rival)
+	if t.limit.amount != 1 && theirs > 0 {
+		v.Got += fmt.Sprintf(" (%s)", percent(got/theirs))
+		v.AtMost = fmt.Sprintf("%s (%s of %s's)", number(most), percent(t.limit.amount), t.limit.rival)
+	}
+	if t.limit.aim > 0 {
+		v.Aim = "within the aim of " + percent(t.limit.aim)
+		if over := got - t.limit.aim*theirs; over > 0 {
+			v.Aim = fmt.Sprintf("%s over the aim of %s", number(over), percent(t.limit.aim))
+		}
+	}
+	return v
+}
+
+func percent(share float64) string { return number(100*share) + "%" }
 
 func missed(r *results) error {
 	if n := len(slices.DeleteFunc(judge(r), func(v verdict) bool { return v.Met })); n > 0 {

@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/binary"
+	"github.com/lbhealth/lbhealth/testing/kube"
+)
+
+// controller is the real `lbhealth run`, seen through its metrics.
+type controller struct {
+	command        binary.Command
+	metricsAddress string
+	// logFile collects the logs of every process.
+	logFile string
+	process *binary.Process
+}
+
+// newController leaves every setting at its default. The config file holds only the candidates' profiles.
+func newController(program, kubeconfig, config, logFile string) (*controller, error) {
+	address, err := kube.FreeAddress("127.0.0.1")
+	if err != nil {
+		return nil, err
+	}
+	args := []string{"run", "--kubeconfig", kubeconfig, "--config", config, "--metrics-bind-address", address, "--health-probe-bind-address", "0"}
+	return &controller{command: binary.Command{Path: program, Args: args}, metricsAddress: address, logFile: logFile}, writeFile(logFile, nil)
+}
+
+func (c *controller) start(ctx context.Context) (err error) {
+	c.process, err = c.command.Start(ctx)
+	return err
+}
+
+func (c *controller) stop() error {
+	if c.process == nil {
+		return nil
+	}
+	logs := c.process.Stop().Stderr
+	c.process = nil
+	file, err := os.OpenFile(c.logFile, os.O_APPEND|os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(logs)
+	return errors.Join(err, file.Close())
+}
+
+// reading is what the metrics say of one cluster.
+type reading struct {
+	// atRest means that no change to the monitor is under way.
+	atRest  bool
+	watched int
+	// setAside counts the attempts of this process, whether or not they succeeded.
+	setAside int
+	// badMembers counts those whose time in rotation has been measured, and inRotation adds up their seconds.
+	badMembers int
+	inRotation float64
+}
+
+func (c *controller) read(ctx context.Context, cluster string) (reading, error) {
+	metrics, err := binary.Scrape(ctx, c.metricsAddress)
+	ofCluster := fmt.Sprintf("cluster=%q", cluster)
+	has := func(label string, value any) bool {
+		return metrics.Sum("lbhealth_cluster_state", ofCluster, fmt.Sprintf("%s=%q", label, value)) > 0
+	}
+	return reading{
+		atRest:     has("state", lb.Tuned) || has("state", lb.Observing) || has("reason", lb.TrialFailed) || has("reason", lb.FailedOpen),
+		watched:    int(metrics.Sum("lbhealth_watched_members", ofCluster)),
+		setAside:   int(metrics.Sum("lbhealth_members_set_aside_total", ofCluster)),
+		badMembers: int(metrics.Sum("lbhealth_bad_member_in_rotation_seconds_count", ofCluster)),
+		inRotation: metrics.Sum("lbhealth_bad_member_in_rotation_seconds_sum", ofCluster),
+	}, err
+}
+
+func (c *controller) awaitRest(ctx context.Context, cluster string) error {
+	return await(ctx, "the controller to finish", time.Second, func() bool {
+		r, _ := c.read(ctx, cluster) // a controller that is still starting is not at rest
+		return r.atRest
+	})
+}
+
+// readWhen returns the first reading that is good, or the last one once patience has run out.
+// That is no error, so that a controller that falls short misses its targets and does not end the run.
+func (c *controller) readWhen(ctx context.Context, cluster string, patience time.Duration, good func(reading) bool) (reading, error) {
+	deadline := time.Now().Add(patience)
+	for {
+		r, err := c.read(ctx, cluster)
+		if err != nil || good(r) || time.Now().After(deadline) {
+			return r, err
+		}
+		if err := sleep(ctx, time.Second); err != nil {
+			return r, err
+		}
+	}
+}

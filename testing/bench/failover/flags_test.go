@@ -1,0 +1,36 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestScheduleBeginsWithOneTakeover(t *testing.T) {
+	planned, err := schedule("slow,frozen", 2)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, s := range planned {
+		got = append(got, s.name)
+	}
+	if diff := cmp.Diff([]string{takeover, "frozen", "frozen", "slow", "slow"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestBadFlagsAreNamed(t *testing.T) {
+	for _, candidates := range []string{"quick", "2/2/3", "2/2/3/2x", "0/0/3/2", "2/2/3/2,2/2/3/2"} {
+		if _, err := parseContenders(candidates); err == nil || !strings.Contains(err.Error(), "-candidates") {
+			t.Errorf("%s: got %v", candidates, err)
+		}
+	}
+	if _, err := schedule("frozen,thawed", 0); err == nil || !strings.Contains(err.Error(), `"thawed"`) {
+		t.Errorf("got %v", err)
+	}
+	if _, err := schedule("", -1); err == nil || !strings.Contains(err.Error(), "-repeats") {
+		t.Errorf("got %v", err)
+	}
+}

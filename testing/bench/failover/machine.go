@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/lbhealth/lbhealth/testing/kube"
+)
+
+// machine is a control-plane host: one API server, its own way to etcd, and what runs beside it.
+type machine struct {
+	*kube.APIServer
+	name string
+	link *link
+	// stopNeighbours ends the probes and the writer. It is nil before boot.
+	stopNeighbours context.CancelFunc
+	// passPackets is set while the machine's packets are dropped.
+	passPackets func() error
+}
+
+// boot does not wait for the server to be ready.
+func (m *machine) boot() error {
+	client, err := kubernetes.NewForConfig(m.Config())
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	m.stopNeighbours = cancel
+	for _, p := range kubeadmProbes {
+		go p.run(ctx, m.Address)
+	}
+	go m.keepWriting(ctx, client)
+	return m.Launch()
+}
+
+// keepWriting changes the ConfigMap each second, so that a silent watch is a broken one.
+// Every machine does so through its own server, and so no single fault stops the changes.
+func (m *machine) keepWriting(ctx context.Context, client kubernetes.Interface) {
+	for sleep(ctx, time.Second) == nil {
+		limited, cancel := context.WithTimeout(ctx, requestTimeout)
+		patch := fmt.Appendf(nil, `{"data":{%q:"%d"}}`, m.name, time.Now().Unix())
+		// It fails while this machine has a fault.
+		_, _ = client.CoreV1().ConfigMaps(objectNamespace).Patch(limited, objectName, types.MergePatchType, patch, metav1.PatchOptions{})
+		cancel()
+	}
+}
+
+func (m *machine) vanish() error {
+	undo, err := dropPackets(m.Address)
+	if err == nil {
+		m.passPackets = undo
+	}
+	return err
+}
+
+func (m *machine) reappear() error {
+	undo := m.passPackets
+	if undo == nil {
+		return nil
+	}
+	m.passPackets = nil
+	return undo()
+}
+
+// destroy ends the machine as Nova does, with no word to its clients. The packets go
+// first, or the kernel would reset every connection and so move the clients at once.
+func (m *machine) destroy() error {
+	if err := m.vanish(); err != nil {
+		return err
+	}
+	m.powerOff()
+	return nil
+}
+
+func (m *machine) powerOff() {
+	if m.stopNeighbours != nil {
+		m.stopNeighbours()
+	}
+	m.Stop()
+	m.link.cut()
+}

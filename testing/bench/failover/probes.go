@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"net/http"
+	"time"
+)
+
+// kubeletProbe is a stand-in for one of the kubelet's probes. It sends the same requests, and never
+// acts on the answers. They matter because kube-apiserver limits the rate of its etcd check: while
+// somebody else is asking, a monitor gets the last error at once, and so ejects sooner.
+type kubeletProbe struct {
+	path            string
+	period, timeout time.Duration
+}
+
+// kubeadmProbes are kubeadm's readiness and liveness probes. Its startup probe sends what the second does.
+var kubeadmProbes = []kubeletProbe{
+	{"/readyz", time.Second, 15 * time.Second},
+	{"/livez", 10 * time.Second, 15 * time.Second},
+}
+
+// run sends one anonymous request at a time, each on a new connection, until ctx ends.
+func (p kubeletProbe) run(ctx context.Context, address string) {
+	client := &http.Client{
+		Timeout:   p.timeout,
+		Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}},
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+p.path, nil)
+	if err != nil {
+		panic(err) // the server listens on this address, so it is well formed
+	}
+	ticker := time.NewTicker(p.period)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if response, err := client.Do(request); err == nil {
+			_, _ = io.Copy(io.Discard, response.Body)
+			response.Body.Close()
+		}
+	}
+}

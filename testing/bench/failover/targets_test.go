@@ -1,0 +1,86 @@
+package main
+
+import (
+	"encoding/xml"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// passing returns one trial that meets every target of its scenario, and is at the limit of each.
+func passing(scenario string) *results {
+	fared := func(failures int, inRotation, readmitted float64) *outcome {
+		return &outcome{
+			Failures: make([]failure, failures), MonitorAfter: "<&>",
+			Rotation:  &rotation{HAProxy: inRotation, Measured: new(inRotation + 2)},
+			Crossings: []crossing{{Kind: readmit, Seconds: &readmitted, Bound: 50}},
+		}
+	}
+	outcomes := map[string]*outcome{capo: fared(100, 40, 44), openShift: fared(45, 26, 13), ours: fared(12, 8, 11), oursOnTCP: fared(12, 8, 11)}
+	return &results{Rate: requestRate, Contenders: []string{capo, openShift, ours, oursOnTCP}, Trials: []trial{{Scenario: scenario, Seconds: 80, Outcomes: outcomes}}}
+}
+
+func misses(r *results) (all []string) {
+	for _, v := range judge(r) {
+		if !v.Met {
+			all = append(all, v.Contender+": "+v.What)
+		}
+	}
+	return all
+}
+
+func TestEachTargetCanBeMissed(t *testing.T) {
+	for _, test := range []struct {
+		scenario, contender string
+		spoil               func(*outcome)
+		want                string
+	}{
+		{"frozen", ours, func(o *outcome) { o.Failures = make([]failure, 13) }, "lbhealth: frozen: failed"},
+		{"etcd-lost", oursOnTCP, func(o *outcome) { o.Failures = make([]failure, 13) }, "lbhealth on TCP: etcd-lost: failed"},
+		{"frozen", openShift, func(o *outcome) { o.Failures = make([]failure, 11) }, "lbhealth: frozen: failed"},
+		{"vanish", ours, func(o *outcome) { o.Rotation.HAProxy = 8.1 }, "lbhealth: vanish: " + inRotation.name},
+		{"vanish", capo, func(o *outcome) { o.Rotation.Measured = new(37.9) }, "CAPO: vanish: " + measurementError.name},
+		{"frozen", ours, func(o *outcome) { o.Rotation.Measured = nil }, "lbhealth: frozen: " + measurementError.name},
+		{"etcd-stall", oursOnTCP, func(o *outcome) { o.SetAside = 1 }, "lbhealth on TCP: etcd-stall: " + setAside.name},
+		{"slow", ours, func(o *outcome) { o.EmptySeconds = 0.1 }, "lbhealth: slow: " + emptyPool.name},
+		{"slow", ours, func(o *outcome) { o.Failures = make([]failure, 101) }, "lbhealth: slow: failed"},
+		{"slow", ours, func(o *outcome) { o.Unwatched = 1 }, "lbhealth: All scenarios: " + unwatched.name},
+	} {
+		r := passing(test.scenario)
+		if err := missed(r); err != nil {
+			t.Fatalf("%s, unspoilt: %v: %q", test.scenario, err, misses(r))
+		}
+		test.spoil(r.Trials[0].Outcomes[test.contender])
+		if diff := cmp.Diff([]string{test.want}, misses(r)); diff != "" || missed(r) == nil {
+			t.Errorf("want a miss of %q: %s", test.want, diff)
+		}
+	}
+}
+
+func TestVerdictGivesTheDistanceToTheAim(t *testing.T) {
+	want := verdict{What: "frozen: failed", Contender: ours, Got: "12 (12%)", AtMost: "12 (12% of CAPO's)", Met: true, Aim: "5 over the aim of 7%"}
+	if diff := cmp.Diff(want, judge(passing("frozen"))[0]); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestSavedResultsCanBeCharted(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "results.json")
+	var r results
+	if err := inTurn(func() error { return passing("frozen").save(path) }, func() error { return r.load(path) }); err != nil {
+		t.Fatal(err)
+	}
+	var svg struct {
+		Texts []string `xml:"text"`
+	}
+	if err := xml.Unmarshal(chart(&r), &svg); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"100 failed", "45 failed", "12 failed", "<&>"} {
+		if !strings.Contains(strings.Join(svg.Texts, "\n"), want) {
+			t.Errorf("the chart lacks %q", want)
+		}
+	}
+}
