@@ -23,7 +23,7 @@ linters:
         pure:
           files:
             - "**/pkg/{lb,tuning,plan,recovery,gate}/*.go"
-            - "**/pkg/internal/lifecycle/*.go"
+            - "**/pkg/internal/{lifecycle,verdict}/*.go"
             - "!$test"
           list-mode: strict
           allow:
@@ -38,8 +38,10 @@ linters:
             - strings
             - time
             - unicode
+            - github.com/lbhealth/lbhealth/pkg/internal/verdict
             - github.com/lbhealth/lbhealth/pkg/lb
             - github.com/lbhealth/lbhealth/pkg/plan
+            - github.com/lbhealth/lbhealth/pkg/recovery
             - github.com/lbhealth/lbhealth/pkg/tuning
         openstack:
           files: ["**/pkg/**/*.go", "!**/pkg/octavia/*.go", "!$test"]

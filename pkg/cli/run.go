@@ -25,12 +25,13 @@ import (
 )
 
 type runner struct {
-	version  string
-	targets  targetFlags
-	policy   policyFlags
-	options  controller.Options
-	elect    bool
-	election controller.Election
+	version      string
+	targets      targetFlags
+	policy       policyFlags
+	options      controller.Options
+	watchMembers bool
+	elect        bool
+	election     controller.Election
 
 	metricsAddress, healthAddress string
 	logLevel, logFormat           string
@@ -49,7 +50,8 @@ func newRunCommand(version string) *cobra.Command {
 	_ = f.MarkHidden("all-namespaces") // it is the default here
 	f.DurationVar(&r.options.SyncPeriod, "sync-period", 30*time.Minute, "time between full readings of a load balancer that shows no change")
 	f.DurationVar(&r.options.PollInterval, "poll-interval", 10*time.Second, "time between lists of each project's load balancers")
-	f.DurationVar(&r.options.ProbeInterval, "endpoint-probe-interval", 10*time.Second, "time between requests to each API endpoint at rest; 0 turns them off")
+	f.DurationVar(&r.options.ProbeInterval, "endpoint-probe-interval", 10*time.Second, "time between requests to each API endpoint at rest; 0 turns them off, and the member watch too")
+	f.BoolVar(&r.watchMembers, "watch-members", true, "hold a connection to each API server, and ask it whether it is ready each second")
 	f.IntVar(&r.options.MaxTrials, "max-trials", 3, "how many clusters of each cloud may have a new probe on trial at a time")
 	f.BoolVar(&r.elect, "leader-elect", false, "act only while holding a Lease, so that replicas can stand by")
 	f.StringVar(&r.election.Name, "leader-election-id", "lbhealth", "the Lease's `name`; give each shard its own")
@@ -81,6 +83,9 @@ func (r *runner) run(cmd *cobra.Command, _ []string) error {
 	r.targets.clouds.Record, r.targets.clouds.Waited = o.Metrics.Request, o.Metrics.Waited
 	r.targets.allNamespaces = r.targets.filter.Namespace == ""
 	o.Clouds, o.Sample, o.Plan = octavia.NewClouds(r.targets.clouds), probe.Sample, r.targets.plan
+	if r.watchMembers {
+		o.Dial = probe.Dial
+	}
 	o.ConfigPath, o.Profile, o.RequestsPerSecond = r.policy.path, r.policy.profile, r.targets.clouds.RequestsPerSecond
 	var kube *rest.Config
 	if o.Source, kube, err = r.targets.source(cmd, nil, o.Clouds); err != nil {

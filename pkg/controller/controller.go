@@ -14,16 +14,19 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/client-go/tools/record"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/config"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/internal/rollout"
+	"github.com/lbhealth/lbhealth/pkg/internal/watch"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/metrics"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/probe"
 )
 
 // Options are the controller's collaborators and settings.
@@ -36,6 +39,8 @@ type Options struct {
 	Events record.EventRecorder
 	// Sample sends anonymous requests to an API endpoint.
 	Sample func(ctx context.Context, address, path string, n int) []lb.Answer
+	// Dial opens a connection for the member watch. It is nil to turn that off.
+	Dial func(ctx context.Context, address string) probe.Dialled
 
 	// ConfigPath is empty for the built-in settings.
 	ConfigPath string
@@ -44,7 +49,7 @@ type Options struct {
 
 	SyncPeriod   time.Duration
 	PollInterval time.Duration
-	// ProbeInterval is zero to turn the endpoint watch off.
+	// ProbeInterval is zero to turn off the endpoint watch, and the member watch with it.
 	ProbeInterval time.Duration
 	// MaxTrials and RequestsPerSecond hold for each cloud.
 	MaxTrials         int
@@ -64,6 +69,8 @@ type Controller struct {
 	// secretReads bounds the backlog's reads of credentials. A start or a reload wakes
 	// every worker, and thousands of reads at once would swamp a slow API server.
 	secretReads chan struct{}
+	// dials bounds the new connections of all member watches.
+	dials *rate.Limiter
 
 	mu      sync.Mutex
 	workers map[string]*worker
@@ -73,7 +80,7 @@ type Controller struct {
 func New(options Options) (*Controller, error) {
 	c := &Controller{
 		options: options, rollout: rollout.New(options.MaxTrials),
-		workers: map[string]*worker{}, secretReads: make(chan struct{}, 16),
+		workers: map[string]*worker{}, secretReads: make(chan struct{}, 16), dials: watch.NewLimit(),
 	}
 	c.polls.controller = c
 	var err error

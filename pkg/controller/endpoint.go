@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"math/rand/v2"
 	"slices"
@@ -46,10 +45,14 @@ func (w *worker) watchEndpoint(was, next *status) {
 		w.running.Go(func() { e.run(w.ctx, func(f func()) { w.contained(w.log, f) }) })
 	}
 	if next.snapshot.Pool.Count(lb.Member.Failing) > was.snapshot.Pool.Count(lb.Member.Failing) {
-		select {
-		case w.endpoint.now <- struct{}{}:
-		default:
-		}
+		w.endpoint.hurry()
+	}
+}
+
+func (e *endpointWatch) hurry() {
+	select {
+	case e.now <- struct{}{}:
+	default:
 	}
 }
 
@@ -77,11 +80,13 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 		e.inbox.setEndpointUp(false)
 		return e.options.ProbeInterval
 	}
-	pool, path, sent := s.snapshot.Pool, cmp.Or(s.policy.Path, "/readyz"), time.Now()
+	pool, path, sent := s.snapshot.Pool, s.path(), time.Now()
 	answers := e.options.Sample(ctx, s.address, path, 1)
 	if len(answers) == 0 || ctx.Err() != nil {
 		return e.options.ProbeInterval
 	}
+	e.reporter.metrics.EndpointRequest(answers[0])
+	e.episodes.Harmed(e.inbox.verdicts.Load().Harm())
 	e.episodes.MembersFailing(s.snapshot.At, pool.Count(lb.Member.Failing))
 	if r, ended := e.episodes.Observe(sent, answers[0], len(pool.Members)); ended {
 		e.reporter.recovered(r)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,6 +28,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/metrics"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/probe"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
@@ -43,6 +45,7 @@ type harness struct {
 	// controller is the latest that was started, with options as tweak left them.
 	controller *Controller
 	tweak      func(*Options)
+	dials      atomic.Int64
 
 	mu       sync.Mutex
 	clusters map[string]*capo.Cluster
@@ -99,6 +102,16 @@ func (h *harness) with(tweak func(*Options)) *harness {
 		tweak(o)
 	}
 	return h
+}
+
+// watching turns the member watch on.
+func (h *harness) watching() *harness {
+	return h.with(func(o *Options) {
+		o.Dial = func(ctx context.Context, address string) probe.Dialled {
+			h.dials.Add(1)
+			return h.balancer[strings.TrimSuffix(address, ":6443")].Dial(ctx)
+		}
+	})
 }
 
 func withoutEndpointWatch(o *Options) { o.ProbeInterval = 0 }

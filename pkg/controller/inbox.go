@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
@@ -37,6 +38,8 @@ type mail struct {
 	listFailed  bool
 	// admitted is set when the cloud has room for the worker's backlog.
 	admitted bool
+	// judged is set when the member watch has verdicts that may call for a step.
+	judged bool
 }
 
 // inbox holds the latest of each of a worker's inputs, and how urgent they are.
@@ -44,7 +47,9 @@ type mail struct {
 type inbox struct {
 	// status is the worker's, by which a poster tells how urgent its news is.
 	status atomic.Pointer[status]
-	posted chan struct{}
+	// verdicts are the member watch's latest. A pass reads them at each decision.
+	verdicts atomic.Pointer[verdict.Report]
+	posted   chan struct{}
 
 	mu      sync.Mutex
 	mail    mail
@@ -63,6 +68,7 @@ type inbox struct {
 func newInbox(cluster capo.Cluster) *inbox {
 	in := &inbox{posted: make(chan struct{}, 1), cluster: cluster, mail: mail{demand: noDemand}, interrupt: func() {}}
 	in.status.Store(&status{})
+	in.verdicts.Store(&verdict.Report{})
 	in.askForPass(lb.Backlog)
 	return in
 }
@@ -208,6 +214,20 @@ func (in *inbox) postAlarm() {
 			return noDemand // the worker knows, and must not lose its back-off
 		}
 		return demand{pass: lb.Urgent, look: none}
+	})
+}
+
+// postVerdicts is for the member watch. It asks for no work: the planner says whether any is due.
+func (in *inbox) postVerdicts(r *verdict.Report) {
+	in.verdicts.Store(r)
+	s := in.status.Load()
+	mayCallForStep := r.Outlier != "" || s.snapshot.Pool.Count(lb.Member.SetAside) > 0 || s.mayFailOpen() && r.Any(verdict.Refusing, verdict.Gone)
+	if !mayCallForStep {
+		return
+	}
+	in.post(func() demand {
+		in.mail.judged = true
+		return noDemand
 	})
 }
 

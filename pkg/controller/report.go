@@ -13,6 +13,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/credentials"
 	"github.com/lbhealth/lbhealth/pkg/internal/lifecycle"
+	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/metrics"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
@@ -21,7 +22,7 @@ import (
 )
 
 // reporter tells people of one cluster, in Events, logs and metrics. It decides nothing.
-// Only metrics and recovered may be used outside the worker's goroutine.
+// Only metrics, recovered, watched and member may be used outside the worker's goroutine.
 type reporter struct {
 	log     *slog.Logger
 	events  record.EventRecorder
@@ -29,6 +30,8 @@ type reporter struct {
 	cluster func() capo.Cluster
 
 	outages *recovery.Tracker
+	// measured reports whether the member watch has a better figure for one of those outages.
+	measured func(recovery.Recovery) bool
 	// told is the reason of the latest Event, so that a state is told once.
 	told lb.Reason
 }
@@ -36,7 +39,7 @@ type reporter struct {
 func newReporter(o Options, log *slog.Logger, cluster func() capo.Cluster) *reporter {
 	return &reporter{
 		log: log, events: o.Events, cluster: cluster, metrics: o.Metrics.Cluster(cluster().Namespace, cluster().Name),
-		outages: recovery.NewTracker(max(time.Minute, 4*o.PollInterval), o.Plan.Heartbeat),
+		outages: recovery.NewTracker(max(time.Minute, 4*o.PollInterval), o.Plan.Heartbeat), measured: func(recovery.Recovery) bool { return false },
 	}
 }
 
@@ -52,7 +55,7 @@ func (r *reporter) connected(client *octavia.Client, creds credentials.Credentia
 func (r *reporter) listed(m mail) {
 	if !m.unchangedAt.IsZero() {
 		r.metrics.Unchanged(m.unchangedAt)
-		r.recovered(r.outages.Unchanged(m.unchangedAt)...)
+		r.recovered(slices.DeleteFunc(r.outages.Unchanged(m.unchangedAt), r.measured)...)
 	}
 	if m.listFailed {
 		r.metrics.PollFailed()
@@ -66,6 +69,32 @@ func (r *reporter) recovered(ended ...recovery.Recovery) {
 	}
 }
 
+// watched tells what the member watch has found.
+func (r *reporter) watched(news verdict.News) {
+	for _, e := range news.Events {
+		r.member(e)
+	}
+	for _, stay := range news.Stays {
+		r.metrics.LeftRotation(stay.Probe, stay.Took)
+	}
+	if len(news.Recoveries) > 0 {
+		r.recovered(news.Recoveries...)
+	}
+}
+
+func (r *reporter) member(e verdict.Event) {
+	warning := e.Reason == lb.MemberFailed || e.Reason == lb.MemberFlapping
+	r.log.Log(context.Background(), levelOf(warning), e.Message, "reason", e.Reason, "machine", e.Machine)
+	r.event(warning, e.Reason, e.Message)
+}
+
+func levelOf(warning bool) slog.Level {
+	if warning {
+		return slog.LevelWarn
+	}
+	return slog.LevelInfo
+}
+
 // sent logs a step's reply, which does not yet say what came of it.
 func (r *reporter) sent(d plan.Decision, err error) {
 	if err == nil || d.Step.Action == lb.Preflight || errors.Is(err, lb.ErrConflict) || errors.Is(err, context.Canceled) {
@@ -75,19 +104,27 @@ func (r *reporter) sent(d plan.Decision, err error) {
 	r.log.Warn("a step failed", "step", d.Message, "action", d.Step.Action, "error", err)
 }
 
-func (r *reporter) observed(was, next *status, transitions []lifecycle.Transition) {
+func (r *reporter) observed(was, next *status, transitions []lifecycle.Transition, verdicts *verdict.Report) {
+	pool, cluster := next.snapshot.Pool, r.cluster().Cluster
 	r.metrics.Observed(next.snapshot, next.policy.Model)
+	r.metrics.SetMembership(pool, cluster.Machines)
 	if was.phase != next.phase {
 		r.log.Debug("the phase has changed", "from", was.phase, "to", next.phase)
 	}
 	for _, t := range transitions {
+		// A server that the probe had ejected can be asked only once the probe is gone.
+		if t.Kind == lifecycle.Replaced && t.Harmful && t.Reason != lb.AnonymousDenied {
+			if refusal := verdicts.Refusal(t.Probe, pool, cluster); refusal != "" {
+				t.Message += "; " + refusal
+			}
+		}
 		r.count(t)
 		r.tell(t)
 		if !t.EmptyAt.IsZero() {
 			r.outages.WasEmpty(t.EmptyAt)
 		}
 	}
-	r.recovered(r.outages.Observe(next.snapshot)...)
+	r.recovered(slices.DeleteFunc(r.outages.Observe(next.snapshot), r.measured)...)
 }
 
 func (r *reporter) count(t lifecycle.Transition) {
@@ -106,6 +143,8 @@ func (r *reporter) count(t lifecycle.Transition) {
 		r.metrics.FailedOpen()
 	case lifecycle.Drained, lifecycle.DrainFailed:
 		r.metrics.Drained(t.Kind == lifecycle.Drained)
+	case lifecycle.SetAside, lifecycle.SetAsideFailed:
+		r.metrics.SetAside(t.Kind == lifecycle.SetAside)
 	}
 }
 
@@ -126,9 +165,9 @@ func (r *reporter) tell(t lifecycle.Transition) {
 			r.told = t.Reason
 		}
 		r.event(t.Harmful, t.Reason, t.Message)
-	case lifecycle.Drained, lifecycle.Undrained:
+	case lifecycle.Drained, lifecycle.Undrained, lifecycle.SetAside, lifecycle.PutBack:
 		r.event(t.Reason == lb.LastMemberDrained, t.Reason, t.Message)
-	case lifecycle.DrainFailed, lifecycle.UndrainFailed:
+	case lifecycle.DrainFailed, lifecycle.UndrainFailed, lifecycle.SetAsideFailed, lifecycle.PutBackFailed:
 		r.log.Warn(t.Message, "reason", t.Reason)
 		r.event(true, t.Reason, t.Message)
 	}
@@ -144,11 +183,7 @@ func (r *reporter) concluded(s *status) {
 		return
 	}
 	warning := s.state == lb.Blocked || s.state == lb.Unknown || s.state == lb.Fallback
-	level := slog.LevelInfo
-	if warning {
-		level = slog.LevelWarn
-	}
-	r.log.Log(context.Background(), level, s.message, "state", s.state, "reason", s.reason)
+	r.log.Log(context.Background(), levelOf(warning), s.message, "state", s.state, "reason", s.reason)
 	// Finding a cluster at rest is no news, or every restart would write an Event for each.
 	atRest := s.reason == lb.InSync || s.reason == lb.Restored
 	if !atRest || r.told != "" {

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -27,6 +28,9 @@ type status struct {
 	address string
 }
 
+// path is what our own requests ask for.
+func (s *status) path() string { return cmp.Or(s.policy.Path, "/readyz") }
+
 // idle reports whether the cluster gets no request of any kind.
 func (s *status) idle() bool { return s.state == lb.Disabled || s.reason == lb.ClusterDeleting }
 
@@ -38,7 +42,7 @@ func (s *status) mayFailOpen() bool {
 
 // healthy reports whether all is as wanted, and every member in rotation.
 func (s *status) healthy() bool {
-	return s.state == lb.Tuned && s.snapshot.Pool.Count(unsettled) == 0 && s.snapshot.Pool.Count(lb.Member.Drained) == 0
+	return s.state == lb.Tuned && s.snapshot.Pool.Count(unsettled) == 0 && s.snapshot.Pool.Count(lb.Member.TakenOut) == 0
 }
 
 func unsettled(m lb.Member) bool { return !m.Disabled && m.Health != lb.Online }
@@ -52,7 +56,7 @@ func (s *status) leastPriority(cluster lb.Cluster, listed lb.LoadBalancer) lb.Pr
 	case empty && (s.mayFailOpen() || s.snapshot.ID == ""):
 		return lb.Urgent
 	case s.snapshot.ID != "" && s.phase != plan.Steady && s.policy.Mode != lb.Observe,
-		pool.Count(lb.Member.Drained) > 0, slices.ContainsFunc(cluster.Machines, isDeleting):
+		pool.Count(lb.Member.TakenOut) > 0, slices.ContainsFunc(cluster.Machines, isDeleting):
 		return lb.Routine
 	}
 	return lb.Backlog

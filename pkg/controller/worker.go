@@ -36,6 +36,7 @@ type worker struct {
 	access    access
 	reporter  *reporter
 	endpoint  *endpointWatch
+	members   *memberWatch
 	// polled is the poll that tells us of the load balancer.
 	polled subscription
 	// due is the work that has been asked for and is not done yet.
@@ -44,7 +45,11 @@ type worker struct {
 	inLine bool
 	// failures counts the passes in a row that have failed.
 	failures int
-	timer    *time.Timer
+	// withdrawOnly is set if the last pass had to do with credentials that are no longer the cluster's.
+	withdrawOnly bool
+	// promptedAt is when the member watch last called for a pass.
+	promptedAt time.Time
+	timer      *time.Timer
 }
 
 func newWorker(life context.Context, c *Controller, cluster capo.Cluster) *worker {
@@ -95,9 +100,13 @@ func (w *worker) turn() {
 	defer cancel()
 	mail := w.inbox.take(cancel)
 	w.reporter.listed(mail)
+	w.reporter.metrics.SetMembership(w.inbox.status.Load().snapshot.Pool, w.inbox.latestCluster().Machines)
 	w.due, w.inLine = w.due.and(mail.demand), w.inLine && !mail.admitted
 	if w.takeSecret() {
 		w.due.pass = max(w.due.pass, lb.Backlog)
+	}
+	if mail.judged {
+		w.due.pass = max(w.due.pass, w.prompted())
 	}
 	if w.due == noDemand {
 		return
@@ -132,6 +141,19 @@ func (w *worker) turn() {
 	}
 }
 
+// prompted returns the priority of the pass that the member watch's verdicts call for, or none.
+func (w *worker) prompted() lb.Priority {
+	if w.failures > 0 && time.Since(w.promptedAt) < 2*alarmEvery {
+		return none // the verdicts come each second, and must not undo the back-off
+	}
+	priority, due := w.session.Prompted(w.passTarget(nil))
+	if !due {
+		return none
+	}
+	w.promptedAt = time.Now()
+	return priority
+}
+
 // idle returns the outcome for a cluster whose cloud is not to be asked at all.
 func (w *worker) idle() (engine.Outcome, bool) {
 	if o, idle := fleet.Idle(w.inbox.latestCluster()); idle {
@@ -158,6 +180,16 @@ func (w *worker) target(client *octavia.Client) engine.Target {
 	return fleet.Target(w.options.Source, w.inbox.latestCluster, client, w.config.Load(), w.options.Profile)
 }
 
+// passTarget adds all that a decision depends on.
+func (w *worker) passTarget(client *octavia.Client) engine.Target {
+	t := w.target(client)
+	t.Verdicts, t.Suspended = w.inbox.verdicts.Load, w.ticket.Suspended
+	t.SafetyOnly = func() bool { return w.withdrawOnly || w.safetyOnly.Load() }
+	// A pass can take minutes, and has to see a reload that makes the mode observe.
+	t.Policy = func(provider string) (lb.Policy, error) { return w.target(nil).Policy(provider) }
+	return t
+}
+
 // look reads the members' statuses, and calls for a pass if they have changed.
 func (w *worker) look(interrupt context.Context) {
 	asked, seenAt := w.due.look, w.inbox.status.Load().snapshot.At
@@ -176,10 +208,9 @@ func (w *worker) look(interrupt context.Context) {
 func (w *worker) pass(interrupt context.Context, priority lb.Priority) {
 	started := time.Now()
 	o := w.access.try(func(client *octavia.Client, withdrawOnly bool) engine.Outcome {
-		t := w.target(client)
-		t.Interrupt, t.SafetyOnly = interrupt, func() bool { return withdrawOnly || w.safetyOnly.Load() }
-		// A pass can take minutes, and has to see a reload that makes the mode observe.
-		t.Policy = func(provider string) (lb.Policy, error) { return w.target(nil).Policy(provider) }
+		w.withdrawOnly = withdrawOnly
+		t := w.passTarget(client)
+		t.Interrupt = interrupt
 		w.ticket.Stage(&t, client.Place())
 		return w.session.Pass(w.ctx, t, priority)
 	})
@@ -206,8 +237,9 @@ func (w *worker) observed(s lb.Snapshot) {
 
 	transitions := w.lifecycle.Saw(time.Now(), s, t.Cluster())
 	w.ticket.Saw(s.Pool, transitions)
-	w.reporter.observed(was, &next, transitions)
+	w.reporter.observed(was, &next, transitions, w.inbox.verdicts.Load())
 	w.watchEndpoint(was, &next)
+	w.watchMembers()
 }
 
 // conclude publishes where a pass left the cluster, and sets the time of the next.

@@ -45,13 +45,15 @@ func (p *pass) watchingMembers() bool {
 	return p.waitingFor == lb.OnTrial || p.waitingFor == lb.WaitingForMembers
 }
 
-// refresh reads the status tree, or before a drain the members: that write replaces a member's tags.
+// refresh reads the status tree, or before a write to a member the members: that write replaces its tags.
 func (p *pass) refresh(urgent bool) (fresh lb.Snapshot, same bool, err error) {
 	toDrain := func(machine lb.Machine) bool {
 		member, found := p.snapshot.Pool.MemberOf(machine)
 		return machine.Deleting && found && !member.Drained()
 	}
-	if !urgent || !slices.ContainsFunc(p.cluster().Machines, toDrain) {
+	prompted, due := plan.Prompted(p.Session.input(p.Target, p.solve(p.Target)))
+	writesMember := due && prompted.Step.Action == lb.UpdateMember || slices.ContainsFunc(p.cluster().Machines, toDrain)
+	if !urgent || !writesMember {
 		return p.Cloud.Refresh(p.context(), p.priority, p.snapshot)
 	}
 	fresh = p.snapshot

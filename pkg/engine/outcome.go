@@ -65,6 +65,7 @@ func (s *Session) solve(t Target) goal {
 		g.want = plan.Want{
 			Model: g.policy.Model, Settings: g.solution.Settings, Algorithm: g.policy.PoolAlgorithm,
 			Insist: g.policy.Probe == lb.ProbeHTTPS, Drain: g.policy.Drain,
+			EjectOutliers: g.policy.EjectOutliers && g.policy.Model == lb.Amphora,
 		}
 		s.want = g.want
 	}

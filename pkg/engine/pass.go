@@ -180,8 +180,8 @@ func (p *pass) step(d plan.Decision) (Outcome, bool) {
 	p.unsure = ""
 	switch {
 	case err == nil, errors.Is(err, lb.ErrConflict):
-	case d.Step.Member.Drained():
-		// A drain is retried by its own back-off, and is no reason to leave the rest undone.
+	case d.Step.Member.TakenOut():
+		// Taking a member out is retried by its own back-off, and is no reason to leave the rest undone.
 	case refused(err) && (!p.committed || d.StartsTrial()), p.failures >= maxFailures:
 		return p.failed(err), true
 	case p.committed:

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/plan"
 )
@@ -54,6 +55,8 @@ type Target struct {
 	Suspended func() bool
 	// SafetyOnly reports whether only our own changes may be taken back.
 	SafetyOnly func() bool
+	// Verdicts returns the member watch's latest report, which is empty if it is turned off.
+	Verdicts func() *verdict.Report
 	// Interrupt ends when something more urgent has come up. The pass then fails with
 	// context.Canceled at the first point where it can be left, and the next one goes on.
 	Interrupt context.Context
@@ -122,10 +125,27 @@ func (s *Session) Changed(ctx context.Context, t Target) bool {
 	return !same
 }
 
+// Prompted reports whether the member watch's verdicts call for a pass, and at what priority. It makes no request.
+func (s *Session) Prompted(t Target) (lb.Priority, bool) {
+	g := s.solve(t)
+	if s.snapshot.ID != t.LoadBalancerID || g.observing() {
+		return lb.Backlog, false
+	}
+	d, due := plan.Prompted(s.input(t, g))
+	if d.Urgent || d.Immediate {
+		return lb.Urgent, due
+	}
+	return lb.Routine, due
+}
+
 func (s *Session) input(t Target, g goal) plan.Input {
+	var verdicts *verdict.Report
+	if t.Verdicts != nil {
+		verdicts = t.Verdicts()
+	}
 	return plan.Input{
 		Now: time.Now(), Snapshot: s.snapshot, Cluster: t.cluster(), Want: g.want, Options: s.Options, Progress: s.progress,
-		SafetyOnly: t.SafetyOnly != nil && t.SafetyOnly(), Suspended: t.Suspended != nil && t.Suspended(),
+		SafetyOnly: t.SafetyOnly != nil && t.SafetyOnly(), Suspended: t.Suspended != nil && t.Suspended(), Verdicts: verdicts,
 	}
 }
 

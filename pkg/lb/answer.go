@@ -32,3 +32,6 @@ func (a Answer) Served() bool { return a.ShuttingDown || a.Status > 0 && a.Statu
 // Closed reports whether the connection was accepted and then closed, which is
 // what HAProxy does when its pool is empty. Unlike a timeout, that is an answer.
 func (a Answer) Closed() bool { return strings.HasPrefix(a.Problem, ConnectionClosed) }
+
+// TimedOut reports whether nothing came in time.
+func (a Answer) TimedOut() bool { return strings.HasPrefix(a.Problem, NoAnswer) }

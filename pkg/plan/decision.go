@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
@@ -45,11 +46,15 @@ type Decision struct {
 	Immediate bool
 	// Why is the cause of a withdrawal, on the steps that begin one.
 	Why string
+	// Foreseen marks the first step of a withdrawal from a pool that is not empty yet.
+	Foreseen bool
 
 	// record is what a withdrawal wants remembered, whether or not its step stores it.
 	record *memory
 	// subject tells apart corrections of one kind that are about different things.
 	subject string
+	// watched marks a step that rests on the watch's verdicts, and needs no sample of the endpoint.
+	watched bool
 }
 
 // Want is the goal for one load balancer.
@@ -65,6 +70,8 @@ type Want struct {
 	Insist bool
 	// Drain asks for the members of departing Machines to be taken out of rotation.
 	Drain bool
+	// EjectOutliers asks the same for a member that fails while all others are well.
+	EjectOutliers bool
 }
 
 // Options are the operator's settings that hold for every cluster.
@@ -100,6 +107,8 @@ type Input struct {
 	SafetyOnly bool
 	// Suspended is set while changes fail on this cloud. No timing or algorithm is changed then.
 	Suspended bool
+	// Verdicts are the member watch's. They are nil outside the controller.
+	Verdicts *verdict.Report
 }
 
 func act(reason lb.Reason, step lb.Step, format string, args ...any) *Decision {

@@ -9,8 +9,8 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
-// The rules of this file are the member reconciler. They compare the members
-// that should be out of rotation with those that are, at every observation.
+// The rules of this file and of outlier.go are the member reconciler. They compare the
+// members that should be out of rotation with those that are, at every observation.
 
 const (
 	// A drain that does not take is repeated after this long, doubling.
@@ -27,12 +27,13 @@ type memberWrites struct {
 	nextDrain, nextUndo time.Time
 	// undoing is set while the latest write was an undo.
 	undoing bool
+	aside   asideWrites
 }
 
-// tookMember notes a write to a member. It makes a new map, as Foresee shares the old one.
-func (p *Progress) tookMember(now time.Time, m lb.Member, err error) {
+// tookDrain notes a drain, or its undo.
+func (p *Progress) tookDrain(now time.Time, m lb.Member, err error) {
 	w := p.memberWrites[m.ID]
-	w.undoing = !m.Drained()
+	w.undoing, w.aside = !m.Drained(), asideWrites{}
 	switch {
 	case w.undoing && err != nil:
 		w.nextUndo, w.nextDrain = now.Add(firstUndoRetry), now.Add(firstStay)
@@ -46,11 +47,16 @@ func (p *Progress) tookMember(now time.Time, m lb.Member, err error) {
 		w.nextDrain, w.nextUndo = now.Add(min(doubled(firstDrainRetry, w.drains), longestDrainRetry)), time.Time{}
 		w.drains++
 	}
+	p.wrote(m.ID, w)
+}
+
+// wrote makes a new map, as Foresee shares the old one.
+func (p *Progress) wrote(id string, w memberWrites) {
 	all := map[string]memberWrites{}
 	maps.Copy(all, p.memberWrites)
-	all[m.ID] = w
+	all[id] = w
 	p.memberWrites = all
-	p.pass.members = append(slices.Clone(p.pass.members), m.ID)
+	p.pass.members = append(slices.Clone(p.pass.members), id)
 }
 
 // Drain returns the step that stops new connections to a departing machine's
@@ -68,18 +74,20 @@ func Drain(pool lb.Pool, model lb.Model, c lb.Cluster, machine lb.Machine) Decis
 	} else {
 		m.Backup = true
 	}
-	if !m.Drained() {
-		m.Tags = append(slices.Clone(m.Tags), lb.DrainedTag)
-	}
+	m.Tags = append(withoutOurTags(m), lb.DrainedTag)
 	return *act(lb.MachineDeleting, lb.Step{Action: lb.UpdateMember, Member: m}, "drain member %s, as Machine %s is being deleted: %s", m.Name, machine.Name, how).urgently()
 }
 
-// drainable leaves alone a member that somebody else has set aside. One in ERROR shows a drain that was never applied.
+func withoutOurTags(m lb.Member) []string {
+	return slices.DeleteFunc(slices.Clone(m.Tags), func(tag string) bool { return tag == lb.DrainedTag || tag == lb.SetAsideTag })
+}
+
+// drainable leaves alone a member that somebody else has taken out of rotation. One in ERROR shows a drain that was never applied.
 func drainable(m lb.Member) bool {
 	if m.Drained() {
 		return m.Provisioning == lb.Failed
 	}
-	return !m.Disabled && !m.Backup
+	return m.SetAside() || !m.Disabled && !m.Backup
 }
 
 // memberDeparting drains the member of a Machine that is being deleted.
@@ -182,7 +190,7 @@ func anyMember(lb.Member) bool { return true }
 
 func undrain(m lb.Member, reason lb.Reason) *Decision {
 	m.Backup, m.Disabled = false, false
-	m.Tags = slices.DeleteFunc(slices.Clone(m.Tags), func(tag string) bool { return tag == lb.DrainedTag })
+	m.Tags = withoutOurTags(m)
 	d := act(reason, lb.Step{Action: lb.UpdateMember, Member: m}, "put member %s back in rotation", m.Name)
 	d.subject = m.ID
 	return d
@@ -282,7 +290,7 @@ func (s *situation) departing(m lb.Member) bool {
 func (s *situation) staysHealthy(m lb.Member) bool { return staysHealthy(m, s.pool, s.Cluster) }
 
 func staysHealthy(m lb.Member, pool lb.Pool, c lb.Cluster) bool {
-	return m.Healthy() && !m.Drained() && !machineOf(m, pool, c).Deleting
+	return m.Healthy() && !m.TakenOut() && !machineOf(m, pool, c).Deleting
 }
 
 // machineOf returns the zero Machine for a member that has none.

@@ -49,6 +49,12 @@ func Ask(in Input, alarmed bool) (Question, bool) {
 	if s.Cluster.Deleting || s.Snapshot.Busy() || s.monitor == nil {
 		return Question{}, false
 	}
+	// A sample waits for a frozen member, and clients wait for these steps.
+	if s.Verdicts != nil {
+		if d := Decide(in); d.Verdict == Act && d.watched {
+			return Question{}, false
+		}
+	}
 	q := Question{Path: "/readyz", Requests: smallSample}
 	if s.probing() {
 		q.Path = cmp.Or(s.monitor.Path, q.Path)

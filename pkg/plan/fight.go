@@ -22,9 +22,9 @@ type correction struct {
 }
 
 // unlessFighting turns a write that keeps being needed into a report. Urgent
-// writes are exempt, and so are drains, which have a back-off of their own.
+// writes are exempt, and so are drains and those to outliers, which have a back-off of their own.
 func (s *situation) unlessFighting(d *Decision) *Decision {
-	if d.Verdict != Act || d.Urgent || d.Immediate {
+	if d.Verdict != Act || d.Urgent || d.Immediate || d.watched {
 		return d
 	}
 	same := slices.DeleteFunc(s.Progress.recent(s.Now), func(c correction) bool {

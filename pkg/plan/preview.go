@@ -38,7 +38,7 @@ func Foresee(in Input, preflight func(Decision) Preflight) Preview {
 		case d.Verdict == Act:
 			preview.Steps = append(preview.Steps, d)
 			in.Progress.Took(in.Now, d, nil)
-			if d.Step.Member.Drained() {
+			if d.Step.Member.TakenOut() {
 				in.Progress.sample = latest // a drain is taken to leave the staying members as they were
 			}
 			project(&in, d.Step)

@@ -30,8 +30,11 @@ type Progress struct {
 	// What each member has done under the probe historyOf: see passes.go.
 	historyOf lb.Probe
 	history   map[string]memberHistory
-	// memberWrites paces drains: see drain.go.
+	// These pace the writes to members: see drain.go and outlier.go.
 	memberWrites map[string]memberWrites
+	asides       []aside
+	// asideRefused is set if Octavia refused the last of those.
+	asideRefused bool
 
 	// What the endpoint has answered: see endpoint.go.
 	sample      sample
@@ -134,7 +137,7 @@ func (p *Progress) Saw(now time.Time, s lb.Snapshot, c lb.Cluster) {
 	mark(&p.leftSince, now, s.LeftPending())
 	mark(&p.minorPendingSince, now, minorPartPending(s, p.want.Model))
 	mark(&p.unjudgedSince, now, monitor.Working() && s.Pool.Count(unjudged) > 0)
-	mark(&p.unreachedSince, now, monitor.Working() && 0 < p.servers && p.servers < s.Pool.Count(lb.Member.Healthy))
+	mark(&p.unreachedSince, now, monitor.Working() && 0 < p.servers && p.servers < s.Pool.Count(reachable))
 	mark(&p.capoSince, now, c.Spec != nil && !carriedOut(s, c.Spec.Timing))
 	mark(&p.trialSince, now, running && (!s.Busy() || !p.trialSince.IsZero()))
 	p.dark = p.dark && running
@@ -204,13 +207,17 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 			p.resent = d.Step.Monitor.Timing
 		}
 	case lb.UpdateMember:
-		p.tookMember(now, d.Step.Member, err)
+		if d.watched {
+			p.tookOutlier(now, d.Step.Member, err)
+		} else {
+			p.tookDrain(now, d.Step.Member, err)
+		}
 	}
 	if d.Step.Action != lb.ApplySpec && d.Step.Action != lb.ReleaseSpec {
 		p.lastChange = change{at: now, action: d.Step.Action}
 		p.pending = pendingSpell{since: now, urgent: d.Urgent}
 	}
-	if d.Step.Action == lb.UpdateMember && d.Step.Member.Drained() {
+	if d.Step.Action == lb.UpdateMember && d.Step.Member.TakenOut() {
 		p.sample = sample{} // the endpoint now leads to other members
 	}
 	if err == nil {
@@ -225,6 +232,9 @@ func (p *Progress) Logged(requestID string) { p.lastChange.requestID = requestID
 func (d Decision) StartsTrial() bool {
 	return d.Step.Action == lb.UpdatePool && d.Reason == lb.WrongProbe && recall(d.Step.Tags).trial != nil
 }
+
+// reachable reports whether a new connection should be able to reach the member.
+func reachable(m lb.Member) bool { return m.Healthy() && !m.SetAside() }
 
 // unjudged reports whether Octavia has yet to hear about the member.
 func unjudged(m lb.Member) bool {

@@ -33,7 +33,7 @@ func (s *situation) restoreTarget() lb.Monitor {
 func untouched(s *situation) *Decision {
 	spec, status := s.Cluster.Spec, s.pool.Provisioning
 	if len(s.memory.records()) > 0 || len(s.memory.unknown) > 0 || spec != nil && spec.Ours ||
-		openedFor(s.monitor) != "" || status == lb.Failed || status.Pending() || s.pool.Count(lb.Member.Drained) > 0 {
+		openedFor(s.monitor) != "" || status == lb.Failed || status.Pending() || s.pool.Count(lb.Member.TakenOut) > 0 {
 		return nil
 	}
 	return settle(lb.Restored, "nothing of lbhealth's is left on this load balancer")
@@ -89,9 +89,9 @@ func poolNotRestored(s *situation) *Decision {
 	return s.remember(memory{foreign: s.memory.foreign}, lb.Restored, "remove lbhealth's tags")
 }
 
-// stillDrained puts back every drained member, whatever its Machine is doing.
-func stillDrained(s *situation) *Decision {
-	i := slices.IndexFunc(s.pool.Members, s.outOfRotation)
+// stillTakenOut puts back every member that is drained or set aside, whatever it or its Machine is doing.
+func stillTakenOut(s *situation) *Decision {
+	i := slices.IndexFunc(s.pool.Members, func(m lb.Member) bool { return s.outOfRotation(m) || s.isAside(m) })
 	if i < 0 {
 		return nil
 	}

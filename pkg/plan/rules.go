@@ -19,8 +19,11 @@ var safetyRules = []rule{
 	monitorMissing,       // before the rules below, which assume a monitor
 	withdrawalUnfinished, // finish what any process has begun; it undoes drains itself
 	drainUnsafe,          // before trialUnfinished, which waits for most of a minute
+	outlierKeptOut,       // likewise; it runs in a pause too, as it only takes back our own change
 	trialUnfinished,      // before poolEmptied, as a failed trial earns the longer retry delay
+	probeRefused,         // before poolEmptied, which cannot name the cause
 	poolEmptied,          // fail open
+	othersNeverCameBack,  // leave HTTPS while the last member still passes
 	withdrawalUnrecorded, // after poolEmptied: service first, bookkeeping second
 }
 
@@ -31,6 +34,7 @@ var tuningRules = []rule{
 	stalled,           // before poolInError, whose repair would hold up the amphora's failover
 	drainNeedless,     // put back a member whose Machine stays after all
 	memberDeparting,   // before unreadable and the waits below: the server loses etcd within seconds
+	outlierInRotation, // after memberDeparting, whose drain needs no undoing; before the waits below
 	unreadable,        // before every write of the pool's tags
 	poolInError,       // a pool in ERROR locks CAPO out too, so it is repaired even if nothing else is due
 	probeUnsafe,       // before wrongTiming, which may wait for CAPO
@@ -43,12 +47,12 @@ var tuningRules = []rule{
 }
 
 // restoreRules undo everything. They have safety rules of their own, since a
-// restore does not see a trial to its end, and puts back every drained member.
+// restore does not see a trial to its end, and puts back every member.
 var restoreRules = []rule{
 	untouched, // before poolEmptied: someone else's probe is not ours to withdraw
 	leftPending, busy, monitorMissing, withdrawalUnfinished, drainUnsafe, poolEmptied,
 	pausedUnlessOnTrial, broken, stalled, unreadable, poolInError,
-	stillDrained,      // put every member back
+	stillTakenOut,     // put every member back
 	probeNotRestored,  // before timingNotRestored: CAPO undoes our timings, but never our probe
 	timingNotRestored, // release the spec, or update the monitor
 	tagsNotHandedOver, // before poolNotRestored, which forgets the old monitor's tags
@@ -63,7 +67,8 @@ func Decide(in Input) Decision {
 		if d == nil {
 			continue
 		}
-		// Each of the first three may put another step ahead of the rule's own.
+		// Each of the first four may put another step ahead of the rule's own.
+		d = s.putBackFirst(d)
 		d = s.undrainedFirst(d)
 		d = s.monitorRepairedFirst(d)
 		d = s.poolRepairedFirst(d)

@@ -13,6 +13,7 @@ var swapObstacles = []rule{
 	octaviaTooOld,         // the API cannot store a trial, or be trusted with a path
 	timingsUnsafe,         // someone else's timings would make the probe twitchy
 	anonymousOff,          // the spec says that the probe would be refused
+	refusalSeen,           // before probeRecentlyRejected, whose advice would not help
 	probeRecentlyRejected, // its retry delay is not over
 	clusterUnsteady,       // members come and go, and CAPO is writing
 	membersUnjudged,       // before tooFewMembers, which would count them out
@@ -99,7 +100,7 @@ func (s *situation) newTrial() *trial {
 
 // serves reports whether the member gets traffic, as far as Octavia can tell.
 func (s *situation) serves(m lb.Member) bool {
-	return m.Healthy() || !s.monitor.Working() && !m.Disabled && !m.Failing()
+	return !m.SetAside() && (m.Healthy() || !s.monitor.Working() && !m.Disabled && !m.Failing())
 }
 
 func octaviaTooOld(s *situation) *Decision {
@@ -136,6 +137,8 @@ var rejections = map[lb.Reason]string{
 	lb.TrialFailed:        "was rolled back, as members that served before failed it",
 	lb.FailedOpen:         "was withdrawn, as every member failed it",
 	lb.ReadyMemberFailing: "was withdrawn, as a member whose Machine is ready never passed it",
+	lb.AnonymousDenied:    "was withdrawn, as a server refused anonymous requests",
+	lb.TooFewMembers:      "was withdrawn, as all servers but one had stopped and not passed it since",
 	lb.ProviderLacksHTTPS: "was refused by Octavia",
 	lb.SwapInterrupted:    "was not put in place, as CAPO created a monitor first or lbhealth stopped",
 }

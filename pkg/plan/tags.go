@@ -93,7 +93,7 @@ func openedTag(reason lb.Reason) string { return tagPrefix + "opened?reason=" + 
 
 // openedFor returns the reason for which we disabled the monitor, or "" if we did not.
 func openedFor(monitor *lb.Monitor) lb.Reason {
-	for _, reason := range []lb.Reason{lb.FailedOpen, lb.TrialFailed, lb.ReadyMemberFailing} {
+	for _, reason := range []lb.Reason{lb.FailedOpen, lb.TrialFailed, lb.ReadyMemberFailing, lb.AnonymousDenied, lb.TooFewMembers} {
 		if monitor != nil && monitor.Type != lb.TCP && slices.Contains(monitor.Tags, openedTag(reason)) {
 			return reason
 		}

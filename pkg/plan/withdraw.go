@@ -8,7 +8,7 @@ import (
 
 // withdraw returns the next step of taking back a probe that does harm:
 //
-//  1. If the pool is empty, disable the monitor. That one write restores service.
+//  1. If the pool is empty, or may be in seconds, disable the monitor. That one write restores service.
 //  2. Record the rejection, so that no crash can repeat the outage.
 //  3. Delete the monitor, for monitorMissing to create a TCP one.
 //
@@ -20,8 +20,11 @@ func (s *situation) withdraw(reason lb.Reason, format string, args ...any) *Deci
 	why := say(format, args...)
 	openingTried := s.Progress.openedMonitor == s.monitor.ID || openedFor(s.monitor) != ""
 	empty := emptied(s.pool) || s.Progress.dark || s.endpointKeepsClosing()
-	if empty && !openingTried && s.Snapshot.APIMinor >= tagsSince {
-		return s.open(reason, why)
+	pressing := empty || reason == lb.AnonymousDenied || reason == lb.TooFewMembers
+	if pressing && !openingTried && s.Snapshot.APIMinor >= tagsSince {
+		d := s.open(reason, why)
+		d.Foreseen = !empty
+		return d
 	}
 	m := s.memory.carrying(beforeOpening(s.monitor)).reject(s.monitor.Probe, reason, s.monitor.ID, s.Now, s.Options.RequalifyAfter)
 	d := s.remember(m, reason, "%s; going back to TCP", why)

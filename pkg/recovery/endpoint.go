@@ -47,6 +47,12 @@ type Endpoint struct {
 	run      int
 	runStart time.Time
 
+	// failedAt is when the last request that failed was sent.
+	failedAt time.Time
+	// harming is set while the member watch sees a failing member in rotation, and harmedUntil is when that last ended.
+	harming     bool
+	harmedUntil time.Time
+
 	failingMembers int
 	alertUntil     time.Time
 }
@@ -72,21 +78,46 @@ func (e *Endpoint) Observe(sent time.Time, answer lb.Answer, members int) (Recov
 		if e.state == Up {
 			e.state, e.start, e.whole = Failing, sent, !gap
 		}
-		e.run = 0
+		e.run, e.failedAt = 0, sent
 	case e.state != Failing:
 		e.state = Up
 	default:
 		if e.run++; e.run == 1 {
 			e.runStart = sent
 		}
-		if e.run >= steadyRun(members) {
+		if e.run >= steadyRun(members) && !e.harming {
 			e.state = Up
 			if e.whole {
-				return Recovery{Kind: OfEndpoint, Start: e.start, End: e.runStart}, true
+				return Recovery{Kind: OfEndpoint, Start: e.start, End: e.end()}, true
 			}
 		}
 	}
 	return Recovery{}, false
+}
+
+// Harmed takes the latest time for which the member watch saw a failing member in rotation;
+// until is zero while that lasts. Our own requests are too few to time a fault that hits only some.
+func (e *Endpoint) Harmed(from, until time.Time) {
+	e.harming = !from.IsZero() && until.IsZero()
+	if !e.harming && !until.After(e.harmedUntil) {
+		return
+	}
+	if !e.harming {
+		e.harmedUntil = until
+	}
+	if e.state != Failing {
+		e.state, e.start, e.whole, e.run = Failing, from, e.state == Up, 0
+	} else if from.Before(e.start) {
+		e.start = from
+	}
+}
+
+// end prefers the watch's time to our next success, unless requests went on failing after it.
+func (e *Endpoint) end() time.Time {
+	if e.harmedUntil.After(e.start) && e.failedAt.Sub(e.harmedUntil) <= time.Second {
+		return e.harmedUntil
+	}
+	return e.runStart
 }
 
 // steadyRun is the number of successes in a row that ends an episode: so many

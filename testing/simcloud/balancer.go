@@ -161,6 +161,9 @@ func (l *LoadBalancer) SetAnswer(answer Answer, indexes ...int) {
 		for i, m := range s.Pool().Members {
 			if len(indexes) == 0 || slices.Contains(indexes, i) {
 				m.Answer = answer
+				if answer == Refused {
+					m.restarts++
+				}
 			}
 		}
 	})

@@ -75,6 +75,8 @@ type Member struct {
 
 	applied rendering
 	checker checker
+	// restarts counts the times that SetAnswer has closed the server's port, and with it every connection.
+	restarts int
 }
 
 // rendering is what the data plane has been told about a member.

@@ -42,6 +42,11 @@ const (
 	// DrainFailed and UndrainFailed: that has been refused, or tried several times in vain.
 	DrainFailed
 	UndrainFailed
+	// SetAside, PutBack, SetAsideFailed and PutBackFailed are those four for an outlier.
+	SetAside
+	PutBack
+	SetAsideFailed
+	PutBackFailed
 	// Troubled: a change has failed in Octavia, or stays pending.
 	Troubled
 )
@@ -53,6 +58,8 @@ type Transition struct {
 	Message string
 	// Action is set for Stepped.
 	Action lb.Action
+	// Probe is the old one, for Replaced.
+	Probe lb.Probe
 	// Harmful is set for Replaced if the old probe did harm, and for Abandoned if that is more than bad luck.
 	Harmful bool
 	// EmptyAt is set for TrialFailed and FailedOpen, if the probe had emptied the pool: it is when we knew that.
@@ -152,10 +159,7 @@ func (t *Tracker) meaning(w write) []Transition {
 		return nil // successor tells of it
 	case step.Action == lb.UpdateMember:
 		delete(t.reported, step.Member.ID)
-		if step.Member.Drained() {
-			return as(Drained)
-		}
-		return as(Undrained)
+		return as(w.memberChange().done)
 	case step.Action != lb.UpdatePool || step.Algorithm != "":
 		return as(Corrected)
 	case w.Reason == lb.TrialPassed:
@@ -185,7 +189,7 @@ func (t *Tracker) removed(w write) []Transition {
 	if r.cause.Reason == lb.TrialFailed {
 		withdrawn.Kind = TrialFailed
 	}
-	if r.cause.Opens() {
+	if r.cause.Opens() && !r.cause.Foreseen {
 		withdrawn.EmptyAt = r.began
 	}
 	return []Transition{withdrawn}
@@ -206,7 +210,7 @@ func (t *Tracker) successor(monitor *lb.Monitor) []Transition {
 	if r.cause.Why != "" {
 		message += ", because " + r.cause.Why
 	}
-	return []Transition{{Kind: Replaced, Reason: r.cause.Reason, Message: lb.Printable(message), Harmful: r.cause.Urgent}}
+	return []Transition{{Kind: Replaced, Reason: r.cause.Reason, Message: lb.Printable(message), Probe: r.monitor.Probe, Harmful: r.cause.Urgent}}
 }
 
 // A member's write is reported as failed after this many tries. Fewer are a blip.
@@ -229,12 +233,12 @@ func (t *Tracker) missed(w *write) []Transition {
 		t.reported = map[string]bool{}
 	}
 	t.reported[member.ID] = true
-	kind, what, why := UndrainFailed, "put back", "Octavia accepts the change, but it does not take"
-	if member.Drained() {
-		kind, what = DrainFailed, "drain"
-	}
+	change, why := w.memberChange(), "Octavia accepts the change, but it does not take"
 	if w.err != nil {
 		why = w.err.Error()
 	}
-	return []Transition{{Kind: kind, Reason: lb.DrainFailed, Message: lb.Printable(fmt.Sprintf("cannot %s member %s: %s; trying again with back-off", what, member.Name, why))}}
+	return []Transition{{
+		Kind: change.failed, Reason: change.failure,
+		Message: lb.Printable(fmt.Sprintf("cannot %s member %s: %s; trying again with back-off", change.verb, member.Name, why)),
+	}}
 }

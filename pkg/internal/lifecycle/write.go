@@ -28,6 +28,25 @@ func (w write) repeats(earlier write) bool {
 	return w.Step.Action == earlier.Step.Action && w.Step.Member.ID == earlier.Step.Member.ID && w.Reason == earlier.Reason
 }
 
+// memberChange names a write to a member, and the two things that can come of it.
+type memberChange struct {
+	verb         string
+	done, failed Kind
+	failure      lb.Reason
+}
+
+func (w write) memberChange() memberChange {
+	switch m := w.Step.Member; {
+	case m.Drained():
+		return memberChange{"drain", Drained, DrainFailed, lb.DrainFailed}
+	case m.SetAside():
+		return memberChange{"set aside", SetAside, SetAsideFailed, lb.SetAsideFailed}
+	case w.Reason == lb.MemberPutBack:
+		return memberChange{"put back", PutBack, PutBackFailed, lb.SetAsideFailed}
+	}
+	return memberChange{"put back", Undrained, UndrainFailed, lb.DrainFailed}
+}
+
 func (w write) conflicted() bool { return errors.Is(w.err, lb.ErrConflict) }
 
 // turnedAway reports whether the reply rules the write out. If the same change shows all the same, it is somebody else's.
@@ -66,7 +85,8 @@ func (w write) holdsIn(pool lb.Pool) bool {
 			monitor.Settings == step.Monitor.Settings && monitor.Disabled == step.Monitor.Disabled && containsAll(monitor.Tags, step.Monitor.Tags)
 	}
 	return slices.ContainsFunc(pool.Members, func(m lb.Member) bool {
-		return m.ID == step.Member.ID && m.Provisioning != lb.Failed && m.Backup == step.Member.Backup && m.Disabled == step.Member.Disabled
+		return m.ID == step.Member.ID && m.Provisioning != lb.Failed && m.Backup == step.Member.Backup && m.Disabled == step.Member.Disabled &&
+			m.Drained() == step.Member.Drained()
 	})
 }
 

@@ -69,7 +69,7 @@ func (t *Ticket) Stage(target *engine.Target, cloud string) {
 		t.Leave()
 		t.cloud = cloud
 	}
-	target.Turn, target.Suspended = t.turn, t.suspended
+	target.Turn, target.Suspended = t.turn, t.Suspended
 }
 
 // with runs f on the ticket's cloud, and drops a cloud that has nothing left in it.
@@ -109,7 +109,8 @@ func (t *Ticket) turn() (turn plan.Turn) {
 	return turn
 }
 
-func (t *Ticket) suspended() (suspended bool) {
+// Suspended reports whether changes fail on the ticket's cloud, so that optional ones have to wait.
+func (t *Ticket) Suspended() (suspended bool) {
 	t.with(func(c *cloud) { suspended = len(c.failing) >= haltAfter })
 	return suspended
 }

@@ -1,0 +1,107 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+
+	"github.com/lbhealth/lbhealth/pkg/engine"
+	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
+	"github.com/lbhealth/lbhealth/pkg/internal/watch"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/probe"
+	"github.com/lbhealth/lbhealth/pkg/recovery"
+)
+
+// memberWatch connects a cluster's watch to the rest: its verdicts go to the worker's inbox, and
+// what they mean to the reporter. It runs on the watch's goroutine, so that no pass delays it.
+type memberWatch struct {
+	controller *Controller
+	inbox      *inbox
+	reporter   *reporter
+	endpoint   *endpointWatch
+
+	// mu lets the worker call covers.
+	mu       sync.Mutex
+	episodes verdict.Episodes
+
+	ready map[string]bool
+	// harming is set while a failing member is in rotation, and toldUnseen until more servers are watched.
+	harming, toldUnseen bool
+	watched             int
+}
+
+// watchMembers starts the watch at the first observation, once the endpoint's has started.
+func (w *worker) watchMembers() {
+	if w.options.Dial == nil || w.endpoint == nil || w.members != nil {
+		return
+	}
+	m := &memberWatch{controller: w.Controller, inbox: w.inbox, reporter: w.reporter, endpoint: w.endpoint}
+	w.members, w.reporter.measured = m, m.covers
+	w.running.Go(func() {
+		// After a panic the watch starts again from nothing.
+		for !w.contained(w.log, func() { watch.Run(w.ctx, m, w.dials) }) && engine.Sleep(w.ctx, w.options.ProbeInterval) {
+		}
+	})
+}
+
+func (m *memberWatch) Target() watch.Target {
+	s := m.inbox.status.Load()
+	if s.idle() || s.reason == lb.LoadBalancerNotFound {
+		return watch.Target{}
+	}
+	return watch.Target{Address: s.address, Path: s.path(), Pool: s.snapshot.Pool}
+}
+
+func (m *memberWatch) Dial(ctx context.Context, address string) probe.Dialled {
+	return m.controller.options.Dial(ctx, address)
+}
+
+func (m *memberWatch) Contain(f func()) { m.controller.contained(m.reporter.log, f) }
+
+func (m *memberWatch) Answered(a lb.Answer) { m.reporter.metrics.MemberRequest(a) }
+
+func (m *memberWatch) Late() { m.controller.options.Metrics.WatchLate() }
+
+func (m *memberWatch) Unseen(servers, inRotation int) {
+	if m.toldUnseen {
+		return
+	}
+	m.toldUnseen = true
+	m.reporter.member(verdict.Event{Reason: lb.MembersUnseen, Message: fmt.Sprintf(
+		"%d members are in rotation, and the servers that can be told apart through the load balancer number %d; no member is set aside until each "+
+			"shows a certificate that names only itself, and new connections reach them all (ROUND_ROBIN, with no persistence)", inRotation, servers)})
+}
+
+func (m *memberWatch) Judged(r *verdict.Report) {
+	m.inbox.postVerdicts(r)
+	from, until := r.Harm()
+	harming := !from.IsZero() && until.IsZero()
+	if harming != m.harming {
+		m.endpoint.hurry()
+	}
+	m.harming = harming
+
+	pool, cluster := m.Target().Pool, m.inbox.latestCluster().Cluster
+	m.reporter.watched(m.observe(r, pool, cluster))
+	if ready := verdict.Readiness(r, pool, cluster); !maps.Equal(ready, m.ready) {
+		m.ready = ready
+		m.reporter.metrics.SetReadiness(ready)
+	}
+	m.toldUnseen, m.watched = m.toldUnseen && r.Watched() <= m.watched, r.Watched()
+	m.reporter.metrics.SetWatched(m.watched)
+}
+
+func (m *memberWatch) observe(r *verdict.Report, pool lb.Pool, cluster lb.Cluster) verdict.News {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.episodes.Observe(r, pool, cluster)
+}
+
+// covers reports whether the watch has measured an outage that Octavia's statuses show.
+func (m *memberWatch) covers(r recovery.Recovery) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.episodes.Covers(r)
+}

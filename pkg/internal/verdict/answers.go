@@ -1,0 +1,91 @@
+package verdict
+
+import (
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+const (
+	statusOK           = 200
+	statusUnauthorized = 401
+	statusServerError  = 500
+
+	// proof is three polls, less the jitter of a timer. In an etcd stall that hits
+	// all servers, one of them can answer a prompt, cached 200 for up to 2.5 s.
+	proof = 2900 * time.Millisecond
+	// prompt is how soon a member has to answer to be proved well.
+	prompt = time.Second
+	// A server answers 403 while it starts, so that counts as a refusal only after this
+	// long. On a connection that has had a 200, the second one counts.
+	startingTakes, secondAnswer = 30 * time.Second, 500 * time.Millisecond
+)
+
+// answers sums up what one member has said.
+type answers struct {
+	latest lb.Answer
+	// asked is when the oldest request that awaits an answer was sent, or zero.
+	asked time.Time
+	// heardUntil is when the latest request that got an answer was sent.
+	heardUntil time.Time
+	// badSince is when the first of an unbroken run of requests that got 5xx was sent.
+	badSince time.Time
+	// goodSince and refusedSince are when the first of an unbroken run of 200s, or of other statuses, arrived.
+	goodSince, refusedSince time.Time
+	// promptSince and promptUntil are when the first and last of an unbroken run of prompt 200s were sent.
+	promptSince, promptUntil time.Time
+	// passed is set once the present connection has had a 200.
+	passed bool
+}
+
+// mark keeps the time at which a condition began to hold.
+func mark(since *time.Time, now time.Time, holds bool) {
+	if !holds {
+		*since = time.Time{}
+	} else if since.IsZero() {
+		*since = now
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// take notes an answer that has a status.
+func (a *answers) take(sent, now time.Time, answer lb.Answer) {
+	good := answer.Status == statusOK
+	mark(&a.badSince, a.asked, answer.Status >= statusServerError && !answer.ShuttingDown)
+	mark(&a.goodSince, now, good)
+	mark(&a.refusedSince, now, !good && answer.Status < statusServerError)
+	mark(&a.promptSince, sent, good && now.Sub(a.asked) <= prompt)
+	a.latest, a.asked, a.heardUntil, a.promptUntil, a.passed = answer, time.Time{}, sent, sent, a.passed || good
+}
+
+// troubleSince returns when the first request was sent that has not had a sound answer, or zero.
+func (a *answers) troubleSince() time.Time {
+	if !a.badSince.IsZero() {
+		return a.badSince
+	}
+	return a.asked
+}
+
+func (a *answers) silentFor(now time.Time, d time.Duration) bool {
+	return !a.asked.IsZero() && now.Sub(a.asked) >= d
+}
+
+// provedWell reports whether the member has given only prompt 200s for the length of a
+// proof, all of it after from. No cached answer lasts so long.
+func (a *answers) provedWell(from, now time.Time) bool {
+	return !a.promptSince.IsZero() && !a.silentFor(now, prompt) && a.promptUntil.Sub(later(from, a.promptSince)) >= proof
+}
+
+func (a *answers) refuses() bool {
+	if a.refusedSince.IsZero() {
+		return false
+	}
+	lasted := a.heardUntil.Sub(a.refusedSince)
+	return a.latest.Status == statusUnauthorized || lasted >= startingTakes || a.passed && lasted >= secondAnswer
+}

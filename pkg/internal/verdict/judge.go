@@ -1,0 +1,210 @@
+package verdict
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+const (
+	// wellAgain is how long a failing member has to answer 200: three or four polls.
+	wellAgain = 1900 * time.Millisecond
+	// A member that is Gone while the monitor still passes it is merely Unseen after this long.
+	goneLasts = 2 * time.Minute
+	// A member that we lost while it failed is Unseen after this long without a sign of it.
+	// That is longer than it may be kept a backup, where no dial can reach it.
+	failureLasts = 45 * time.Minute
+	// hangLasts is how long a dial that hung counts against a member that we have lost.
+	hangLasts = 5 * time.Second
+)
+
+// Judge follows the members of one pool. Its zero value is ready. It is not safe for concurrent use.
+type Judge struct {
+	members []*member
+	// steadySince is when our own clock last ran late. Silence before that may have been ours.
+	steadySince time.Time
+	// steadyAt is the latest tick that was on time.
+	steadyAt time.Time
+}
+
+type member struct {
+	live lb.Member
+	answers
+	traffic
+	// identified is set once a certificate has named the member, and connected while we hold that connection.
+	identified, connected bool
+	// closed is set if the last connection was closed, and did not time out.
+	closed bool
+	// hungAt is when a dial last hung that can only have been sent to this member.
+	hungAt time.Time
+	// failing is set if the verdict's Rotation belongs to the present failure.
+	failing bool
+	verdict Member
+}
+
+// SetPool says which members there are. It is called again whenever the pool has changed.
+func (j *Judge) SetPool(pool lb.Pool) {
+	members := make([]*member, len(pool.Members))
+	for i, live := range pool.Members {
+		m := j.find(live.ID)
+		if m == nil {
+			m = &member{verdict: Member{ID: live.ID}}
+		}
+		m.live = live
+		m.countAgain() // the change may have let it back in
+		members[i] = m
+	}
+	j.members = members
+}
+
+func (j *Judge) find(id string) *member {
+	for _, m := range j.members {
+		if m.live.ID == id {
+			return m
+		}
+	}
+	return nil
+}
+
+// Asked notes a request to a member of the pool.
+func (j *Judge) Asked(id string, now time.Time) {
+	m := j.find(id)
+	m.identified, m.connected, m.verdict.LostAt = true, true, time.Time{}
+	mark(&m.asked, now, true)
+}
+
+// Answered notes the answer to a request. One without a status ends the member's connection.
+func (j *Judge) Answered(id string, sent, now time.Time, answer lb.Answer) {
+	m := j.find(id)
+	if answer.Status != 0 {
+		m.take(sent, now, answer)
+		return
+	}
+	m.answers, m.connected, m.closed, m.verdict.LostAt = answers{}, false, !answer.TimedOut(), now
+}
+
+// Forget drops all that is known of a member, since its answers may have been another server's.
+func (j *Judge) Forget(id string) {
+	m := j.find(id)
+	*m = member{live: m.live, verdict: Member{ID: id}}
+}
+
+// Ticked says whether our own clock kept time. After a late tick every proof starts again.
+func (j *Judge) Ticked(now time.Time, late bool) {
+	if late {
+		j.steadySince = now
+	} else {
+		j.steadyAt = now
+	}
+}
+
+// Report returns the verdicts.
+func (j *Judge) Report(now time.Time) Report {
+	r := Report{At: now, SteadyAt: j.steadyAt}
+	// One identified member of several proves nothing: they may all show its certificate.
+	if j.count(func(m *member) bool { return m.identified }) < min(2, len(j.members)) {
+		return r
+	}
+	r.Members = make([]Member, len(j.members))
+	for i, m := range j.members {
+		fails := j.fails(m, now)
+		if fails {
+			m.goodSince, m.refusedSince = time.Time{}, time.Time{}
+		}
+		m.judge(now, fails)
+		j.followTraffic(m, now, fails)
+		r.Members[i] = m.verdict
+		if fails && j.othersProvedWell(m, now) == j.count(m.hasPeer) && j.count(m.hasPeer) > 0 {
+			r.Outlier = m.live.ID
+		}
+	}
+	return r
+}
+
+func (j *Judge) count(matches func(*member) bool) int {
+	n := 0
+	for _, m := range j.members {
+		if matches(m) {
+			n++
+		}
+	}
+	return n
+}
+
+// hasPeer reports whether other is another member that could serve.
+func (m *member) hasPeer(other *member) bool { return other != m && !other.live.Disabled }
+
+// fails reports whether there is present evidence against the member. Silence is evidence only
+// while another member answers: that of all may be our own network, or a dead amphora.
+func (j *Judge) fails(m *member, now time.Time) bool {
+	if !m.connected {
+		return !m.hungAt.IsZero() && now.Sub(m.hungAt) < hangLasts
+	}
+	if m.troubleSince().IsZero() {
+		return false
+	}
+	proved := later(m.troubleSince(), j.steadySince).Add(proof)
+	if !m.badSince.IsZero() {
+		return !now.Before(proved)
+	}
+	return slices.ContainsFunc(j.members, func(other *member) bool { return other != m && !other.heardUntil.Before(proved) })
+}
+
+// othersProvedWell counts the peers that have been proved well since the member's trouble began.
+func (j *Judge) othersProvedWell(m *member, now time.Time) int {
+	from := later(m.troubleSince(), j.steadySince)
+	return j.count(func(other *member) bool { return m.hasPeer(other) && other.provedWell(from, now) })
+}
+
+// judge brings the member's verdict up to date.
+func (m *member) judge(now time.Time, fails bool) {
+	v := &m.verdict
+	was := v.State
+	v.State = m.state(now, fails)
+	v.Status, v.Silent = m.latest.Status, m.silentFor(now, proof) || !m.connected && !m.closed
+	if m.latest.Checks != "" || v.State != Failing {
+		v.Checks = m.latest.Checks
+	}
+	switch {
+	case v.State == Well:
+		v.Since, v.SeenWell = m.goodSince, true
+	case v.State == Refusing:
+		v.Since, v.SeenWell = m.refusedSince, true
+	case v.State == Unseen:
+		v.Since, v.SeenWell = time.Time{}, false
+	case was == Well || was == Refusing || was == Unseen:
+		v.Since = m.troubleSince()
+		mark(&v.Since, now, true)
+	}
+}
+
+func (m *member) state(now time.Time, fails bool) State {
+	was := m.verdict.State
+	switch {
+	case fails:
+		return Failing
+	case !m.connected:
+		return m.stateWhileLost(now)
+	case m.refuses() && !m.silentFor(now, proof):
+		return Refusing
+	case was == Failing && (m.goodSince.IsZero() || m.heardUntil.Sub(m.goodSince) < wellAgain):
+		return Failing
+	case m.latest.ShuttingDown:
+		return Stopping
+	case m.latest.Status == statusOK && !m.silentFor(now, proof):
+		return Well
+	}
+	return Unsure
+}
+
+func (m *member) stateWhileLost(now time.Time) State {
+	was, unseenFor := m.verdict.State, now.Sub(later(m.verdict.LostAt, m.hungAt))
+	switch {
+	case was == Failing && (unseenFor < failureLasts || m.live.Failing()):
+		return Failing
+	case was != Failing && was != Unseen && m.closed && (unseenFor < goneLasts || m.live.Failing()):
+		return Gone
+	}
+	return Unseen
+}

@@ -1,0 +1,110 @@
+package verdict
+
+import (
+	"slices"
+	"time"
+)
+
+// A held connection outlives its member's ejection, and Octavia tells of that a
+// heartbeat late. So whether a failing member still gets traffic is found as a
+// client would find it: with new connections, a round of them each second.
+
+const (
+	// countFrom is how long a member is in trouble before the rounds begin.
+	countFrom = 1900 * time.Millisecond
+	// missesToLeave rounds, of two dials for each member, miss one of three by chance once in 1,500 times.
+	missesToLeave = 3
+)
+
+// Round is the result of several dials that were started together.
+type Round struct {
+	At time.Time
+	// Reached holds the id of the member behind each dial that got a certificate.
+	Reached []string
+	// Hung is set if a dial timed out, as one does that is sent to a frozen or vanished server.
+	Hung bool
+}
+
+// traffic is what the rounds have shown of a member in trouble.
+type traffic struct {
+	// counting is set while rounds are needed.
+	counting bool
+	// reachedAt is the latest round that reached the member, and missedAt the first after it that did not.
+	reachedAt, missedAt time.Time
+	misses              int
+}
+
+// NeedsRound reports whether a member in trouble may still be getting traffic.
+func (j *Judge) NeedsRound() bool {
+	return slices.ContainsFunc(j.members, func(m *member) bool { return m.counting })
+}
+
+// Dialled notes a round. Rounds come in the order in which they began.
+func (j *Judge) Dialled(r Round) {
+	if len(r.Reached) == 0 {
+		return // the fault is no single member's
+	}
+	lost := j.count(func(m *member) bool { return !m.connected && !m.live.Disabled })
+	for _, m := range j.members {
+		hangs := r.Hung && (!m.asked.IsZero() || !m.connected) && m.verdict.Silent
+		if hangs && !m.connected && lost == 1 && m.verdict.State == Failing && !m.live.Backup {
+			m.hungAt = r.At.Add(proof)
+		}
+		if m.counting {
+			m.count(r.At, hangs || slices.Contains(r.Reached, m.live.ID))
+		}
+	}
+}
+
+func (m *member) count(at time.Time, reached bool) {
+	rotation := &m.verdict.Rotation
+	if reached {
+		m.traffic = traffic{counting: true, reachedAt: at}
+		if m.verdict.State == Failing && m.goodSince.IsZero() && !rotation.Until.IsZero() {
+			*rotation = Rotation{From: at} // it is back in, and still fails
+		}
+		return
+	}
+	mark(&m.missedAt, at, true)
+	m.misses++
+}
+
+// countAgain restarts the rounds for a failing member that had left the rotation.
+func (m *member) countAgain() {
+	if m.verdict.State == Failing && !m.verdict.Rotation.Until.IsZero() {
+		m.traffic = traffic{counting: true}
+	}
+}
+
+// followTraffic starts and ends the member's rounds and its Rotation, once it has its verdict.
+func (j *Judge) followTraffic(m *member, now time.Time, fails bool) {
+	rotation, trouble := &m.verdict.Rotation, m.troubleSince()
+	if m.verdict.State != Failing {
+		if !rotation.From.IsZero() {
+			mark(&rotation.Until, later(m.verdict.Since, rotation.From), true)
+		}
+		suspect := !trouble.IsZero() && now.Sub(trouble) >= countFrom
+		peerAnswers := func(other *member) bool {
+			return other != m && other.heardUntil.After(trouble) && other.badSince.IsZero()
+		}
+		if !suspect {
+			m.traffic = traffic{}
+		}
+		m.counting, m.failing = suspect && slices.ContainsFunc(j.members, peerAnswers), false
+		return
+	}
+	if !m.failing {
+		m.failing, m.counting, *rotation = true, true, Rotation{From: trouble}
+	}
+	lasting := rotation.Until.IsZero()
+	if lasting && fails && j.othersProvedWell(m, now) > 0 {
+		rotation.Avoidable = true
+	}
+	if m.misses >= missesToLeave {
+		if lasting {
+			last := later(m.reachedAt, rotation.From)
+			rotation.Until = last.Add(m.missedAt.Sub(last) / 2)
+		}
+		m.traffic = traffic{}
+	}
+}

@@ -1,0 +1,135 @@
+package watch
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/probe"
+)
+
+// We cannot choose which member a connection reaches, so dials go out in rounds. A
+// search looks for members that we hold no connection to. A count finds out whether
+// a failing member still gets traffic.
+
+const (
+	// After losing a member, search at each tick for this long: a server that restarts
+	// with anonymous access off is in rotation for only a few seconds.
+	eagerFor = 2 * time.Minute
+	// Otherwise the pause between searches doubles up to this.
+	longestPause = 5 * time.Minute
+	// searchesToGiveUp is how many fruitless searches are reported.
+	searchesToGiveUp = 6
+)
+
+// NewLimit returns the limit on dials for the watches of one process. A handshake
+// costs about a millisecond, so this is a fifth of a core.
+func NewLimit() *rate.Limiter { return rate.NewLimiter(200, 400) }
+
+// dialler paces one watch's dials.
+type dialler struct {
+	// shared is the process's limit. Each of the other two lets a pool of three have a round
+	// each second for two minutes, and from then on one in ten seconds, whatever the servers do.
+	shared, searches, counts *rate.Limiter
+	// rounds are those under way, oldest first.
+	rounds []*round
+
+	nextSearch, eagerUntil time.Time
+	// searched counts the searches since the pool last changed, and certificates holds what they were shown.
+	searched     int
+	certificates []string
+}
+
+type round struct {
+	verdict.Round
+	waiting int
+}
+
+func newDialler(shared *rate.Limiter) dialler {
+	return dialler{shared: shared, searches: rate.NewLimiter(0.3, 360), counts: rate.NewLimiter(0.6, 720)}
+}
+
+func (d *dialler) searchAfresh() { d.nextSearch, d.searched, d.certificates = time.Time{}, 0, nil }
+
+func (d *dialler) searchEagerly(now time.Time) {
+	d.searchAfresh()
+	d.eagerUntil = now.Add(eagerFor)
+}
+
+func (d *dialler) allows(own *rate.Limiter, now time.Time, dials int) bool {
+	return own.TokensAt(now) >= float64(dials) && d.shared.AllowN(now, dials) && own.AllowN(now, dials)
+}
+
+func (w *watch) dialIfDue(now time.Time) {
+	d, members := &w.dialler, len(w.target.Pool.Members)
+	if w.judge.NeedsRound() && d.allows(d.counts, now, 2*members) {
+		w.startRound(now, 2*members)
+		return
+	}
+	if len(d.rounds) > 0 || now.Before(d.nextSearch) || w.target.Pool.Count(w.missing) == 0 || !d.allows(d.searches, now, members) {
+		return
+	}
+	if !now.Before(d.eagerUntil) {
+		w.tellIfUnseen()
+		pause := min(interval<<min(d.searched, 10), longestPause)
+		d.searched++
+		d.nextSearch = now.Add(pause/2 + rand.N(pause/2))
+	}
+	w.startRound(now, members)
+}
+
+// missing reports whether a dial could reach the member, and we hold no connection to it.
+func (w *watch) missing(m lb.Member) bool {
+	return !m.Backup && !m.Disabled && !slices.ContainsFunc(w.held, func(c *connection) bool { return c.member == m.ID })
+}
+
+func (w *watch) tellIfUnseen() {
+	pool := w.target.Pool
+	inRotation := func(m lb.Member) bool { return m.Healthy() && !m.Backup }
+	unseen := pool.Count(func(m lb.Member) bool { return inRotation(m) && w.missing(m) })
+	if servers := len(w.dialler.certificates); w.dialler.searched == searchesToGiveUp && unseen > 0 && servers > 0 {
+		w.host.Unseen(servers, pool.Count(inRotation))
+	}
+}
+
+func (w *watch) startRound(now time.Time, dials int) {
+	r, address := &round{Round: verdict.Round{At: now}, waiting: dials}, w.target.Address
+	w.dialler.rounds = append(w.dialler.rounds, r)
+	for range dials {
+		w.start(func() {
+			var d probe.Dialled
+			defer func() { // even after a panic, or the round would never end
+				if !w.post(func() { w.dialled(r, d) }) && d.Held != nil {
+					d.Held.Close()
+				}
+			}()
+			d = w.host.Dial(w.ctx, address)
+		})
+	}
+}
+
+func (w *watch) dialled(r *round, d probe.Dialled) {
+	dialler := &w.dialler
+	r.waiting--
+	r.Hung = r.Hung || lb.Answer{Problem: d.Problem}.TimedOut()
+	if d.Held != nil {
+		if !slices.Contains(dialler.certificates, d.Certificate.Digest) && len(dialler.certificates) < mostMembers {
+			dialler.certificates = append(dialler.certificates, d.Certificate.Digest)
+		}
+		m, found := w.target.Pool.MemberShowing(d.Certificate)
+		if found && slices.Contains(dialler.rounds, r) { // otherwise the target has changed since
+			r.Reached = append(r.Reached, m.ID)
+			w.keep(m.ID, d, time.Now())
+		} else {
+			d.Held.Close()
+		}
+	}
+	for len(dialler.rounds) > 0 && dialler.rounds[0].waiting == 0 {
+		w.judge.Dialled(dialler.rounds[0].Round)
+		dialler.rounds = dialler.rounds[1:]
+	}
+}

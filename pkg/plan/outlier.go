@@ -1,0 +1,246 @@
+package plan
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// The rules of this file are the member reconciler's second half. They set aside a
+// member that fails while the watch proves every other well, and put it back. It
+// becomes a backup, so even if we die straight after, HAProxy turns to it when the others fail.
+
+const (
+	// A tenant's servers decide who looks like an outlier. So the pause before the next
+	// try triples with each one in the last hour, which allows about eight an hour.
+	firstAsidePause, asideWindow = 2 * time.Second, time.Hour
+	// A member comes back once it has been well for this long, doubling with each of its own tries in that hour.
+	firstWellFor, longestWellFor = 5 * time.Second, 5 * time.Minute
+	// No new connection reaches a backup, so one that we have lost comes back after this long, doubling likewise.
+	firstUnseenFor, longestUnseenFor = 30 * time.Second, 30 * time.Minute
+)
+
+// aside is a try at setting a member aside.
+type aside struct {
+	at     time.Time
+	member string
+}
+
+// asideWrites is what this process has asked for one outlier.
+type asideWrites struct {
+	// held is set while the latest write set it aside, and returning while the latest put it back.
+	held, returning bool
+	// at is the time of that write.
+	at time.Time
+	// repeats counts the earlier tries in the hour before it was set aside, and returns the tries at putting it back.
+	repeats, returns int
+}
+
+// tookOutlier notes a write to an outlier.
+func (p *Progress) tookOutlier(now time.Time, m lb.Member, err error) {
+	w := p.memberWrites[m.ID]
+	if m.SetAside() {
+		p.asides = slices.DeleteFunc(slices.Clone(p.asides), func(a aside) bool { return now.Sub(a.at) >= asideWindow })
+		w.aside = asideWrites{held: true, at: now}
+		for _, a := range p.asides {
+			if a.member == m.ID {
+				w.aside.repeats++
+			}
+		}
+		p.asides, p.asideRefused = append(p.asides, aside{now, m.ID}), errors.Is(err, lb.ErrRefused)
+	} else {
+		w.aside = asideWrites{returning: true, at: now, returns: w.aside.returns + 1}
+	}
+	p.wrote(m.ID, w)
+}
+
+// nextAside returns the time before which no member is set aside.
+func (p *Progress) nextAside() time.Time {
+	if len(p.asides) == 0 {
+		return time.Time{}
+	}
+	pause := firstAsidePause
+	for range len(p.asides) - 1 {
+		pause = min(3*pause, asideWindow)
+	}
+	if p.asideRefused {
+		pause = asideWindow
+	}
+	return p.asides[len(p.asides)-1].at.Add(pause)
+}
+
+// nextReturn returns the time before which putting the member back is not tried again.
+func (w asideWrites) nextReturn() time.Time {
+	if !w.returning {
+		return time.Time{}
+	}
+	return w.at.Add(min(doubled(firstAsidePause, w.returns-1), longestDrainRetry))
+}
+
+// verdictOn returns what the watch says of a member just now.
+func (s *situation) verdictOn(m lb.Member) verdict.Member {
+	if !s.Verdicts.Current(s.Now) {
+		return verdict.Member{ID: m.ID}
+	}
+	return s.Verdicts.Of(m.ID)
+}
+
+// outlierInRotation sets aside a member that fails while every other is proved well.
+func outlierInRotation(s *situation) *Decision {
+	// Where changes fail, the write that puts it back may fail too.
+	allowed := s.tuning() && s.Want.EjectOutliers && !s.Suspended && s.Snapshot.APIMinor >= tagsSince
+	if !allowed || !s.Verdicts.Current(s.Now) || s.Now.Before(s.Progress.nextAside()) {
+		return nil
+	}
+	for _, m := range s.members(func(m lb.Member) bool { return m.ID == s.Verdicts.Outlier }) {
+		another := s.pool.Count(func(other lb.Member) bool { return other.ID != m.ID && s.isAside(other) }) > 0
+		// One in ERROR shows a write that was never applied.
+		inRotation := !m.Backup && !m.Disabled && !m.Failing() || m.SetAside() && m.Provisioning == lb.Failed
+		if another || !inRotation || len(s.othersInRotation(m)) == 0 {
+			return nil
+		}
+		m.Backup = true
+		m.Tags = append(withoutOurTags(m), lb.SetAsideTag)
+		d := act(lb.MemberSetAside, lb.Step{Action: lb.UpdateMember, Member: m},
+			"set %s aside, as it fails (%s) while all others are well: it is now a backup, used only if they are down", s.name(m), s.verdictOn(m).Problem())
+		d.Immediate, d.watched = true, true
+		return d
+	}
+	return nil
+}
+
+// outlierKeptOut puts a member back once there is no more reason to keep it aside.
+func outlierKeptOut(s *situation) *Decision {
+	if s.Snapshot.Provisioning == lb.Failed {
+		return nil
+	}
+	for _, m := range s.members(s.mayPutBack) {
+		if why := s.whyAsideIsUnsafe(m); why != "" {
+			d := s.putBack(m, why).urgently()
+			d.Immediate = true
+			return d
+		}
+		if why := s.whyAsideIsNeedless(m); why != "" {
+			d := s.putBack(m, why)
+			// It must not hold up the rules after it, by waiting for Octavia or for a failover.
+			if d = s.unlessHeldBack(d); d.Verdict == Act {
+				return d
+			}
+		}
+	}
+	return nil
+}
+
+func (s *situation) putBack(m lb.Member, why string) *Decision {
+	d := undrain(m, lb.MemberPutBack)
+	d.Message, d.watched = say("put %s back in rotation, as %s", s.name(m), why), true
+	return d
+}
+
+// isAside reports whether the member is set aside. After a change that ends in
+// ERROR, the API shows the new values, and HAProxy keeps the old ones.
+func (s *situation) isAside(m lb.Member) bool {
+	return m.SetAside() || m.Provisioning == lb.Failed && !m.Drained() && s.Progress.memberWrites[m.ID].aside.returning
+}
+
+func (s *situation) mayPutBack(m lb.Member) bool {
+	w := s.Progress.memberWrites[m.ID].aside
+	triedInThisPass := w.returning && slices.Contains(s.Progress.pass.members, m.ID)
+	return s.isAside(m) && !s.Now.Before(w.nextReturn()) && !triedInThisPass
+}
+
+// othersInRotation returns the staying members that get the traffic while m is aside.
+func (s *situation) othersInRotation(m lb.Member) []lb.Member {
+	return s.members(func(other lb.Member) bool {
+		return other.ID != m.ID && !other.Backup && !other.Disabled && !other.Failing() && !s.departing(other)
+	})
+}
+
+// whyAsideIsUnsafe is empty while the others still serve. HAProxy turns to
+// a backup only when they all fail its check, which under TCP sick ones pass.
+func (s *situation) whyAsideIsUnsafe(m lb.Member) string {
+	for _, other := range s.pool.Members {
+		if other.ID != m.ID && !other.Backup && !other.Disabled && s.verdictOn(other).State == verdict.Failing {
+			return s.name(other) + " fails too"
+		}
+	}
+	if len(s.othersInRotation(m)) == 0 {
+		return "no other member that stays is in rotation"
+	}
+	return ""
+}
+
+// whyAsideIsNeedless is empty while the member should stay aside.
+func (s *situation) whyAsideIsNeedless(m lb.Member) string {
+	w := s.Progress.memberWrites[m.ID].aside
+	switch {
+	case w.returning:
+		return "an earlier try did not take"
+	case !s.Want.EjectOutliers && !s.Want.GuardOnly:
+		return "ejectOutliers is off"
+	case s.Verdicts == nil:
+		return "" // this is a one-shot command, and the controller may be watching it
+	case !w.held:
+		return "the process that set it aside has ended"
+	}
+	v := s.Verdicts.Of(m.ID)
+	connected := v.State != verdict.Unseen && v.LostAt.IsZero()
+	unseenSince := later(w.at, v.LostAt)
+	switch {
+	case v.State == verdict.Well || v.State == verdict.Refusing:
+		if s.Verdicts.Current(s.Now) && s.elapsed(v.Since) >= min(doubled(firstWellFor, w.repeats), longestWellFor) {
+			return "it is well again"
+		}
+	case m.Failing() && (v.Silent || !connected):
+		// Its connection may not outlive the fault, and the monitor sees a repair without one.
+		return "the monitor has ejected it, and will readmit it"
+	case !connected && s.elapsed(unseenSince) >= min(doubled(firstUnseenFor, w.repeats), longestUnseenFor):
+		return "it cannot be watched while it is a backup"
+	}
+	if s.elapsed(later(w.at, s.Verdicts.SteadyAt)) >= firstUnseenFor {
+		return "lbhealth is too busy to watch it"
+	}
+	return ""
+}
+
+// putBackFirst puts an outlier back before a withdrawal, after which nothing would eject the
+// others. Where the watch sees them answer, it does so when they fail, and service comes first.
+func (s *situation) putBackFirst(d *Decision) *Decision {
+	if !d.Urgent || d.Step.Action != lb.DeleteMonitor && !d.Opens() {
+		return d
+	}
+	answering := s.pool.Count(func(m lb.Member) bool {
+		state := s.verdictOn(m).State
+		return !m.Backup && (state == verdict.Well || state == verdict.Refusing)
+	})
+	for _, m := range s.members(s.mayPutBack) {
+		if answering == 0 {
+			undo := s.putBack(m, "the monitor is about to go").urgently()
+			undo.Immediate = d.Immediate
+			return undo
+		}
+	}
+	return d
+}
+
+// nextLookAtOutliers returns when putting a member back is due again, or zero. The watch announces all else.
+func (s *situation) nextLookAtOutliers() time.Duration {
+	for _, m := range s.members(s.isAside) {
+		if w := s.Progress.memberWrites[m.ID].aside; w.returning {
+			return max(w.nextReturn().Sub(s.Now), firstAsidePause)
+		}
+	}
+	return 0
+}
+
+func (s *situation) name(m lb.Member) string { return verdict.Name(m, s.pool, s.Cluster) }
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
