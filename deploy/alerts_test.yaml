@@ -30,7 +30,202 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: {severity: critical, namespace: ns, cluster: a, cloud: east, problem: PoolEmpty}
-            exp_annotations: {summary: No API server of ns/a passes its load balancer's monitor.}
+            exp_annotations:
+              summary: No API server of ns/a passes its load balancer's monitor.
+              runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthpoolempty
+
+  - name: a backup that serves is no empty pool, and an empty pool is one alert
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0+60x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="a",status="healthy"}', values: 0x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="a",status="failing"}', values: 2x30}
+      - {series: 'lbhealth_pool_standby_members{namespace="ns",cluster="a"}', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="b",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="b"}', values: 0+60x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="b",status="healthy"}', values: 0x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="b",status="failing"}', values: 2x30}
+      - {series: 'lbhealth_pool_standby_members{namespace="ns",cluster="b"}', values: 0x30}
+      - {series: 'lbhealth_endpoint_state{namespace="ns",cluster="b",state="failing"}', values: 1x30}
+      - {series: 'lbhealth_member_ready{namespace="ns",cluster="b",machine="cp-0"}', values: 1 0x29}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="LBHealthPoolEmpty",cluster="b"}', value: 1}
+
+  - name: an endpoint that keeps failing, but not a brief fault or a missing route
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="fails",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="fails"}', values: 0+60x30}
+      - {series: 'lbhealth_endpoint_state{namespace="ns",cluster="fails",state="failing"}', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="brief",cloud="west",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="brief"}', values: 0+60x30}
+      - {series: 'lbhealth_endpoint_state{namespace="ns",cluster="brief",state="failing"}', values: _ _ _ _ 1 1 stale}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="no-route",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="no-route"}', values: 0+60x30}
+      - {series: 'lbhealth_endpoint_state{namespace="ns",cluster="no-route",state="unknown"}', values: 1x30}
+      - {series: 'lbhealth_endpoint_requests_total{namespace="ns",cluster="no-route",result="unready"}', values: 0x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="never-served",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="never-served"}', values: 0+60x30}
+      - {series: 'lbhealth_endpoint_state{namespace="ns",cluster="never-served",state="unknown"}', values: 1x30}
+      - {series: 'lbhealth_endpoint_requests_total{namespace="ns",cluster="never-served",result="unready"}', values: 1+6x30}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 1m
+        exp_samples: []
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="LBHealthEndpointFailing",cluster="fails"}', value: 1}
+          - {labels: '{alertname="LBHealthEndpointFailing",cluster="never-served"}', value: 1}
+
+  - name: a cloud that does not answer hides no failing endpoint
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cloud_up{cloud="east"}', values: 0x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Unknown",reason="CloudUnreachable"}', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="b",cloud="east",state="Unknown",reason="CloudUnreachable"}', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="c",cloud="east",state="Unknown",reason="CloudUnreachable"}', values: 1x30}
+      - {series: 'lbhealth_endpoint_state{namespace="ns",cluster="a",state="failing"}', values: 1x30}
+      - {series: 'lbhealth_membership_mismatches{namespace="ns",cluster="a"}', values: 1x30}
+    promql_expr_test:
+      - expr: count by (alertname, cluster, severity) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="LBHealthCloudFailing",severity="critical"}', value: 1}
+          - {labels: '{alertname="LBHealthEndpointFailing",cluster="a",severity="critical"}', value: 1}
+
+  - name: a critical problem that most clusters share stays critical
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0+60x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="a",status="healthy"}', values: 0x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="a",status="failing"}', values: 2x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="b",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="b"}', values: 0+60x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="b",status="healthy"}', values: 0x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="b",status="failing"}', values: 2x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="c",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="c"}', values: 0+60x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="c",status="healthy"}', values: 0x30}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="c",status="failing"}', values: 2x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="d",cloud="west",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="d"}', values: 0+60x30}
+      - {series: 'lbhealth_endpoint_state{namespace="ns",cluster="d",state="failing"}', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="e",cloud="west",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="e"}', values: 0+60x30}
+      - {series: 'lbhealth_endpoint_state{namespace="ns",cluster="e",state="failing"}', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="f",cloud="west",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="f"}', values: 0+60x30}
+      - {series: 'lbhealth_endpoint_state{namespace="ns",cluster="f",state="failing"}', values: 1x30}
+    promql_expr_test:
+      - expr: count by (alertname, problem, severity) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="LBHealthCloudFailing",problem="PoolEmpty",severity="critical"}', value: 1}
+          - {labels: '{alertname="LBHealthCloudFailing",problem="EndpointFailing",severity="critical"}', value: 1}
+
+  - name: a member that stays down, with more patience for one that joins
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0+60x30}
+      - {series: 'lbhealth_member_ready{namespace="ns",cluster="a",machine="fails"}', values: 1 0x29}
+      - {series: 'lbhealth_member_ready{namespace="ns",cluster="a",machine="restarts"}', values: 1 0x3 1x25}
+      - {series: 'lbhealth_member_ready{namespace="ns",cluster="a",machine="joins"}', values: 0x12 1x17}
+      - {series: 'lbhealth_member_ready{namespace="ns",cluster="a",machine="never-joins"}', values: 0x30}
+      - {series: 'lbhealth_cluster_state{namespace="other",cluster="a",cloud="east",state="Paused",reason="ClusterPaused"}', values: 1x30}
+      - {series: 'lbhealth_member_ready{namespace="other",cluster="a",machine="paused"}', values: 1 0x29}
+    promql_expr_test:
+      - expr: count by (alertname, machine) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []
+      - expr: count by (alertname, machine) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="LBHealthMemberDown",machine="fails"}', value: 1}
+      - expr: count by (alertname, machine) (ALERTS{alertstate="firing"})
+        eval_time: 12m
+        exp_samples:
+          - {labels: '{alertname="LBHealthMemberDown",machine="fails"}', value: 1}
+      - expr: count by (alertname, machine) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="LBHealthMemberDown",machine="fails"}', value: 1}
+          - {labels: '{alertname="LBHealthMemberDown",machine="never-joins"}', value: 1}
+
+  - name: membership that stays wrong, but not while a Machine boots
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0+60x30}
+      - {series: 'lbhealth_membership_mismatches{namespace="ns",cluster="a"}', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="b",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="b"}', values: 0+60x30}
+      - {series: 'lbhealth_membership_mismatches{namespace="ns",cluster="b"}', values: 1x8 0x3 1x8 0x8}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 14m
+        exp_samples: []
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="LBHealthMembershipMismatch",cluster="a"}', value: 1}
+
+  - name: a lasting fallback after a failure, but not a cluster that never had HTTPS
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x120}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="trial",cloud="west",state="Fallback",reason="TrialFailed"}', values: 1x120}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="trial"}', values: 0+60x120}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="failed-open",cloud="east",state="Fallback",reason="FailedOpen"}', values: 1x9 stale}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="failed-open",cloud="east",state="Fallback",reason="AnonymousDenied"}', values: _x10 1x110}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="failed-open"}', values: 0+60x120}
+      - {series: 'lbhealth_monitor_present{namespace="ns",cluster="hardened",probe="HTTPS"}', values: 1 stale}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="hardened",cloud="east",state="Fallback",reason="AnonymousDenied"}', values: _ 1x119}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="hardened"}', values: 0+60x120}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="never",cloud="east",state="Fallback",reason="AnonymousDenied"}', values: 1x120}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="never"}', values: 0+60x120}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="opted-out",cloud="west",state="Fallback",reason="TrialFailed"}', values: 1x19 stale}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="opted-out",cloud="west",state="Tuned",reason="InSync"}', values: _x20 1x100}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="opted-out"}', values: 0+60x120}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 29m
+        exp_samples: []
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 120m
+        exp_samples:
+          - {labels: '{alertname="LBHealthStaysOnTCP",cluster="trial"}', value: 1}
+          - {labels: '{alertname="LBHealthStaysOnTCP",cluster="failed-open"}', value: 1}
+          - {labels: '{alertname="LBHealthStaysOnTCP",cluster="hardened"}', value: 1}
+
+  - name: a halted roll-out is one alert for its cloud
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Fallback",reason="RolloutHalted"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0+60x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="b",cloud="east",state="Blocked",reason="RolloutHalted"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="b"}', values: 0+60x30}
+    promql_expr_test:
+      - expr: count by (alertname, cloud) (ALERTS{alertstate="firing"})
+        eval_time: 4m
+        exp_samples: []
+      - expr: count by (alertname, cloud) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="LBHealthRolloutHalted",cloud="east"}', value: 1}
 
   - name: a change of reason does not restart the clock
     interval: 1m
@@ -154,11 +349,11 @@ tests:
       - {series: 'lbhealth_pool_members{namespace="ns",cluster="d",status="healthy"}', values: 0x30}
       - {series: 'lbhealth_pool_members{namespace="ns",cluster="d",status="failing"}', values: 3x30}
     promql_expr_test:
-      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+      - expr: count by (alertname, cluster, problem, severity) (ALERTS{alertstate="firing"})
         eval_time: 20m
         exp_samples:
-          - {labels: '{alertname="LBHealthCloudFailing"}', value: 1}
-          - {labels: '{alertname="LBHealthPoolEmpty",cluster="d"}', value: 1}
+          - {labels: '{alertname="LBHealthCloudFailing",problem="FailedOpen",severity="warning"}', value: 1}
+          - {labels: '{alertname="LBHealthPoolEmpty",cluster="d",problem="PoolEmpty",severity="critical"}', value: 1}
 
   - name: clusters with no known cloud share none
     interval: 1m

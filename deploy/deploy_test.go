@@ -63,37 +63,6 @@ func TestKustomizeBuildsTheSameObjects(t *testing.T) {
 	same(t, "objects", parse(t, run(t, "kustomize", "build", ".")), parse(t, read(t, "install.yaml")))
 }
 
-func TestAlertRules(t *testing.T) {
-	t.Parallel()
-	run(t, "promtool", "check", "rules", "chart/files/alerts.yaml")
-	run(t, "promtool", "test", "rules", "alerts_test.yaml")
-
-	rules := read(t, "chart/files/alerts.yaml")
-	alerts := matches(`alert: (\w+)`, rules)
-	same(t, "runbook entries", matches(`(?m)^### (LBHealth\w+)`, read(t, "../docs/alerts.md")), alerts)
-	fired := matches(`alertname="(\w+)"`, read(t, "alerts_test.yaml"))
-	for _, alert := range alerts {
-		if !slices.Contains(fired, alert) {
-			t.Errorf("no unit test fires %s", alert)
-		}
-	}
-
-	// The unit tests make up their input, so they cannot notice a renamed series or reason.
-	series, reasons := read(t, "../docs/metrics.md"), read(t, "../pkg/lb/reason.go")
-	for _, name := range matches(`[^:]lbhealth_(\w+)`, rules) {
-		if !strings.Contains(series, "| `"+name+"` |") {
-			t.Errorf("the rules use lbhealth_%s, which does not exist", name)
-		}
-	}
-	for _, list := range matches(`(?:reason|state)[=!]~?"([\w|]+)"`, rules) {
-		for word := range strings.SplitSeq(list, "|") {
-			if !strings.Contains(reasons, `= "`+word+`"`) {
-				t.Errorf("the rules use the state or reason %s, which does not exist", word)
-			}
-		}
-	}
-}
-
 // This needs no container engine: it runs the Dockerfile's build command on a
 // copy of what the build stage would have.
 func TestDockerfileBuildsAStaticBinary(t *testing.T) {

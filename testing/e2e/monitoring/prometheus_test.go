@@ -55,7 +55,10 @@ func TestPrometheus(t *testing.T) {
 	if len(clusters) != 1 {
 		t.Fatalf("cluster_state: %v", clusters)
 	}
-	variables := strings.NewReplacer("$namespace", ".*", "$cluster", clusters[0].Metric["cluster"], "$__rate_interval", "1m")
+	variables := strings.NewReplacer(
+		"$namespace", ".*", "$cluster_namespace", clusters[0].Metric["namespace"], "$cluster", clusters[0].Metric["cluster"],
+		"$__rate_interval", "1m", "$__range", "10m", "$__interval", "2s",
+	)
 	for _, query := range dashboardQueries(g) {
 		if !slices.ContainsFunc(prometheus.query(variables.Replace(query)), func(s sample) bool { return s.Value[1] != "NaN" }) {
 			t.Errorf("no data for %s", query)
