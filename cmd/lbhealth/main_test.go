@@ -28,6 +28,8 @@ type world struct {
 	cloud    *simcloud.Cloud
 	endpoint *member.Server
 	named    map[string]*simcloud.LoadBalancer
+	// servers stand behind the one load balancer that plane adds.
+	servers member.Group
 }
 
 func TestScripts(t *testing.T) {
@@ -35,6 +37,7 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata", Setup: setUp,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "lb": addLoadBalancer, "members": setMembers, "writes": writes, "pool": showPool, "hang": hang,
+			"plane": addPlane, "server": setServer, "share-certificate": shareCertificate, "set-aside": setAside,
 			"endpoint": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Check(worldOf(ts).endpoint.Set(member.Mode(args[0])))
 			},
@@ -47,7 +50,7 @@ func setUp(env *testscript.Env) error {
 	if err != nil {
 		return err
 	}
-	w := &world{simcloud.New(simcloud.Options{Heartbeat: 100 * time.Millisecond}), endpoint, map[string]*simcloud.LoadBalancer{}}
+	w := &world{cloud: simcloud.New(simcloud.Options{Heartbeat: 100 * time.Millisecond}), endpoint: endpoint, named: map[string]*simcloud.LoadBalancer{}}
 	server := httptest.NewServer(w.cloud)
 	env.Defer(server.Close)
 	env.Defer(endpoint.Close)
@@ -96,9 +99,7 @@ func addLoadBalancer(ts *testscript.TestScript, _ bool, args []string) {
 func setMembers(ts *testscript.TestScript, _ bool, args []string) {
 	answer := map[string]simcloud.Answer{"ready": simcloud.Ready, "refused": simcloud.Refused, "incompatible": simcloud.Incompatible}[args[1]]
 	for _, arg := range args[2:] {
-		i, err := strconv.Atoi(arg)
-		ts.Check(err)
-		worldOf(ts).named[args[0]].SetAnswer(answer, i)
+		worldOf(ts).named[args[0]].SetAnswer(answer, index(ts, arg))
 	}
 }
 

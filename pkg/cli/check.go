@@ -17,7 +17,6 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/probe"
 )
 
 type checker struct {
@@ -153,8 +152,8 @@ func (c *checker) check(ctx context.Context, cluster capo.Cluster) checked {
 	if v.State == lb.Blocked || v.State == lb.Progressing && v.Reason != lb.ControlPlaneRolling {
 		in.OutOfSync = v.Message
 	}
-	if address := v.target.Address(v.Snapshot); address != "" && !slices.Contains(c.ignore, gate.EndpointReady) {
-		in.Answers = probe.Sample(ctx, address, cmp.Or(v.Policy.Path, "/readyz"), gate.Samples)
+	if !slices.Contains(c.ignore, gate.EndpointReady) {
+		in.Answers = v.sample(ctx, gate.Samples)
 	}
 	result.Checks = gate.Evaluate(in)
 	result.Passed = result.Checks.Passed()
