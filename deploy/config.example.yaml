@@ -52,5 +52,7 @@ profiles:
       timeout: 9
       maxRetries: 2 # successes to readmit
       maxRetriesDown: 2 # failures to eject
-    # Left alone unless set. OVN has only SOURCE_IP_PORT.
-    # poolAlgorithm: LEAST_CONNECTIONS
+    # Left alone unless set. OVN has only SOURCE_IP_PORT. Avoid LEAST_CONNECTIONS: it
+    # sends nearly every new connection to a server that has just restarted, ready or not.
+    # Under it or SOURCE_IP, the member watch often sees only one server.
+    # poolAlgorithm: ROUND_ROBIN

@@ -59,6 +59,8 @@ type computation struct {
 	Why           []string          `json:"why"`
 	Advice        []string          `json:"advice"`
 	Origins       map[string]string `json:"origins"`
+
+	setsAside bool
 }
 
 type computedMonitor struct {
@@ -100,6 +102,7 @@ func computeMonitor(cfg *config.Config, selection config.Selection) (computation
 		Why:             solution.Why,
 		Advice:          append([]string{}, solution.Advice...), // [] and not null
 		Origins:         policy.Origins,
+		setsAside:       policy.EjectOutliers && policy.Model == lb.Amphora && policy.Mode == lb.Enforce,
 	}, nil
 }
 
@@ -139,6 +142,9 @@ func (c computation) write(w io.Writer) error {
 		fmt.Fprintf(table, "eject: %s\t%s\t%s\n", faultLabels[fault], ours.Detect[fault], capo.Detect[fault])
 	}
 	fmt.Fprintf(table, "readmit\t%s\t%s\n", ours.Readmit, capo.Readmit)
+	if c.setsAside {
+		fmt.Fprintln(table, "\nThese times are the monitor's alone. The controller can set a lone failing server aside sooner.")
+	}
 
 	list := func(heading string, lines []string) {
 		if len(lines) > 0 {

@@ -47,6 +47,10 @@ func (s solver) explain(t lb.Timing, tightened bool) Solution {
 		out.Advice = append(out.Advice, "A short etcd stall or a busy CPU can eject every member at these timings. "+
 			"Allow at least 2 failures, 2s apart and 6s in all (detectWithin: 12s).")
 	}
+	if s.policy.PoolAlgorithm == "LEAST_CONNECTIONS" {
+		out.Advice = append(out.Advice, "Use ROUND_ROBIN: LEAST_CONNECTIONS sends nearly every new connection to a server that has just restarted, "+
+			"ready or not, and hides the other servers from the member watch.")
+	}
 	return out
 }
 
