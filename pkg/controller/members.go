@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
@@ -41,7 +42,8 @@ func (w *worker) watchMembers() {
 	w.members, w.reporter.measured = m, m.covers
 	w.running.Go(func() {
 		// After a panic the watch starts again from nothing.
-		for !w.contained(w.log, func() { watch.Run(w.ctx, m, w.dials) }) && engine.Sleep(w.ctx, w.options.ProbeInterval) {
+		for pause := time.Duration(0); engine.Sleep(w.ctx, pause); pause = time.Minute {
+			w.contained(w.log, func() { watch.Run(w.ctx, m, w.dials) })
 		}
 	})
 }

@@ -95,21 +95,22 @@ func outlierInRotation(s *situation) *Decision {
 	if !allowed || !s.Verdicts.Current(s.Now) || s.Now.Before(s.Progress.nextAside()) {
 		return nil
 	}
-	for _, m := range s.members(func(m lb.Member) bool { return m.ID == s.Verdicts.Outlier }) {
-		another := s.pool.Count(func(other lb.Member) bool { return other.ID != m.ID && s.isAside(other) }) > 0
-		// One in ERROR shows a write that was never applied.
-		inRotation := !m.Backup && !m.Disabled && !m.Failing() || m.SetAside() && m.Provisioning == lb.Failed
-		if another || !inRotation || len(s.othersInRotation(m)) == 0 {
-			return nil
-		}
-		m.Backup = true
-		m.Tags = append(withoutOurTags(m), lb.SetAsideTag)
-		d := act(lb.MemberSetAside, lb.Step{Action: lb.UpdateMember, Member: m},
-			"set %s aside, as it fails (%s) while all others are well: it is now a backup, used only if they are down", s.name(m), s.verdictOn(m).Problem())
-		d.Immediate, d.watched = true, true
-		return d
+	i := slices.IndexFunc(s.pool.Members, func(m lb.Member) bool { return m.ID == s.Verdicts.Outlier })
+	if i < 0 {
+		return nil
 	}
-	return nil
+	m := s.pool.Members[i]
+	another := s.pool.Count(func(other lb.Member) bool { return other.ID != m.ID && s.isAside(other) }) > 0
+	// One in ERROR shows a write that was never applied.
+	inRotation := !m.Backup && !m.Disabled && !m.Failing() || m.SetAside() && m.Provisioning == lb.Failed
+	if another || !inRotation || len(s.othersInRotation(m)) == 0 {
+		return nil
+	}
+	m.Backup, m.Tags = true, append(withoutOurTags(m), lb.SetAsideTag)
+	d := act(lb.MemberSetAside, lb.Step{Action: lb.UpdateMember, Member: m},
+		"set %s aside, as it fails (%s) while all others are well: it is now a backup, used only if they are down", s.name(m), s.verdictOn(m).Problem())
+	d.Immediate, d.watched = true, true
+	return d
 }
 
 // outlierKeptOut puts a member back once there is no more reason to keep it aside.
@@ -167,7 +168,8 @@ func (s *situation) whyAsideIsUnsafe(m lb.Member) string {
 			return s.name(other) + " fails too"
 		}
 	}
-	if len(s.othersInRotation(m)) == 0 {
+	// An empty pool is for poolEmptied, where service comes first.
+	if len(s.othersInRotation(m)) == 0 && !emptied(s.pool) {
 		return "no other member that stays is in rotation"
 	}
 	return ""

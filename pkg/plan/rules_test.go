@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
@@ -48,7 +49,11 @@ func TestOrder(t *testing.T) {
 		{enforcing, busy, monitorMissing, given(pending, noMonitor)},
 		{enforcing, monitorMissing, wrongTiming, given(noMonitor)},
 		{enforcing, drainUnsafe, trialUnfinished, given(trying, drained(false), machineDeleting(1), machineDeleting(2))},
+		{enforcing, outlierKeptOut, trialUnfinished, given(tuned, keptAside, trying, seen())},
 		{enforcing, trialUnfinished, poolEmptied, given(trying, allFail)},
+		{enforcing, probeRefused, poolEmptied, given(tuned, allFail, seen(verdict.Refusing))},
+		{enforcing, memberDeparting, outlierInRotation, given(tuned, departing, outlier)},
+		{enforcing, outlierInRotation, wrongTiming, given(tuned, outlier, timing(capo), ours)},
 		{enforcing, poolEmptied, withdrawalUnrecorded, given(owing, allFail)},
 		{enforcing, poolEmptied, paused, given(tuned, allFail, isPaused)},
 		{enforcing, paused, drainNeedless, given(tuned, drained(false), isPaused)},
@@ -66,6 +71,7 @@ func TestOrder(t *testing.T) {
 		{restoreRules, timingNotRestored, poolNotRestored, given(restoring, recorded)},
 		{restoreRules, tagsNotHandedOver, poolNotRestored, given(restoring, recorded, timing(capo), carried("team"))},
 
+		{swapObstacles, refusalSeen, probeRecentlyRejected, given(rejected(lb.FailedOpen, "m0", 1), seen(verdict.Refusing))},
 		{swapObstacles, membersUnjudged, tooFewMembers, given(members(lb.NoMonitor, lb.NoMonitor))},
 		{swapObstacles, tooFewMembers, notOurTurn, given(members(lb.Down, lb.Down), turn(Queued))},
 		{swapObstacles, membersUnreached, notOurTurn, given(reaching(200, "a"), turn(Queued))},

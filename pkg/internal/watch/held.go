@@ -100,7 +100,6 @@ func (w *watch) answered(c *connection, answer lb.Answer) {
 		w.dialler.searchEagerly(now)
 	}
 	w.judge.Answered(c.member, sent, now, answer)
-	if w.troubled || changed {
-		w.publish(now)
-	}
+	w.troubled = w.troubled || changed
+	w.publishIfComplete()
 }

@@ -22,6 +22,9 @@ const (
 	grid = 100 * time.Millisecond
 	// A tick later than this shows that we are starved, and that any silence may be our own.
 	lateBy = 500 * time.Millisecond
+	// A tick's answers are judged together, or those that have come by then. One that
+	// is a moment behind the others may be the one that clears its member.
+	judgeAfter = 200 * time.Millisecond
 	// A tenant decides how large a pool is. One with more members is not watched.
 	mostMembers = 9
 )
@@ -42,7 +45,7 @@ type Host interface {
 	Contain(f func())
 	// Answered hears of each request's result.
 	Answered(lb.Answer)
-	// Judged hears the verdicts at each tick, and after each answer while a member is in trouble.
+	// Judged hears the verdicts at each tick, and after its answers while a member is in trouble.
 	Judged(*verdict.Report)
 	// Late hears of a tick that ran late.
 	Late()
@@ -116,6 +119,9 @@ func (w *watch) tick(now time.Time, late bool) {
 	for _, c := range w.held {
 		w.ask(c, now)
 	}
+	if w.troubled {
+		time.AfterFunc(judgeAfter, func() { w.post(w.publishIfComplete) })
+	}
 	w.dialIfDue(now)
 }
 
@@ -147,6 +153,15 @@ func sameRotation(a, b lb.Pool) bool {
 	sameMonitor := a.Monitor == b.Monitor || a.Monitor != nil && b.Monitor != nil &&
 		a.Monitor.ID == b.Monitor.ID && a.Monitor.Disabled == b.Monitor.Disabled && a.Monitor.Provisioning == b.Monitor.Provisioning
 	return sameMonitor && slices.EqualFunc(a.Members, b.Members, sameMember)
+}
+
+// publishIfComplete spares a member in trouble the wait for the next tick.
+func (w *watch) publishIfComplete() {
+	now := time.Now()
+	justAsked := func(c *connection) bool { return !c.asked.IsZero() && now.Sub(c.asked) < judgeAfter }
+	if w.troubled && !slices.ContainsFunc(w.held, justAsked) {
+		w.publish(now)
+	}
 }
 
 func (w *watch) publish(now time.Time) {

@@ -1,0 +1,85 @@
+package probe
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+func hold(t *testing.T, handler http.HandlerFunc) Dialled {
+	t.Helper()
+	d := Dial(t.Context(), serve(t, handler))
+	if d.Held == nil {
+		t.Fatal(d.Problem)
+	}
+	t.Cleanup(d.Held.Close)
+	return d
+}
+
+func TestAHeldConnectionOutlivesEveryStatus(t *testing.T) {
+	statuses, requests := []int{200, 401, 403, 500, 200}, make(chan string, 5)
+	d := hold(t, func(w http.ResponseWriter, r *http.Request) {
+		status := statuses[len(requests)]
+		requests <- fmt.Sprint(r.Proto, " ", r.RemoteAddr, r.Header["Authorization"])
+		replying(status, strings.Repeat("[+]ping ok\n", 300))(w, r) // long enough to be chunked
+	})
+	for _, status := range statuses {
+		if answer := d.Held.Ask("/readyz"); answer != (lb.Answer{Status: status, Server: d.Certificate.Digest}) {
+			t.Fatalf("got %+v, want %d", answer, status)
+		}
+	}
+	first := <-requests
+	for range len(requests) {
+		if next := <-requests; next != first || !strings.HasPrefix(next, "HTTP/1.1") || !strings.HasSuffix(next, "[]") {
+			t.Errorf("%s came after %s", next, first)
+		}
+	}
+	if !slices.Contains(d.Certificate.Addresses, "127.0.0.1") || !slices.Contains(d.Certificate.Names, "example.com") {
+		t.Errorf("the certificate is %+v", d.Certificate)
+	}
+}
+
+func TestOnlyPlainCheckNamesAreRepeated(t *testing.T) {
+	for body, want := range map[string]string{
+		"[+]ping ok\n[-]etcd failed: reason withheld\n[-]etcd-readiness failed: x\nreadyz check failed": "etcd, etcd-readiness",
+		"[-]poststarthook/rbac/bootstrap-roles failed: x\r\n":                                           "poststarthook/rbac/bootstrap-roles",
+		"[-]a failed\n[-]b failed\n[-]c failed\n[-]d failed\n":                                          "a, b, c",
+		"[-]visit evil.example failed\n[-]https://x failed\n[-]\x1b[2J failed\n":                        "",
+		"[-]" + strings.Repeat("a", 65) + " failed":                                                     "",
+	} {
+		if answer := hold(t, replying(500, body)).Held.Ask("/readyz"); answer.Status != 500 || answer.Checks != want {
+			t.Errorf("%q gives %+v, want the checks %q", body, answer, want)
+		}
+	}
+}
+
+func TestAHeldConnectionEndsOnABadAnswer(t *testing.T) {
+	for want, handler := range map[string]http.HandlerFunc{
+		"the answer is too long":              replying(200, strings.Repeat("x", 2*maxReply)),
+		"the answer is not HTTP":              raw("secret words\r\n\r\n"),
+		"connection closed without an answer": raw(""),
+	} {
+		if answer := hold(t, handler).Held.Ask("/readyz"); answer != (lb.Answer{Problem: want}) {
+			t.Errorf("got %+v, want %q", answer, want)
+		}
+	}
+}
+
+func TestClosingEndsARequest(t *testing.T) {
+	asked := make(chan struct{})
+	d := hold(t, func(_ http.ResponseWriter, r *http.Request) {
+		close(asked)
+		<-r.Context().Done()
+	})
+	go func() {
+		<-asked
+		d.Held.Close()
+	}()
+	if answer := d.Held.Ask("/readyz"); answer.Status != 0 || answer.TimedOut() {
+		t.Errorf("got %+v", answer)
+	}
+}
