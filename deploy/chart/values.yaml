@@ -36,12 +36,13 @@ extraEnv: []
 
 # For each shard. One leads, and the others stand by.
 replicas: 1
+# The requests cover 300 clusters, and the limit 3,000. docs/performance.md has the figures.
 resources:
   requests:
-    cpu: 50m
-    memory: 64Mi
+    cpu: 150m
+    memory: 128Mi
   limits:
-    memory: 512Mi
+    memory: 1Gi
 # Set runAsUser and runAsGroup to null where the platform assigns them.
 podSecurityContext:
   runAsNonRoot: true

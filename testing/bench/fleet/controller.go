@@ -8,18 +8,25 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/testing/binary"
+	"github.com/lbhealth/lbhealth/testing/kube"
 )
 
 // controller is one run of lbhealth.
 type controller struct {
 	*binary.Process
 	metricsAddress string
-	started        time.Time
+	// profilerAddress is served only by the build that -profile makes.
+	profilerAddress string
+	started         time.Time
 }
 
 // startController runs lbhealth, and scrapes it as Prometheus would for as long as it lives.
 func (b *bench) startController(ctx context.Context, flags ...string) error {
-	address, err := binary.FreeAddress()
+	address, err := kube.FreeAddress("127.0.0.1")
+	if err != nil {
+		return err
+	}
+	profiler, err := kube.FreeAddress("127.0.0.1")
 	if err != nil {
 		return err
 	}
@@ -27,11 +34,14 @@ func (b *bench) startController(ctx context.Context, flags ...string) error {
 		"run", "--kubeconfig", b.kubeconfig, "--config", b.configPath, "--allowed-cloud-hosts", "127.0.0.1",
 		"--metrics-bind-address", address, "--health-probe-bind-address", "0",
 	}
-	p, err := binary.Command{Path: b.binary, Args: append(args, flags...)}.Start(ctx)
+	if !b.watch {
+		args = append(args, "--watch-members=false")
+	}
+	p, err := binary.Command{Path: b.binary, Args: append(args, flags...), Env: []string{"LBHEALTH_PROFILER=" + profiler}}.Start(ctx)
 	if err != nil {
 		return err
 	}
-	c := &controller{Process: p, metricsAddress: address, started: time.Now()}
+	c := &controller{Process: p, metricsAddress: address, profilerAddress: profiler, started: time.Now()}
 	b.controller = c
 	go func() {
 		for ticks := time.Tick(scrapeEvery); ; {

@@ -5,6 +5,8 @@ import "slices"
 // figures is what was measured on one fleet.
 type figures struct {
 	Clusters int `json:"clusters"`
+	// PeakMiB is the most memory that the controller had in any phase.
+	PeakMiB float64 `json:"peakMiB"`
 	// LoadAverage is the machine's, at the end of each phase.
 	LoadAverage map[string]float64 `json:"loadAverage"`
 
@@ -27,24 +29,37 @@ type figures struct {
 		BusiestSecond      int        `json:"mostRequestsToACloudInASecond"`
 		RequestsPerReading float64    `json:"requestsPerReading"`
 		Writes             writeCount `json:"writes"`
-	} `json:"restart"`
+	} `json:"restart,omitzero"`
 
 	Rest struct {
-		Seconds         float64    `json:"seconds"`
-		PollsPerSecond  float64    `json:"requestsPerSecond"`
-		ResyncPerSecond float64    `json:"calculatedResyncRequestsPerSecond"`
-		Writes          writeCount `json:"writes"`
-		Cores           float64    `json:"cores"`
-		ResidentMiB     float64    `json:"mostResidentMiB"`
-		PeakMiB         float64    `json:"peakMiBSinceRestart"`
+		Seconds           float64    `json:"seconds"`
+		RequestsPerSecond float64    `json:"requestsPerSecond"`
+		ResyncPerSecond   float64    `json:"calculatedResyncRequestsPerSecond"`
+		Writes            writeCount `json:"writes"`
+		Cores             float64    `json:"cores"`
+		ResidentMiB       float64    `json:"mostResidentMiB"`
+		PeakMiB           float64    `json:"peakMiBSinceRestart"`
+		// StandInCores is what the benchmark itself took: the endpoints, the clouds and CAPO.
+		StandInCores float64      `json:"standInCores"`
+		Watch        watchFigures `json:"watch"`
 	} `json:"rest"`
 
 	// Tokens counts the logins of the restart and the rest, by project.
 	Tokens map[string]int `json:"tokensInTwoLifetimes"`
 
-	Idle    reactions `json:"idle"`
-	Hang    reactions `json:"hang"`
-	RollOut reactions `json:"rollOut"`
+	Idle    reactions `json:"idle,omitzero"`
+	Hang    reactions `json:"hang,omitzero"`
+	RollOut reactions `json:"rollOut,omitzero"`
+}
+
+// watchFigures is what the member watch did at rest.
+type watchFigures struct {
+	Members int `json:"membersWatched"`
+	// PollsPerSecond is counted by the servers.
+	PollsPerSecond float64 `json:"pollsPerSecond"`
+	LateTicks      int     `json:"lateTicks"`
+	// SetAside counts from the controller's start.
+	SetAside int `json:"membersSetAside"`
 }
 
 type writeCount struct {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"net/http"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,18 +18,49 @@ func tunedBalancer() *simcloud.LoadBalancer {
 
 func disableMonitor(s *simcloud.State) { s.Pool().Monitor.Disabled = true }
 
-func TestEndpointFollowsItsLoadBalancer(t *testing.T) {
-	certificate, err := sharedCertificate()
+func startEndpoint(t *testing.T) (*endpoint, *simcloud.LoadBalancer) {
+	t.Helper()
+	e, err := newEndpoint()
 	if err != nil {
 		t.Fatal(err)
 	}
-	e, err := newEndpoint(certificate)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer e.close()
+	t.Cleanup(e.close)
 	balancer := tunedBalancer()
-	go e.serve(t.Context(), balancer)
+	if err := e.follow(t.Context(), balancer); err != nil {
+		t.Fatal(err)
+	}
+	return e, balancer
+}
+
+func TestAHeldConnectionStaysWithTheMemberThatItsCertificateNames(t *testing.T) {
+	e, balancer := startEndpoint(t)
+	members := balancer.State().Pool().Members
+	var connections []probe.Held
+	for _, m := range members {
+		dialled := probe.Dial(t.Context(), e.listener.Addr().String())
+		if !slices.Equal(dialled.Certificate.Addresses, []string{m.Address}) {
+			t.Fatalf("got %+v, want the certificate of %s", dialled, m.Address)
+		}
+		defer dialled.Held.Close()
+		connections = append(connections, dialled.Held)
+	}
+	balancer.SetAnswer(simcloud.NotReady, 1)
+	for range 2 {
+		for i, want := range []int{http.StatusOK, http.StatusInternalServerError, http.StatusOK} {
+			if got := connections[i].Ask("/readyz"); got.Status != want {
+				t.Errorf("member %d: got %+v, want status %d", i, got, want)
+			}
+		}
+		balancer.Edit(func(s *simcloud.State) { s.Pool().Members[1].Up = false })
+	}
+	probe.Once(t.Context(), e.listener.Addr().String(), "/readyz")
+	if w := (world{clusters: []*cluster{{endpoint: e}}}); w.polls() != 6 {
+		t.Errorf("counted %d polls, want the 6 on held connections", w.polls())
+	}
+}
+
+func TestEndpointFollowsItsLoadBalancer(t *testing.T) {
+	e, balancer := startEndpoint(t)
 	expect := func(when string, status int) {
 		t.Helper()
 		if got := probe.Once(t.Context(), e.listener.Addr().String(), "/readyz"); got.Status != status {
@@ -67,6 +99,19 @@ func TestHistoryTimesAPoolFromItsFirstEmptying(t *testing.T) {
 		after(60, span{100, false}, span{120, false})
 		after(10, span{100, false}, span{120, false})
 	})
+}
+
+func TestTheChartHasRoomForTheBudgets(t *testing.T) {
+	chart, err := readChartResources()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if small := budgetFor(smallFleet, true); !small.within(chart.requests) {
+		t.Errorf("the chart requests %s, and %d clusters may use %s", chart.requests, smallFleet, small)
+	}
+	if large := budgetFor(3000, true); large.memoryMiB > chart.limitMiB {
+		t.Errorf("the chart's limit is %g MiB, and 3000 clusters may use %s", chart.limitMiB, large)
+	}
 }
 
 func TestVerdict(t *testing.T) {

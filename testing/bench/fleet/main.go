@@ -26,6 +26,7 @@ import (
 const (
 	cloudCount  = 3
 	perProject  = 50
+	membersEach = 3
 	latency     = 50 * time.Millisecond
 	changeTime  = 2 * time.Second
 	scrapeEvery = 30 * time.Second
@@ -41,18 +42,22 @@ const (
 // These names stand for several scenarios each.
 const (
 	sizedFleets = "sized"
-	allOutages  = "outages"
+	// restingFleets are the sized fleets, tuned from the start and measured only at rest.
+	restingFleets = "rest"
+	allOutages    = "outages"
 )
 
 var generation = kube.CAPO014
 
 type options struct {
-	sizes       []int
-	outages     []outage
-	rest        time.Duration
-	trials, qps int
-	binary      string
-	jsonPath    string
+	sizes           []int
+	outages         []outage
+	rest            time.Duration
+	trials, qps     int
+	binary          string
+	jsonPath        string
+	profileDir      string
+	watch, restOnly bool
 }
 
 func main() {
@@ -68,10 +73,12 @@ func main() {
 func parseFlags() (options, error) {
 	var o options
 	scenarios := flag.String("scenario", sizedFleets+","+allOutages, "`names` of what to run, from: "+strings.Join(scenarioNames(), ", "))
-	sizes := flag.String("clusters", "300,3000", "`sizes` of the sized fleets, each a multiple of 150")
+	sizes := flag.String("clusters", "300,3000", "`sizes` of the fleets of the scenarios sized and rest, each a multiple of 150")
 	flag.DurationVar(&o.rest, "rest", 2*scrapeEvery, "how long to watch the controller at rest")
 	flag.IntVar(&o.trials, "converge-trials", 100, "--max-trials while the fleet converges")
-	flag.IntVar(&o.qps, "converge-qps", 150, "--cloud-qps while the fleet converges")
+	flag.IntVar(&o.qps, "converge-qps", 150, "--cloud-qps while the fleet converges, and in the scenario rest")
+	flag.BoolVar(&o.watch, "watch", true, "have lbhealth watch each member, as it does by default")
+	flag.StringVar(&o.profileDir, "profile", "", "after each rest, write CPU, heap and goroutine profiles of lbhealth to this `directory`")
 	flag.StringVar(&o.binary, "binary", "", "`path` of the lbhealth to measure (default: built from this checkout)")
 	flag.StringVar(&o.jsonPath, "json", "", "write the JSON report to this `file`, not after the table")
 	flag.Parse()
@@ -92,6 +99,8 @@ func parseFlags() (options, error) {
 		return o, fmt.Errorf("unexpected argument %q; give sizes with -clusters", flag.Arg(0))
 	case o.rest < scrapeEvery:
 		return o, fmt.Errorf("-rest must be at least %s, to take in a scrape", scrapeEvery)
+	case o.profileDir != "" && o.binary != "":
+		return o, errors.New("-profile builds its own lbhealth, so it cannot go with -binary")
 	case o.trials < 1 || o.qps < 1:
 		return o, errors.New("-converge-trials and -converge-qps must be above 0")
 	}
@@ -108,7 +117,8 @@ func (o *options) choose(list string) error {
 		}
 		chosen[name] = true
 	}
-	if !chosen[sizedFleets] {
+	o.restOnly = !chosen[sizedFleets]
+	if !chosen[sizedFleets] && !chosen[restingFleets] {
 		o.sizes = nil
 	}
 	for _, scenario := range outages {
@@ -120,7 +130,7 @@ func (o *options) choose(list string) error {
 }
 
 func scenarioNames() []string {
-	names := []string{sizedFleets, allOutages}
+	names := []string{sizedFleets, restingFleets, allOutages}
 	for _, scenario := range outages {
 		names = append(names, scenario.name)
 	}
@@ -132,12 +142,22 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if o.binary == "" {
-		if o.binary, err = binary.Path(); err != nil {
-			return err
-		}
+	if err := checkOpenFiles(o.sizes); err != nil {
+		return err
 	}
-	r := report{Hardware: hardware(), CRDs: generation.String()}
+	switch {
+	case o.profileDir != "":
+		o.binary, err = buildProfiled(ctx, o.profileDir)
+	case o.binary == "":
+		o.binary, err = binary.Path()
+	}
+	if err != nil {
+		return err
+	}
+	r := report{Hardware: hardware(), CRDs: generation.String(), Watch: o.watch, restOnly: o.restOnly}
+	if r.chart, err = readChartResources(); err != nil {
+		return err
+	}
 	for _, n := range o.sizes {
 		f, err := measure(ctx, o, n)
 		if err != nil {
@@ -171,28 +191,28 @@ func writeJSON(r report, path string) error {
 	return err
 }
 
-// measure takes one fleet through every phase. Each starts from where the last left it.
+// measure takes one fleet through its phases.
 func measure(ctx context.Context, o options, n int) (figures, error) {
 	log.Printf("%d clusters: create", n)
-	w, err := newWorld(ctx, layout{clouds: cloudCount, projects: n / perProject, perProject: perProject})
+	l := layout{clouds: cloudCount, projects: n / perProject, perProject: perProject}
+	if o.restOnly {
+		l.monitor = &tuned
+	}
+	w, err := newWorld(ctx, l)
 	if err != nil {
 		return figures{}, err
 	}
 	defer w.close()
 	b := &bench{world: w, options: o, figures: figures{Clusters: n, LoadAverage: map[string]float64{}}}
 	defer b.stopController()
-	for _, phase := range []struct {
-		name string
-		run  func(context.Context) error
-	}{
-		{"converge", b.converge}, {"restart", b.restart}, {"rest", b.atRest},
-		{"idle", b.whileIdle}, {"hang", b.whileHung}, {"roll-out", b.whileRollingOut},
-	} {
+	for _, phase := range b.phases() {
 		log.Printf("%d clusters: %s", n, phase.name)
 		if err := phase.run(ctx); err != nil {
 			return figures{}, fmt.Errorf("%s: %w%s", phase.name, err, b.controller.lastWarnings())
 		}
 		b.LoadAverage[phase.name] = loadAverage()
 	}
-	return b.figures, nil
+	used, err := usageOf(b.controller.PID())
+	b.PeakMiB = max(used.peakMiB, b.Converge.PeakMiB)
+	return b.figures, err
 }

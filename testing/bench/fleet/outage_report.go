@@ -22,7 +22,7 @@ func (r *report) addOutage(f outageFigures) {
 }
 
 func (r *report) printOutages(out io.Writer) {
-	fmt.Fprintf(out, "\nOutages in one cloud, at the default limits; CRDs of %s; %s\n\n", r.CRDs, r.Hardware)
+	fmt.Fprintf(out, "\nOutages in one cloud, at the default limits; %s\n\n", r.setting())
 	var rows []row
 	for _, o := range r.Outages {
 		rows = append(rows, o.Row)

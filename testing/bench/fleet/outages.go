@@ -140,6 +140,9 @@ func (b *bench) settle(ctx context.Context) error {
 	if err := b.awaitTuned(ctx, 2*time.Second); err != nil {
 		return err
 	}
+	if err := b.awaitWatched(ctx); err != nil {
+		return err
+	}
 	if err := sleep(ctx, settleFor); err != nil {
 		return err
 	}

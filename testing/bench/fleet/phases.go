@@ -22,6 +22,27 @@ type bench struct {
 	controller *controller
 }
 
+// phase is one step of a fleet's run. Each starts from where the last left the fleet.
+type phase struct {
+	name string
+	run  func(context.Context) error
+}
+
+func (b *bench) phases() []phase {
+	rest := []phase{{"connect", b.awaitWatched}, {"rest", b.atRest}}
+	if b.profileDir != "" {
+		rest = append(rest, phase{"profile", b.saveProfiles})
+	}
+	if b.restOnly {
+		return append([]phase{{"start", b.startOnTuned}}, rest...)
+	}
+	return slices.Concat(
+		[]phase{{"converge", b.converge}, {"restart", b.restart}},
+		rest,
+		[]phase{{"idle", b.whileIdle}, {"hang", b.whileHung}, {"roll-out", b.whileRollingOut}},
+	)
+}
+
 // patience bounds a phase that handles every cluster.
 func (b *bench) patience() time.Duration {
 	return 5*time.Minute + time.Duration(len(b.clusters))*300*time.Millisecond
@@ -147,42 +168,6 @@ func (b *bench) restart(ctx context.Context) error {
 	f.RequestsPerReading = float64(count(b.requests(), reading)) / float64(b.Clusters)
 	b.countTokens()
 	f.Writes, err = writes()
-	return err
-}
-
-// atRest watches a fleet in which nothing happens.
-func (b *bench) atRest(ctx context.Context) error {
-	writes, err := b.countWrites(ctx)
-	if err != nil {
-		return err
-	}
-	f, started := &b.Rest, time.Now()
-	first, err := usageOf(b.controller.PID())
-	if err != nil {
-		return err
-	}
-	last := first
-	err = b.controller.await(ctx, "the rest to end", 100*time.Millisecond, 2*b.rest, func() (_ bool, err error) {
-		last, err = usageOf(b.controller.PID())
-		f.ResidentMiB = max(f.ResidentMiB, last.residentMiB)
-		return time.Since(started) >= b.rest, err
-	})
-	if err != nil {
-		return err
-	}
-	f.Seconds = time.Since(started).Seconds()
-	f.Cores, f.PeakMiB = (last.cpuSeconds-first.cpuSeconds)/f.Seconds, last.peakMiB
-	f.PollsPerSecond = float64(count(b.requests(), isOctavia)) / f.Seconds
-	// No resync falls due this soon, but each is the same reading as the restart made.
-	f.ResyncPerSecond = b.Restart.RequestsPerReading * float64(b.Clusters) / syncPeriod.Seconds()
-	b.countTokens()
-	if f.Writes, err = writes(); err != nil {
-		return err
-	}
-	m, err := b.controller.scrape(ctx)
-	if up := int(m.Sum("lbhealth_endpoint_state", `state="up"`)); err == nil && up != b.Clusters {
-		err = fmt.Errorf("the endpoint probe shows only %d clusters up", up)
-	}
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 )
 
 // usage is what Linux has counted for a process.
@@ -28,6 +29,21 @@ func usageOf(pid int) (usage, error) {
 		return usage{}, fmt.Errorf("process %d has ended", pid)
 	}
 	return u, nil
+}
+
+// checkOpenFiles fails early if a fleet would run out of files: each cluster takes
+// a listener and a connection for each member, and probes come and go beside those.
+func checkOpenFiles(sizes []int) error {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return err
+	}
+	for _, n := range sizes {
+		if needed := uint64(n * (membersEach + 2)); limit.Cur < needed {
+			return fmt.Errorf("%d clusters need %d open files, and the limit is %d; raise ulimit -Hn", n, needed, limit.Cur)
+		}
+	}
+	return nil
 }
 
 func hardware() string {

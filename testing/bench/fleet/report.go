@@ -20,8 +20,18 @@ const (
 type report struct {
 	Hardware string         `json:"hardware"`
 	CRDs     string         `json:"crds"`
+	Watch    bool           `json:"watchMembers"`
 	Fleets   []result       `json:"fleets,omitempty"`
 	Outages  []outageResult `json:"outages,omitempty"`
+
+	chart chartResources
+	// restOnly is set if the fleets went through no phase but the rest.
+	restOnly bool
+}
+
+// setting says under what conditions the figures were taken.
+func (r *report) setting() string {
+	return fmt.Sprintf("member watch %s; CRDs of %s; %s", map[bool]string{true: "on", false: "off"}[r.Watch], r.CRDs, r.Hardware)
 }
 
 type result struct {
@@ -39,30 +49,14 @@ type row struct {
 
 // add judges a fleet, and its growth from the smallest one.
 func (r *report) add(f figures) {
-	rows := f.restRows()
+	rows := r.restRows(f)
 	if len(r.Fleets) > 0 {
 		rows = append(rows, f.growthFrom(r.Fleets[0].figures))
 	}
-	r.Fleets = append(r.Fleets, result{f, slices.Concat(rows, f.reactionRows(), []row{f.restartRow()})})
-}
-
-func (f figures) restRows() []row {
-	rest, allowed := f.Rest, float64(f.Clusters)/10/10
-	requests := rest.PollsPerSecond + rest.ResyncPerSecond
-	tokens := slices.Collect(maps.Values(f.Tokens))
-	return []row{{
-		"Octavia requests at rest", fmt.Sprintf("<= %g/s", allowed),
-		fmt.Sprintf("%.1f/s: %.1f counted, %.1f for resyncs", requests, rest.PollsPerSecond, rest.ResyncPerSecond), requests <= allowed,
-	}, {
-		"Writes at rest", "0", rest.Writes.String(), rest.Writes == writeCount{},
-	}, {
-		"Keystone tokens in two lifetimes", "2 a credential",
-		fmt.Sprintf("%d to %d, for %d credentials", slices.Min(tokens), slices.Max(tokens), len(tokens)), slices.Max(tokens) <= 2,
-	}, {
-		"Memory at rest", "<= 300 MiB", fmt.Sprintf("%.0f MiB (%.0f since the restart)", rest.ResidentMiB, rest.PeakMiB), rest.ResidentMiB <= 300,
-	}, {
-		"CPU at rest", "<= 0.5 cores", fmt.Sprintf("%.3f cores", rest.Cores), rest.Cores <= 0.5,
-	}}
+	if !r.restOnly {
+		rows = slices.Concat(rows, f.cloudRows(), f.reactionRows(), []row{f.restartRow()})
+	}
+	r.Fleets = append(r.Fleets, result{f, rows})
 }
 
 func (f figures) growthFrom(small figures) row {
@@ -126,8 +120,12 @@ func (w writeCount) String() string {
 func (r *report) printLatest(out io.Writer) {
 	f := r.Fleets[len(r.Fleets)-1]
 	load := slices.Collect(maps.Values(f.LoadAverage))
-	fmt.Fprintf(out, "\n%d clusters; CRDs of %s; %s; load average %.1f to %.1f\n\n", f.Clusters, r.CRDs, r.Hardware, slices.Min(load), slices.Max(load))
+	fmt.Fprintf(out, "\n%d clusters; %s; load average %.1f to %.1f\n\n", f.Clusters, r.setting(), slices.Min(load), slices.Max(load))
 	printRows(out, f.Rows)
+	if r.restOnly {
+		fmt.Fprintln(out)
+		return
+	}
 	fmt.Fprintf(out, "\nAfter a restart, every cluster had been read in %s.\n", rounded(f.Restart.Seconds))
 	c := f.Converge
 	fmt.Fprintf(out, "Converged in %s with --max-trials %d --cloud-qps %d: %.0f requests a cluster, %.0f s a trial slot, %.0f MiB at most.\n",

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http/httptest"
@@ -37,7 +36,6 @@ type layout struct {
 type world struct {
 	layout                 layout
 	management             *kube.Management
-	certificate            *tls.Config
 	clouds                 []*cloud
 	clusters               []*cluster
 	kubeconfig, configPath string
@@ -98,9 +96,6 @@ func (w *world) build(ctx context.Context) (err error) {
 	if err := w.writeConfig(""); err != nil {
 		return err
 	}
-	if w.certificate, err = sharedCertificate(); err != nil {
-		return err
-	}
 	for range w.layout.clouds {
 		c := &cloud{Cloud: simcloud.New(simcloud.Options{Latency: latency, ChangeTime: changeTime})}
 		c.SetHook(c.hook)
@@ -151,14 +146,14 @@ func (p *project) logIn(ctx context.Context) error {
 
 // addCluster makes a cluster's load balancer and endpoint, and describes the Kubernetes objects that go with them.
 func (w *world) addCluster(ctx context.Context, p *project, name string) (*cluster, kube.ClusterSpec, error) {
-	e, err := newEndpoint(w.certificate)
+	e, err := newEndpoint()
 	if err != nil {
 		return nil, kube.ClusterSpec{}, err
 	}
 	w.closers = append(w.closers, e.close)
 	spec := kube.ClusterSpec{Namespace: p.name, Name: name, CloudsYAML: p.cloudsYAML, CloudName: "sim", Host: "127.0.0.1", Port: e.port()}
 	var members []simcloud.MemberSpec
-	for m := range 3 {
+	for m := range membersEach {
 		machine := fmt.Sprintf("%s-control-plane-%d", name, m)
 		spec.Machines, members = append(spec.Machines, machine), append(members, simcloud.MemberSpec{Machine: machine})
 	}
@@ -166,10 +161,9 @@ func (w *world) addCluster(ctx context.Context, p *project, name string) (*clust
 		Cluster: p.name + "/" + name, Project: p.name, Port: e.port(), Members: members, Monitor: w.layout.monitor,
 	})
 	spec.LoadBalancerID = balancer.ID
-	go e.serve(ctx, balancer)
 	c := &cluster{project: p, balancer: balancer, endpoint: e}
 	p.spare, w.clusters = append(p.spare, c), append(w.clusters, c)
-	return c, spec, nil
+	return c, spec, e.follow(ctx, balancer)
 }
 
 func (w *world) createObjects(ctx context.Context, c *cluster, spec kube.ClusterSpec) (err error) {
@@ -197,6 +191,16 @@ func (w *world) kubernetesWrites(ctx context.Context) (int, error) {
 		sum += m.Sum(requests, label) - m.Sum(requests, label, `resource="leases"`)
 	}
 	return int(sum), nil
+}
+
+// polls is the servers' own count of the requests so far on connections that stay open.
+func (w *world) polls() (sum int64) {
+	for _, c := range w.clusters {
+		for _, s := range c.endpoint.servers {
+			sum += s.polls.Load()
+		}
+	}
+	return sum
 }
 
 func (w *world) forgetRequests() {
