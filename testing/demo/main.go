@@ -1,6 +1,7 @@
 // Command demo shows what lbhealth does for a cluster's clients. It breaks one of
-// three API servers before and after `lbhealth apply`, and counts the failed
-// requests. The binary is the real one; the cloud and the servers are stand-ins.
+// three API servers before and after `lbhealth apply`, and sets what `lbhealth run`
+// measured beside what clients saw. The binary is the real one; the cloud and the
+// servers are stand-ins.
 package main
 
 import (
@@ -13,7 +14,6 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/testing/binary"
-	"github.com/lbhealth/lbhealth/testing/cloudapi"
 	"github.com/lbhealth/lbhealth/testing/member"
 	"github.com/lbhealth/lbhealth/testing/traffic"
 )
@@ -21,6 +21,7 @@ import (
 const (
 	outageLength = 18 * time.Second
 	heartbeat    = time.Second
+	changeTime   = time.Second
 	// requestRate is per second. Three members take turns, so a bad one fails four of these.
 	requestRate = 12
 )
@@ -40,11 +41,11 @@ func run(ctx context.Context) error {
 
 The lbhealth binary is the real one. The OpenStack cloud and the three API servers
 are stand-ins on loopback; the load balancer really probes and proxies them. Its
-heartbeat is %s, where Octavia's is 10s. Clients make %d requests a second, each
-on a new connection, and never retry.
+heartbeat is %s, where Octavia's is 10s, and a change takes it %s. Clients make
+%d requests a second, each on a new connection, and never retry.
 
 Building lbhealth...
-`, heartbeat, requestRate)
+`, heartbeat, changeTime, requestRate)
 	if _, err := binary.Path(); err != nil {
 		return err
 	}
@@ -54,42 +55,48 @@ Building lbhealth...
 	}
 	defer s.close()
 
-	fmt.Printf("\n1. With CAPO's default monitor, one server loses etcd for %s.\n", outageLength)
-	before, err := s.breakMember(ctx)
+	fmt.Printf("\n1. With CAPO's default monitor, and lbhealth run only observing, one server loses etcd for %s.\n", outageLength)
+	observer, err := s.startController(ctx, "observe")
 	if err != nil {
 		return err
 	}
+	before, err := s.breakMember(ctx, observer)
+	if err != nil {
+		return err
+	}
+	observer.Stop()
+
 	fmt.Print("\n2. lbhealth apply, under traffic. It watches the new probe before it trusts it.\n\n")
 	if err := s.apply(ctx); err != nil {
 		return err
 	}
 
-	fmt.Printf("\n3. With lbhealth run measuring, the same server loses etcd for %s again.\n", outageLength)
-	controller, metricsAddress, err := s.startController(ctx)
+	fmt.Printf("\n3. With lbhealth run enforcing, the same server loses etcd for %s again.\n", outageLength)
+	enforcer, err := s.startController(ctx, "enforce")
 	if err != nil {
 		return err
 	}
-	defer controller.Kill()
-	after, err := s.breakMember(ctx)
+	after, err := s.breakMember(ctx, enforcer)
 	if err != nil {
 		return err
 	}
 	printSideBySide(os.Stdout, before, after)
-	if err := printRecovery(ctx, metricsAddress); err != nil {
-		return fmt.Errorf("%w\n%s", err, controller.Logs())
-	}
-	return nil
+	return printRecovery(ctx, enforcer)
 }
 
-// outage is what clients saw while a member was broken.
+// outage is one fault of a member, as clients saw it and as lbhealth measured it.
 type outage struct {
 	monitor  string
 	start    time.Time
 	requests traffic.Timeline
+	// inRotation is the value of inRotationMetric, in seconds.
+	inRotation float64
 }
 
-func (s *stage) breakMember(ctx context.Context) (outage, error) {
-	o := outage{monitor: s.balancer.State().Pool().Monitor.String(), start: time.Now()}
+const inRotationMetric = "lbhealth_last_bad_member_in_rotation_seconds"
+
+func (s *stage) breakMember(ctx context.Context, c *controller) (o outage, err error) {
+	o = outage{monitor: s.balancer.State().Pool().Monitor.String(), start: time.Now()}
 	if err := s.servers[0].Set(member.NotReady); err != nil {
 		return o, err
 	}
@@ -102,8 +109,12 @@ func (s *stage) breakMember(ctx context.Context) (outage, error) {
 	if err := ctx.Err(); err != nil {
 		return o, err
 	}
-	fmt.Printf("   %d of %d requests failed.\n", len(o.requests.Failures()), len(o.requests))
-	return o, s.servers[0].Set(member.Ready)
+	fmt.Printf("   %s requests failed.\n", o.total())
+	if err := s.servers[0].Set(member.Ready); err != nil {
+		return o, err
+	}
+	o.inRotation, err = c.measured(ctx, inRotationMetric)
+	return o, err
 }
 
 func (s *stage) apply(ctx context.Context) error {
@@ -144,30 +155,4 @@ func follow(process *binary.Process) binary.Result {
 			return result
 		}
 	}
-}
-
-// startController returns once the controller has seen the load balancer healthy.
-func (s *stage) startController(ctx context.Context) (*binary.Process, string, error) {
-	address, err := binary.FreeAddress()
-	if err != nil {
-		return nil, "", err
-	}
-	process, err := s.command("run", "--poll-interval", "1s", "--endpoint-probe-interval", "100ms",
-		"--metrics-bind-address", address, "--health-probe-bind-address", "127.0.0.1:0").Start(ctx)
-	if err != nil {
-		return nil, "", err
-	}
-	err = cloudapi.Poll(ctx, "lbhealth run to start", func() (bool, error) {
-		select {
-		case <-process.Done():
-			return false, fmt.Errorf("it ended with %s", process.Wait())
-		default:
-		}
-		metrics, _ := binary.Scrape(ctx, address) // it may not be listening yet
-		return metrics.Sum("lbhealth_cluster_state", `state="Tuned"`) > 0 && metrics.Sum("lbhealth_endpoint_state", `state="up"`) > 0, nil
-	})
-	if err != nil {
-		process.Kill()
-	}
-	return process, address, err
 }

@@ -6,9 +6,6 @@ import (
 	"io"
 	"strings"
 	"time"
-
-	"github.com/lbhealth/lbhealth/testing/binary"
-	"github.com/lbhealth/lbhealth/testing/cloudapi"
 )
 
 func printSideBySide(w io.Writer, before, after outage) {
@@ -19,6 +16,23 @@ func printSideBySide(w io.Writer, before, after outage) {
 		fmt.Fprintf(w, row, from, before.strip(from, from+step), after.strip(from, from+step))
 	}
 	fmt.Fprintf(w, row, "failed", before.total(), after.total())
+
+	fmt.Fprint(w, "\nHow long the bad server stayed in rotation:\n\n")
+	fmt.Fprintf(w, row, "", "before", "after")
+	fmt.Fprintf(w, row, "clients", seconds(before.untilLastFailure()), seconds(after.untilLastFailure()))
+	fmt.Fprintf(w, row, "lbhealth", seconds(before.inRotation), seconds(after.inRotation))
+	fmt.Fprintf(w, "\n   The clients' time ends with their last failed request. lbhealth's is its metric\n   %s.\n", inRotationMetric)
+}
+
+func seconds(n float64) string { return fmt.Sprintf("%.1fs", n) }
+
+// untilLastFailure is in seconds from the fault.
+func (o outage) untilLastFailure() float64 {
+	failures := o.requests.Failures()
+	if len(failures) == 0 {
+		return 0
+	}
+	return failures[len(failures)-1].Start.Sub(o.start).Seconds()
 }
 
 // strip draws one character for each request that started in this part of the outage.
@@ -38,26 +52,21 @@ func (o outage) total() string {
 	return fmt.Sprintf("%d of %d", len(o.requests.Failures()), len(o.requests))
 }
 
-var recoveries = []struct{ metric, meaning string }{
-	{"lbhealth_endpoint_recovery_duration_seconds", "first failed request until requests succeeded steadily"},
-	{"lbhealth_member_recovery_duration_seconds", "the member's ejection until its return"},
+var recoveries = []struct{ kind, meaning string }{
+	{"endpoint", "first failed request until requests succeeded steadily"},
+	{"member", "the server's failure until it was well again"},
 }
 
 // printRecovery waits for the controller to see each recovery, and prints the time that it measured.
-func printRecovery(ctx context.Context, metricsAddress string) error {
-	fmt.Print("\nThe server is mended. Recovery times, from the metrics of lbhealth run:\n\n")
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
+func printRecovery(ctx context.Context, c *controller) error {
+	const metric = "lbhealth_last_recovery_duration_seconds"
+	fmt.Printf("\nThe server is mended. Recovery times of the second fault, from\n%s:\n\n", metric)
 	for _, r := range recoveries {
-		var metrics binary.Metrics
-		err := cloudapi.Poll(ctx, r.metric, func() (_ bool, err error) {
-			metrics, err = binary.Scrape(ctx, metricsAddress)
-			return metrics.Sum(r.metric+"_count") > 0, err
-		})
+		took, err := c.measured(ctx, metric, fmt.Sprintf("kind=%q", r.kind))
 		if err != nil {
 			return err
 		}
-		fmt.Printf("   %4.1fs  %s\n          (%s)\n", metrics.Sum(r.metric+"_sum")/metrics.Sum(r.metric+"_count"), r.meaning, r.metric)
+		fmt.Printf("   %-9s %5s  %s\n", r.kind, seconds(took), r.meaning)
 	}
 	return nil
 }

@@ -2,13 +2,13 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"net/http/httptest"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/lbhealth/lbhealth/testing/binary"
 	"github.com/lbhealth/lbhealth/testing/member"
@@ -18,11 +18,11 @@ import (
 
 // stage is the simulated cloud, with one cluster's load balancer and API servers.
 type stage struct {
-	servers    member.Group
-	balancer   *simcloud.LoadBalancer
-	endpoint   string
-	cloudsFile string
-	cleanups   []func()
+	servers         member.Group
+	balancer        *simcloud.LoadBalancer
+	endpoint        string
+	dir, cloudsFile string
+	cleanups        []func()
 }
 
 func newStage(ctx context.Context) (*stage, error) {
@@ -36,15 +36,19 @@ func newStage(ctx context.Context) (*stage, error) {
 
 func (s *stage) build(ctx context.Context) error {
 	var spec simcloud.Spec
-	for range 3 {
+	for i := range 3 {
 		// The one loopback address that every system has.
 		server, err := member.Start("127.0.0.1:0")
 		if err != nil {
 			return err
 		}
 		s.servers, s.cleanups = append(s.servers, server), append(s.cleanups, server.Close)
+		node := fmt.Sprintf("demo-control-plane-%d", i)
+		if err := server.Identify(node); err != nil {
+			return err
+		}
 		address := netip.MustParseAddrPort(server.Address)
-		spec.Members = append(spec.Members, simcloud.MemberSpec{Address: address.Addr().String(), Port: int(address.Port())})
+		spec.Members = append(spec.Members, simcloud.MemberSpec{Machine: node, Address: address.Addr().String(), Port: int(address.Port())})
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -52,20 +56,24 @@ func (s *stage) build(ctx context.Context) error {
 	}
 	s.endpoint, spec.Port = listener.Addr().String(), listener.Addr().(*net.TCPAddr).Port
 
-	cloud := simcloud.New(simcloud.Options{Heartbeat: heartbeat, ChangeTime: 100 * time.Millisecond, NoRecording: true})
+	cloud := simcloud.New(simcloud.Options{Heartbeat: heartbeat, ChangeTime: changeTime, NoRecording: true})
 	s.balancer = cloud.AddLoadBalancer(spec)
 	ctx, stopServing := context.WithCancel(ctx)
 	go s.balancer.Serve(ctx, listener)
 	api := httptest.NewServer(cloud)
 	s.cleanups = append(s.cleanups, stopServing, api.Close)
 
-	dir, err := os.MkdirTemp("", "lbhealth-demo")
-	if err != nil {
+	if s.dir, err = os.MkdirTemp("", "lbhealth-demo"); err != nil {
 		return err
 	}
-	s.cleanups = append(s.cleanups, func() { os.RemoveAll(dir) })
-	s.cloudsFile = filepath.Join(dir, "clouds.yaml")
-	return os.WriteFile(s.cloudsFile, cloud.CloudsYAML(api.URL, simcloud.DefaultProject), 0o600)
+	s.cleanups = append(s.cleanups, func() { os.RemoveAll(s.dir) })
+	s.cloudsFile, err = s.writeFile("clouds.yaml", cloud.CloudsYAML(api.URL, simcloud.DefaultProject))
+	return err
+}
+
+func (s *stage) writeFile(name string, text []byte) (path string, err error) {
+	path = filepath.Join(s.dir, name)
+	return path, os.WriteFile(path, text, 0o600)
 }
 
 func (s *stage) close() {
