@@ -31,8 +31,7 @@ func TestFailsOpenAndRequalifies(t *testing.T) {
 	c := w.run("--requalify-after=30s", "--sync-period=1m")
 	c.awaitState(w, lb.Tuned, lb.InSync)
 
-	// The servers still serve clients, but refuse HAProxy's anonymous check.
-	w.hardenUnderTraffic()
+	w.emptyPoolUnderTraffic()
 	must(t, w.servers.Set(member.Ready))
 	w.awaitWarning(lb.FailedOpen)
 	c.await("lbhealth_fail_opens_total")

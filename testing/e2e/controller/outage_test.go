@@ -21,11 +21,12 @@ import (
 
 var threeMachines = []string{"m0", "m1", "m2"}
 
-// hardenUnderTraffic has every server refuse the probe, and waits for the fail-open. It logs how long clients failed.
-func (w *workload) hardenUnderTraffic() {
+// emptyPoolUnderTraffic has every server refuse HAProxy's check, in a way that lbhealth's own
+// requests cannot see coming, and waits for the fail-open. It logs how long clients failed.
+func (w *workload) emptyPoolUnderTraffic() {
 	w.t.Helper()
 	clients := traffic.Start(w.t.Context(), traffic.Options{Address: w.site.address(), Rate: 2})
-	must(w.t, w.servers.Set(member.Unauthorized))
+	must(w.t, w.servers.Set(member.Incompatible))
 	w.awaitMonitor(tunedTCP)
 	w.awaitServed()
 	failures := clients.Stop().Failures()
@@ -112,7 +113,7 @@ func TestFailsOpenWhileTheManagementAPIIsDown(t *testing.T) {
 		scraped, err := binary.Scrape(t.Context(), c.metrics)
 		return seriesOf(scraped, "lbhealth_leader"), err == nil && scraped.Sum("lbhealth_leader", shard) == 0
 	})
-	w.hardenUnderTraffic()
+	w.emptyPoolUnderTraffic()
 
 	must(t, m.Server.Start(t.Context()))
 	c.await("lbhealth_leader", shard)
@@ -134,7 +135,7 @@ func TestFailsOpenOnTheEndpointsWordAlone(t *testing.T) {
 	must(t, w.site.real.LoseHeartbeats(true))
 	w.tap.before(func(request string) bool { return request != "GET loadbalancers" })
 	must(t, w.m.Client.CoreV1().Secrets(w.Namespace).Delete(t.Context(), w.SecretName(), metav1.DeleteOptions{}))
-	w.hardenUnderTraffic()
+	w.emptyPoolUnderTraffic()
 	w.awaitWarning(lb.FailedOpen, "closes every connection")
 	c.awaitState(w, lb.Unknown, lb.BadCredentials)
 }

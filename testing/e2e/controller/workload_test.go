@@ -51,6 +51,9 @@ func newWorkload(t *testing.T, m *kube.Management, objects kube.ClusterSpec, p p
 		objects.Machines = []string{"m0", "m1"}
 	}
 	w := &workload{t: t, m: m, servers: member.MustStartGroup(t, len(objects.Machines))}
+	for i, server := range w.servers {
+		must(t, server.Identify(objects.Machines[i]))
+	}
 	w.site = p.create(t, objects.Namespace+"/"+objects.Name, objects.Machines, w.servers)
 	w.tap = newTap(t, w.site)
 
