@@ -37,7 +37,7 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	fmt.Printf(`lbhealth demo (a little over a minute)
+	fmt.Printf(`lbhealth demo (a minute and a half)
 
 The lbhealth binary is the real one. The OpenStack cloud and the three API servers
 are stand-ins on loopback; the load balancer really probes and proxies them. Its

@@ -57,7 +57,7 @@ func (w *workload) expectAllServed(when string) {
 	}
 }
 
-// Under TCP the monitor never ejects a server that has lost etcd, or is frozen, so only the watch can help.
+// Under TCP the monitor never ejects a server that has lost etcd, so only the watch can help.
 func TestAnOutlierIsSetAsideUnderTCP(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{Machines: threeMachines, Annotations: tcpOnly}, placement{})
