@@ -127,3 +127,29 @@ func TestFailingMemberQuickensProbesForAWhile(t *testing.T) {
 		}
 	}
 }
+
+func TestTheMemberWatchTimesAFaultThatOurRequestsMiss(t *testing.T) {
+	for name, tc := range map[string]struct {
+		// failingAfter is how long our own requests fail after the member has left the rotation.
+		failingAfter, want time.Duration
+	}{
+		"only that member fails":   {0, time.Minute},
+		"something else fails too": {20 * time.Second, 80 * time.Second},
+	} {
+		p := newProber(3)
+		p.run(time.Minute, always(served))
+		from := p.now
+		p.Harmed(from, time.Time{})
+		p.run(time.Minute, always(served))
+		if p.State() != Failing {
+			t.Errorf("%s: the endpoint is %s", name, p.State())
+		}
+		p.Harmed(from, p.now)
+		p.run(tc.failingAfter, always(refused))
+		p.run(time.Minute, always(served))
+		p.Harmed(from, from.Add(time.Minute)) // old news
+		if len(p.found) != 1 || p.found[0].Duration() != tc.want || p.State() != Up {
+			t.Errorf("%s: found %v, and the endpoint is %s", name, p.found, p.State())
+		}
+	}
+}

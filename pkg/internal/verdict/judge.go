@@ -67,6 +67,9 @@ func (j *Judge) find(id string) *member {
 	return nil
 }
 
+// Identified reports whether a certificate has named this member of the pool.
+func (j *Judge) Identified(id string) bool { return j.find(id).identified }
+
 // Asked notes a request to a member of the pool.
 func (j *Judge) Asked(id string, now time.Time) {
 	m := j.find(id)

@@ -90,7 +90,7 @@ func (w *watch) missing(m lb.Member) bool {
 func (w *watch) tellIfUnseen() {
 	pool := w.target.Pool
 	inRotation := func(m lb.Member) bool { return m.Healthy() && !m.Backup }
-	unseen := pool.Count(func(m lb.Member) bool { return inRotation(m) && w.missing(m) })
+	unseen := pool.Count(func(m lb.Member) bool { return inRotation(m) && !w.judge.Identified(m.ID) })
 	if servers := len(w.dialler.certificates); w.dialler.searched == searchesToGiveUp && unseen > 0 && servers > 0 {
 		w.host.Unseen(servers, pool.Count(inRotation))
 	}
