@@ -23,8 +23,13 @@ tests:
         exp_samples:
           - {labels: '{alertname="LBHealthPoolEmpty",cluster="a"}', value: 1}
       - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
-        eval_time: 10m
+        eval_time: 15m
         exp_samples: []
+      # Nothing here tells of single Machines, as with the member watch off.
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="LBHealthMemberDown",cluster="b"}', value: 1}
     alert_rule_test:
       - alertname: LBHealthPoolEmpty
         eval_time: 3m

@@ -4,8 +4,11 @@ groups:
       # The clusters that can raise an alert. "max by" merges the old and the new pod during a restart.
       - record: cluster:lbhealth_watched:info
         expr: max by (namespace, cluster, cloud, state, reason) (lbhealth_cluster_state{state!~"Paused|Disabled", reason!~"ClusterProvisioning|ClusterDeleting"})
+      # With the member watch off, one series with no machine stands for all of a cluster's.
       - record: machine:lbhealth_member_ready:max
-        expr: max by (namespace, cluster, machine) (lbhealth_member_ready)
+        expr: >-
+          max by (namespace, cluster, machine) (lbhealth_member_ready)
+          or on (namespace, cluster) max by (namespace, cluster) (lbhealth_pool_members{status="failing"}) == bool 0
       # Off HTTPS after a failure, or after having had it. The rule reads its own past, because a retry changes the reason.
       - record: cluster:lbhealth_fell_back:info
         expr: >-
@@ -130,7 +133,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The API server on {{ $labels.machine }} of {{ $labels.namespace }}/{{ $labels.cluster }} stays down.
+          summary: An API server of {{ $labels.namespace }}/{{ $labels.cluster }} stays down{{ with $labels.machine }}, on {{ . }}{{ end }}.
           runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthmemberdown
       - alert: LBHealthMembershipMismatch
         expr: >-

@@ -28,19 +28,25 @@ func TestPrometheus(t *testing.T) {
 	g := guard(t, nil, "defaults: {timings: {delay: 3, timeout: 2, maxRetries: 2, maxRetriesDown: 2}}")
 	prometheus := startPrometheus(g)
 	g.await(1, "monitor_replacements_total", `result="succeeded"`)
+	g.await(3, "watched_members")
 	g.wantRecoveries(0, 0)
+	prometheus.await(`lbhealth_recoveries_total{kind="member"} == 0`)
 
 	g.must(g.members[0].Set(member.NotReady))
 	g.await(1, "pool_members", `status="failing"`)
+	prometheus.await(`ALERTS{alertname="LBHealthMemberDown", machine="node-0"}`)
 	g.must(g.members[0].Set(member.Ready))
 	g.await(1, "member_recovery_duration_seconds_count")
 	g.await(1, "endpoint_recovery_duration_seconds_count")
+	prometheus.await(`increase(lbhealth_recoveries_total{kind="member"}[10m]) > 0`)
+	g.await(3, "pool_members", `status="healthy"`)
+	g.wantRecoveries(1, 0)
 
-	// Failing open refills the pool, but no member has recovered.
-	g.must(g.members.Set(member.Unauthorized))
+	g.must(g.members.Set(member.NotReady))
 	g.await(1, "fail_opens_total")
+	prometheus.await(`ALERTS{alertname="LBHealthEndpointFailing"}`)
+	g.must(g.members.Set(member.Ready))
 	g.await(1, "pool_recovery_duration_seconds_count")
-	g.wantRecoveries(1, 1)
 
 	lint := exec.CommandContext(t.Context(), "promtool", "check", "metrics")
 	lint.Stdin = strings.NewReader(string(g.scrape()))

@@ -27,7 +27,11 @@ const (
 	slack = 5 * time.Second
 	// resolution is what the help texts state for Octavia's view.
 	resolution = heartbeat + poll
-	heldDown   = 40 * time.Second
+	// watchResolution is what they state where the watch sees the members.
+	watchResolution = 2 * time.Second
+	heldDown        = 40 * time.Second
+
+	withoutWatch = "--watch-members=false"
 )
 
 // guarded is one load balancer of three members, with a controller of its own.
@@ -39,31 +43,35 @@ type guarded struct {
 	process *binary.Process
 }
 
-func guard(t *testing.T, monitor cloudapi.Object, config string) guarded {
+func guard(t *testing.T, monitor cloudapi.Object, config string, flags ...string) guarded {
 	t.Helper()
 	cloud := lab.MustOpen(t).MustProject(t) // so that each poll lists one load balancer
 	g := guarded{t: t, members: member.MustStartGroup(t, 3)}
-	g.LoadBalancer = cloud.MustCreate(t, lab.Spec{Members: g.members.Addresses(), Monitor: monitor})
+	nodes := []string{"node-0", "node-1", "node-2"}
+	for i, node := range nodes {
+		g.must(g.members[i].Identify(node))
+	}
+	g.LoadBalancer = cloud.MustCreate(t, lab.Spec{Members: g.members.Addresses(), Machines: nodes, Monitor: monitor})
 	g.must(g.WaitForMembers(t.Context(), 3, "ONLINE"))
 
 	file := filepath.Join(t.TempDir(), "config.yaml")
 	g.must(os.WriteFile(file, []byte(config), 0o600))
 	g.metrics = g.freeAddress()
-	g.process = binary.Command{Env: cloud.Env(), Args: []string{
+	g.process = binary.Command{Env: cloud.Env(), Args: append([]string{
 		"run", "--os-cloud", lab.Cloud, "--load-balancer", g.ID, "--config", file,
 		"--poll-interval", poll.String(), "--endpoint-probe-interval", "250ms",
 		"--metrics-bind-address", g.metrics, "--health-probe-bind-address", g.freeAddress(),
-	}}.MustStart(t)
+	}, flags...)}.MustStart(t)
 	g.await(3, "pool_members", `status="healthy"`)
 	g.await(1, "endpoint_state", `state="up"`)
 	return g
 }
 
 // observe watches a quick HTTPS monitor that the controller must leave alone.
-func observe(t *testing.T) guarded {
+func observe(t *testing.T, flags ...string) guarded {
 	t.Helper()
 	monitor := cloudapi.Object{"type": "HTTPS", "url_path": "/readyz", "delay": 3, "timeout": 3, "max_retries": 2, "max_retries_down": 2}
-	return guard(t, monitor, "defaults: {mode: observe}")
+	return guard(t, monitor, "defaults: {mode: observe}", flags...)
 }
 
 func (g guarded) must(err error) {
@@ -128,19 +136,23 @@ func (g guarded) wantRecoveries(member, pool float64) {
 
 func (g guarded) wantOne(kind string, truth, within time.Duration) {
 	g.t.Helper()
-	histogram := kind + "_recovery_duration_seconds"
+	g.wantObserved(kind+"_recovery_duration_seconds", truth, within)
+}
+
+func (g guarded) wantObserved(histogram string, truth, within time.Duration) {
+	g.t.Helper()
 	g.await(1, histogram+"_count")
 	metrics := g.scrape()
 	count, measured := metrics.Sum("lbhealth_"+histogram+"_count"), metrics.Sum("lbhealth_"+histogram+"_sum")
-	g.t.Logf("%s: measured %.1fs, true %.1fs", kind, measured, truth.Seconds())
+	g.t.Logf("%s: measured %.1fs, true %.1fs", histogram, measured, truth.Seconds())
 	if count != 1 || math.Abs(measured-truth.Seconds()) > within.Seconds() {
-		g.t.Errorf("%s: %v observations, want one within %s of the truth", kind, count, within)
+		g.t.Errorf("%s: %v observations, want one within %s of the truth", histogram, count, within)
 	}
 }
 
 func TestMemberHeldDown(t *testing.T) {
 	t.Parallel()
-	g := observe(t)
+	g := observe(t, withoutWatch)
 
 	broken := time.Now()
 	g.must(g.members[1].Set(member.NotReady))
@@ -157,7 +169,7 @@ func TestMemberHeldDown(t *testing.T) {
 
 func TestPoolHeldDown(t *testing.T) {
 	t.Parallel()
-	g := observe(t)
+	g := observe(t, withoutWatch)
 
 	broken := time.Now()
 	g.must(g.members.Set(member.NotReady))
@@ -170,4 +182,22 @@ func TestPoolHeldDown(t *testing.T) {
 	g.wantOne("endpoint", refilled.Sub(broken), slack)
 	g.await(3, "pool_members", `status="healthy"`)
 	g.wantRecoveries(3, 1)
+}
+
+func TestWatchedMemberHeldDown(t *testing.T) {
+	t.Parallel()
+	g := observe(t)
+	g.await(3, "watched_members")
+
+	broken := time.Now()
+	g.must(g.members[1].Set(member.NotReady))
+	ejected := g.whenServing(func(n int) bool { return n == 2 })
+	time.Sleep(heldDown)
+	g.must(g.members[1].Set(member.Ready))
+	repaired := time.Now()
+
+	g.wantOne("member", repaired.Sub(broken), watchResolution)
+	g.wantObserved("bad_member_in_rotation_seconds", ejected.Sub(broken), watchResolution)
+	g.await(3, "pool_members", `status="healthy"`)
+	g.wantRecoveries(1, 0)
 }
