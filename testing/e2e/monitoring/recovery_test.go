@@ -110,19 +110,24 @@ func (g guarded) await(value float64, name string, labels ...string) {
 }
 
 // whenServing waits until HAProxy itself has a matching number of members in rotation.
+// It gives the true times, so it looks far more often than cloudapi.Poll would.
 func (g guarded) whenServing(match func(n int) bool) time.Time {
 	g.t.Helper()
-	g.must(cloudapi.Poll(g.t.Context(), "HAProxy's members", func() (bool, error) {
+	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		status, err := g.HAProxyStatus()
+		g.must(err)
 		n := 0
 		for _, s := range status {
 			if strings.HasPrefix(s, "UP") {
 				n++
 			}
 		}
-		return match(n), err
-	}))
-	return time.Now()
+		if match(n) {
+			return time.Now()
+		}
+	}
+	g.t.Fatal("HAProxy's members did not change as expected")
+	return time.Time{}
 }
 
 func (g guarded) wantRecoveries(member, pool float64) {
