@@ -69,6 +69,10 @@ func (s *Session) solve(t Target) goal {
 		}
 		s.want = g.want
 	}
+	s.pursued = nil
+	if !g.observing() {
+		s.pursued = new(g.want)
+	}
 	return g
 }
 

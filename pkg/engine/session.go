@@ -104,6 +104,8 @@ type Session struct {
 	waitingFor lb.Reason
 	// want is the last valid one, which the safety rules use while the policy is broken.
 	want plan.Want
+	// pursued is that of the latest policy, valid or not, or nil if that forbids every write.
+	pursued *plan.Want
 	// specFailures counts the errors since the last write to the spec that succeeded.
 	specFailures int
 	// gapSince is when we last disabled or deleted a monitor that has no successor yet.
@@ -127,11 +129,10 @@ func (s *Session) Changed(ctx context.Context, t Target) bool {
 
 // Prompted reports whether the member watch's verdicts call for a pass, and at what priority. It makes no request.
 func (s *Session) Prompted(t Target) (lb.Priority, bool) {
-	g := s.solve(t)
-	if s.snapshot.ID != t.LoadBalancerID || g.observing() {
+	if s.snapshot.ID != t.LoadBalancerID || s.pursued == nil {
 		return lb.Backlog, false
 	}
-	d, due := plan.Prompted(s.input(t, g))
+	d, due := plan.Prompted(s.input(t, goal{want: *s.pursued}))
 	if d.Urgent || d.Immediate {
 		return lb.Urgent, due
 	}

@@ -55,6 +55,8 @@ type Decision struct {
 	subject string
 	// watched marks a step that rests on the watch's verdicts, and needs no sample of the endpoint.
 	watched bool
+	// because is why an outlier is put back, for a retry to repeat.
+	because string
 }
 
 // Want is the goal for one load balancer.

@@ -17,6 +17,8 @@ const (
 	// A tenant's servers decide who looks like an outlier. So the pause before the next
 	// try triples with each one in the last hour, which allows about eight an hour.
 	firstAsidePause, asideWindow = 2 * time.Second, time.Hour
+	// Putting one back is repeated after this long. It doubles only if Octavia accepted the last try.
+	firstReturnRetry = 3 * time.Second
 	// A member comes back once it has been well for this long, doubling with each of its own tries in that hour.
 	firstWellFor, longestWellFor = 5 * time.Second, 5 * time.Minute
 	// No new connection reaches a backup, so one that we have lost comes back after this long, doubling likewise.
@@ -35,12 +37,17 @@ type asideWrites struct {
 	held, returning bool
 	// at is the time of that write.
 	at time.Time
-	// repeats counts the earlier tries in the hour before it was set aside, and returns the tries at putting it back.
-	repeats, returns int
+	// repeats counts the earlier tries in the hour before it was set aside.
+	repeats int
+	// returns counts the tries at putting it back that Octavia accepted, and why is the reason of the latest.
+	returns    int
+	nextReturn time.Time
+	why        string
 }
 
 // tookOutlier notes a write to an outlier.
-func (p *Progress) tookOutlier(now time.Time, m lb.Member, err error) {
+func (p *Progress) tookOutlier(now time.Time, d Decision, err error) {
+	m := d.Step.Member
 	w := p.memberWrites[m.ID]
 	if m.SetAside() {
 		p.asides = slices.DeleteFunc(slices.Clone(p.asides), func(a aside) bool { return now.Sub(a.at) >= asideWindow })
@@ -52,7 +59,11 @@ func (p *Progress) tookOutlier(now time.Time, m lb.Member, err error) {
 		}
 		p.asides, p.asideRefused = append(p.asides, aside{now, m.ID}), errors.Is(err, lb.ErrRefused)
 	} else {
-		w.aside = asideWrites{returning: true, at: now, returns: w.aside.returns + 1}
+		returns := w.aside.returns
+		w.aside = asideWrites{returning: true, at: now, returns: returns, nextReturn: now.Add(firstReturnRetry), why: d.because}
+		if err == nil {
+			w.aside.returns, w.aside.nextReturn = returns+1, now.Add(min(doubled(firstReturnRetry, returns), longestDrainRetry))
+		}
 	}
 	p.wrote(m.ID, w)
 }
@@ -70,14 +81,6 @@ func (p *Progress) nextAside() time.Time {
 		pause = asideWindow
 	}
 	return p.asides[len(p.asides)-1].at.Add(pause)
-}
-
-// nextReturn returns the time before which putting the member back is not tried again.
-func (w asideWrites) nextReturn() time.Time {
-	if !w.returning {
-		return time.Time{}
-	}
-	return w.at.Add(min(doubled(firstAsidePause, w.returns-1), longestDrainRetry))
 }
 
 // verdictOn returns what the watch says of a member just now.
@@ -137,7 +140,7 @@ func outlierKeptOut(s *situation) *Decision {
 
 func (s *situation) putBack(m lb.Member, why string) *Decision {
 	d := undrain(m, lb.MemberPutBack)
-	d.Message, d.watched = say("put %s back in rotation, as %s", s.name(m), why), true
+	d.Message, d.watched, d.because = say("put %s back in rotation, as %s", s.name(m), why), true, why
 	return d
 }
 
@@ -150,7 +153,7 @@ func (s *situation) isAside(m lb.Member) bool {
 func (s *situation) mayPutBack(m lb.Member) bool {
 	w := s.Progress.memberWrites[m.ID].aside
 	triedInThisPass := w.returning && slices.Contains(s.Progress.pass.members, m.ID)
-	return s.isAside(m) && !s.Now.Before(w.nextReturn()) && !triedInThisPass
+	return s.isAside(m) && !s.Now.Before(w.nextReturn) && !triedInThisPass
 }
 
 // othersInRotation returns the staying members that get the traffic while m is aside.
@@ -168,6 +171,9 @@ func (s *situation) whyAsideIsUnsafe(m lb.Member) string {
 			return s.name(other) + " fails too"
 		}
 	}
+	if s.onlyHope(m) {
+		return "no other member answers"
+	}
 	// An empty pool is for poolEmptied, where service comes first.
 	if len(s.othersInRotation(m)) == 0 && !emptied(s.pool) {
 		return "no other member that stays is in rotation"
@@ -175,12 +181,24 @@ func (s *situation) whyAsideIsUnsafe(m lb.Member) string {
 	return ""
 }
 
+// onlyHope reports whether no other member answers, while m may. Their silence is no evidence
+// against them, but nor do they prove well. If m is silent too, the fault is likely the amphora's.
+func (s *situation) onlyHope(m lb.Member) bool {
+	answers := func(other lb.Member) bool {
+		v := s.verdictOn(other)
+		return v.Connected() && !v.Silent
+	}
+	own := s.verdictOn(m)
+	watching := s.Progress.memberWrites[m.ID].aside.held && s.Verdicts.Current(s.Now)
+	return watching && !slices.ContainsFunc(s.othersInRotation(m), answers) && (!own.Connected() || !own.Silent) && !emptied(s.pool)
+}
+
 // whyAsideIsNeedless is empty while the member should stay aside.
 func (s *situation) whyAsideIsNeedless(m lb.Member) string {
 	w := s.Progress.memberWrites[m.ID].aside
 	switch {
 	case w.returning:
-		return "an earlier try did not take"
+		return w.why
 	case !s.Want.EjectOutliers && !s.Want.GuardOnly:
 		return "ejectOutliers is off"
 	case s.Verdicts == nil:
@@ -189,17 +207,16 @@ func (s *situation) whyAsideIsNeedless(m lb.Member) string {
 		return "the process that set it aside has ended"
 	}
 	v := s.Verdicts.Of(m.ID)
-	connected := v.State != verdict.Unseen && v.LostAt.IsZero()
 	unseenSince := later(w.at, v.LostAt)
 	switch {
 	case v.State == verdict.Well || v.State == verdict.Refusing:
 		if s.Verdicts.Current(s.Now) && s.elapsed(v.Since) >= min(doubled(firstWellFor, w.repeats), longestWellFor) {
 			return "it is well again"
 		}
-	case m.Failing() && (v.Silent || !connected):
+	case m.Failing() && (v.Silent || !v.Connected()):
 		// Its connection may not outlive the fault, and the monitor sees a repair without one.
 		return "the monitor has ejected it, and will readmit it"
-	case !connected && s.elapsed(unseenSince) >= min(doubled(firstUnseenFor, w.repeats), longestUnseenFor):
+	case !v.Connected() && s.elapsed(unseenSince) >= min(doubled(firstUnseenFor, w.repeats), longestUnseenFor):
 		return "it cannot be watched while it is a backup"
 	}
 	if s.elapsed(later(w.at, s.Verdicts.SteadyAt)) >= firstUnseenFor {
@@ -232,7 +249,7 @@ func (s *situation) putBackFirst(d *Decision) *Decision {
 func (s *situation) nextLookAtOutliers() time.Duration {
 	for _, m := range s.members(s.isAside) {
 		if w := s.Progress.memberWrites[m.ID].aside; w.returning {
-			return max(w.nextReturn().Sub(s.Now), firstAsidePause)
+			return max(w.nextReturn.Sub(s.Now), firstReturnRetry)
 		}
 	}
 	return 0

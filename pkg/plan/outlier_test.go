@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -66,6 +67,8 @@ func TestWhenAnOutlierIsPutBack(t *testing.T) {
 		{"even in a pause", given(seen(), isPaused), putBack},
 		{"at once when another fails", given(seen(verdict.Failing, verdict.Failing)), putBack + " !"},
 		{"or Octavia has ejected all others", given(members(lb.Online, lb.Down, lb.Down)), putBack + " !"},
+		{"or none answers", given(seen(verdict.Failing, verdict.Gone, verdict.Unseen)), putBack + " !"},
+		{"soon again, however often Octavia turns that away", given(seen(), vainly(1, errLost), several(slices.Repeat([]edit{newPass, after(3 * time.Second), vainly(1, errLost)}, 9)...), newPass, after(3*time.Second)), putBack},
 		{"not when another merely restarts", given(seen(verdict.Failing, verdict.Gone)), atRest},
 		{"not for a late tick", given(after(10 * time.Second)), atRest},
 		{"but when we stay starved", given(after(30 * time.Second)), putBack},

@@ -208,7 +208,7 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 		}
 	case lb.UpdateMember:
 		if d.watched {
-			p.tookOutlier(now, d.Step.Member, err)
+			p.tookOutlier(now, d, err)
 		} else {
 			p.tookDrain(now, d.Step.Member, err)
 		}

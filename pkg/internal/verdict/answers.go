@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"slices"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -9,6 +10,8 @@ import (
 const (
 	statusOK           = 200
 	statusUnauthorized = 401
+	statusForbidden    = 403
+	statusNotFound     = 404
 	statusServerError  = 500
 
 	// proof is three polls, less the jitter of a timer. In an etcd stall that hits
@@ -30,7 +33,7 @@ type answers struct {
 	heardUntil time.Time
 	// badSince is when the first of an unbroken run of requests that got 5xx was sent.
 	badSince time.Time
-	// goodSince and refusedSince are when the first of an unbroken run of 200s, or of other statuses, arrived.
+	// goodSince and refusedSince are when the first of an unbroken run of 200s, or of refusals, arrived.
 	goodSince, refusedSince time.Time
 	// promptSince and promptUntil are when the first and last of an unbroken run of prompt 200s were sent.
 	promptSince, promptUntil time.Time
@@ -59,7 +62,7 @@ func (a *answers) take(sent, now time.Time, answer lb.Answer) {
 	good := answer.Status == statusOK
 	mark(&a.badSince, a.asked, answer.Status >= statusServerError && !answer.ShuttingDown)
 	mark(&a.goodSince, now, good)
-	mark(&a.refusedSince, now, !good && answer.Status < statusServerError)
+	mark(&a.refusedSince, now, slices.Contains([]int{statusUnauthorized, statusForbidden, statusNotFound}, answer.Status))
 	mark(&a.promptSince, sent, good && now.Sub(a.asked) <= prompt)
 	a.latest, a.asked, a.heardUntil, a.promptUntil, a.passed = answer, time.Time{}, sent, sent, a.passed || good
 }

@@ -74,6 +74,8 @@ type failure struct {
 	told     bool
 	problem  string
 	rotation Rotation
+	// closedPort is set if a TCP monitor found it. Otherwise ONLINE under TCP does not end it.
+	closedPort bool
 	// onlineSince is set while only Octavia says that it is over.
 	onlineSince time.Time
 }
@@ -137,13 +139,17 @@ func (s *story) followFailure(now time.Time, who subject, v Member, news *News) 
 		s.end(v.Since, who, v, news)
 		return
 	case v.State == Failing, ejected && (v.State == Gone || v.State == Stopping):
-		s.begin(v.Since, v.SeenWell)
+		if s.failure == nil {
+			s.failure = &failure{since: v.Since, measured: v.SeenWell}
+		}
 		s.failure.rotation = v.Rotation
 		if v.Status != statusOK || v.Silent { // otherwise it is recovering
 			s.failure.problem = v.Problem()
 		}
 	case ejected && s.served && v.State == Unseen && now.Sub(s.measuredAt) > octaviaTrails:
-		s.begin(now, false)
+		if s.failure == nil {
+			s.failure = &failure{since: now, closedPort: who.pool.Monitor.Type == lb.TCP}
+		}
 		s.failure.problem = v.Problem()
 	}
 	s.served = s.served || online
@@ -154,18 +160,13 @@ func (s *story) followFailure(now time.Time, who subject, v Member, news *News) 
 	if f.measured {
 		s.measuredAt = now
 	}
-	mark(&f.onlineSince, now, online && (v.State == Unseen || v.State == Gone))
+	vouched := online && (f.closedPort || who.pool.Monitor.Type != lb.TCP)
+	mark(&f.onlineSince, now, vouched && (v.State == Unseen || v.State == Gone))
 	switch {
 	case !f.onlineSince.IsZero() && now.Sub(f.onlineSince) >= believeAfter:
 		s.end(f.onlineSince, who, v, news)
 	case v.State != Failing || !v.Rotation.Until.IsZero() && f.measured || now.Sub(f.since) >= tellAfter:
 		s.tellFailure(who, news)
-	}
-}
-
-func (s *story) begin(since time.Time, measured bool) {
-	if s.failure == nil {
-		s.failure = &failure{since: since, measured: measured}
 	}
 }
 

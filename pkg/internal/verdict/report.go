@@ -49,6 +49,9 @@ type Member struct {
 	Rotation Rotation
 }
 
+// Connected reports whether we hold a connection to the member.
+func (m Member) Connected() bool { return m.State != Unseen && m.LostAt.IsZero() }
+
 // Rotation is a time for which a failing member got new connections.
 type Rotation struct {
 	// Until is zero while that lasts.
@@ -90,7 +93,7 @@ func (r *Report) Of(id string) Member {
 func (r *Report) Watched() int {
 	n := 0
 	for _, m := range r.Members {
-		if m.State != Unseen && m.LostAt.IsZero() {
+		if m.Connected() {
 			n++
 		}
 	}

@@ -41,11 +41,15 @@ func (j *Judge) NeedsRound() bool {
 
 // Dialled notes a round. Rounds come in the order in which they began.
 func (j *Judge) Dialled(r Round) {
-	if len(r.Reached) == 0 {
-		return // the fault is no single member's
-	}
 	lost := j.count(func(m *member) bool { return !m.connected && !m.live.Disabled })
 	for _, m := range j.members {
+		if len(r.Reached) == 0 {
+			// That says nothing of any one member, but what hangs is not a backup's doing.
+			if m.counting && m.live.Backup {
+				m.count(r.At, false)
+			}
+			continue
+		}
 		hangs := r.Hung && (!m.asked.IsZero() || !m.connected) && m.verdict.Silent
 		if hangs && !m.connected && lost == 1 && m.verdict.State == Failing && !m.live.Backup {
 			m.hungAt = r.At.Add(proof)

@@ -208,6 +208,7 @@ func TestWhatIsNoOutlier(t *testing.T) {
 		"one that is slower than the slow others": {reply: func(server, _ int) (time.Duration, int) {
 			return []time.Duration{5 * time.Second, 1500 * time.Millisecond, 1500 * time.Millisecond}[server], 200
 		}},
+		"throttling":                       {reply: firstServer(0, 429)},
 		"a refusal":                        {reply: firstServer(0, 403)},
 		"a fault while our ticks are late": {reply: firstServer(0, 500), starve: 1700 * time.Millisecond},
 	} {
