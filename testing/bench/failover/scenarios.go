@@ -19,6 +19,8 @@ const (
 	longestPeriod = 10 * time.Second
 	outageLength  = 60 * time.Second
 	stallLength   = 8 * time.Second
+	// terminationGrace is how long the kubelet waits before SIGKILL. Open watches keep a server for longer.
+	terminationGrace = 30 * time.Second
 	// Slow servers run for slowRun, then are stopped for slowStop, over and over.
 	slowLength, slowRun, slowStop = 30 * time.Second, 500 * time.Millisecond, 1500 * time.Millisecond
 )
@@ -105,6 +107,8 @@ func (e *experiment) restart(ctx context.Context) error {
 	}
 	select {
 	case <-victim.Exited():
+	case <-time.After(terminationGrace):
+		victim.Stop()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
