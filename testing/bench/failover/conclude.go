@@ -85,8 +85,8 @@ func (e *experiment) fromMetrics(ctx context.Context, l *balancer) error {
 	if err != nil {
 		return err
 	}
-	if o.Rotation != nil && measured(after) {
-		o.Rotation.Measured = new(after.inRotation - lane.before.inRotation)
+	if o.Rotation != nil {
+		o.Rotation.Metric = &measurement{Count: after.badMembers - lane.before.badMembers, Sum: after.inRotation - lane.before.inRotation}
 	}
 	// The count began at zero, since the controller is restarted after any trial in which it rose.
 	o.SetAside = max(o.SetAside, after.setAside)

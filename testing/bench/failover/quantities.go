@@ -34,10 +34,10 @@ var (
 
 	inRotation = quantity{"seconds in rotation while bad", mean, ofRotation(func(r *rotation) float64 { return r.HAProxy })}
 	keptOut    = quantity{"seconds out of rotation once repaired", mean, ofRotation(func(r *rotation) float64 { return r.KeptOut })}
-	measured   = quantity{"seconds in rotation, by lbhealth's metric", mean, ofRotation(func(r *rotation) float64 { return orNever(r.Measured) })}
+	measured   = quantity{"seconds in rotation, by lbhealth's metric", mean, ofMetric(func(metric, _ float64) float64 { return metric })}
 
-	measurementError = quantity{"seconds between the metric and HAProxy, at worst", worst, ofRotation(func(r *rotation) float64 {
-		return math.Abs(orNever(r.Measured) - r.HAProxy)
+	measurementError = quantity{"seconds between the metric and HAProxy, at worst", worst, ofMetric(func(metric, haproxy float64) float64 {
+		return math.Abs(metric - haproxy)
 	})}
 
 	slowestDrainRequest = slowestDrain("seconds to the slowest drain request", func(d drain) *float64 { return d.Request })
@@ -54,6 +54,20 @@ func ofRotation(value func(*rotation) float64) func(*outcome) []float64 {
 			return nil
 		}
 		return []float64{value(o.Rotation)}
+	}
+}
+
+// ofMetric takes a time in rotation that the controller never published as endless.
+func ofMetric(value func(metric, haproxy float64) float64) func(*outcome) []float64 {
+	return func(o *outcome) []float64 {
+		r := o.Rotation
+		switch {
+		case r == nil || r.Metric == nil:
+			return nil
+		case r.Metric.Count == 0:
+			return []float64{math.Inf(1)}
+		}
+		return []float64{value(r.Metric.Sum, r.HAProxy)}
 	}
 }
 

@@ -85,7 +85,7 @@ func (r *results) monitor(contender string) string {
 	return r.Trials[0].Outcomes[contender].MonitorAfter
 }
 
-// remarks lists late crossings, changes of monitor after the takeover, and the controller's warnings.
+// remarks lists late crossings, odd measurements, changes of monitor after the takeover, and the controller's warnings.
 func remarks(r *results) (all []string) {
 	seen := map[string]bool{}
 	for i, t := range r.Trials {
@@ -96,6 +96,9 @@ func remarks(r *results) (all []string) {
 			}
 			if o.MonitorAfter != r.monitor(name) {
 				say("the monitor ended as %s", o.MonitorAfter)
+			}
+			if o.Rotation != nil && o.Rotation.Metric != nil && o.Rotation.Metric.Count != 1 {
+				say("the controller measured %d times in rotation for one fault", o.Rotation.Metric.Count)
 			}
 			for _, warning := range o.Warnings {
 				if !seen[name+warning] {

@@ -65,11 +65,18 @@ type gaps struct {
 
 // rotation is about the victim's share of new connections.
 type rotation struct {
-	// HAProxy is how long it kept its share while it was bad, and Measured is the controller's figure for that, if it gave one.
-	HAProxy  float64  `json:"haproxy"`
-	Measured *float64 `json:"measured"`
+	// HAProxy is how long it kept its share while it was bad.
+	HAProxy float64 `json:"haproxy"`
+	// Metric is nil for a load balancer that the controller does not know.
+	Metric *measurement `json:"metric,omitempty"`
 	// KeptOut is how long it went without after its repair.
 	KeptOut float64 `json:"keptOut"`
+}
+
+// measurement is what the controller added to its histogram of the time in rotation. One fault should add one.
+type measurement struct {
+	Count int     `json:"count"`
+	Sum   float64 `json:"sum"`
 }
 
 type failure struct {

@@ -14,7 +14,7 @@ func passing(scenario string) *results {
 	fared := func(failures int, inRotation, readmitted float64) *outcome {
 		return &outcome{
 			Failures: make([]failure, failures), MonitorAfter: "<&>",
-			Rotation:  &rotation{HAProxy: inRotation, Measured: new(inRotation + 2)},
+			Rotation:  &rotation{HAProxy: inRotation, Metric: &measurement{Count: 1, Sum: inRotation + 2}},
 			Crossings: []crossing{{Kind: readmit, Seconds: &readmitted, Bound: 50}},
 		}
 	}
@@ -41,8 +41,8 @@ func TestEachTargetCanBeMissed(t *testing.T) {
 		{"etcd-lost", oursOnTCP, func(o *outcome) { o.Failures = make([]failure, 13) }, "lbhealth on TCP: etcd-lost: failed"},
 		{"frozen", openShift, func(o *outcome) { o.Failures = make([]failure, 11) }, "lbhealth: frozen: failed"},
 		{"vanish", ours, func(o *outcome) { o.Rotation.HAProxy = 8.1 }, "lbhealth: vanish: " + inRotation.name},
-		{"vanish", capo, func(o *outcome) { o.Rotation.Measured = new(37.9) }, "CAPO: vanish: " + measurementError.name},
-		{"frozen", ours, func(o *outcome) { o.Rotation.Measured = nil }, "lbhealth: frozen: " + measurementError.name},
+		{"vanish", capo, func(o *outcome) { o.Rotation.Metric.Sum = 37.9 }, "CAPO: vanish: " + measurementError.name},
+		{"frozen", ours, func(o *outcome) { o.Rotation.Metric = &measurement{} }, "lbhealth: frozen: " + measurementError.name},
 		{"etcd-stall", oursOnTCP, func(o *outcome) { o.SetAside = 1 }, "lbhealth on TCP: etcd-stall: " + setAside.name},
 		{"slow", ours, func(o *outcome) { o.EmptySeconds = 0.1 }, "lbhealth: slow: " + emptyPool.name},
 		{"slow", ours, func(o *outcome) { o.Failures = make([]failure, 101) }, "lbhealth: slow: failed"},
