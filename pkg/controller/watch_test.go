@@ -217,7 +217,7 @@ func TestSilenceOfAllCausesNoWrite(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := watched(t, tcpOnly)
 		h.set(simcloud.Frozen)
-		time.Sleep(10 * time.Minute)
+		time.Sleep(15 * time.Minute)
 		h.set(simcloud.Ready)
 		time.Sleep(10 * time.Minute)
 		h.expectNoWrites()

@@ -6,18 +6,24 @@ import (
 	"crypto/tls"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
-// patience is how long a held connection waits for an answer. A frozen server answers
-// when it thaws, and once it is out of rotation no new connection can reach it.
-const patience = 2 * time.Minute
+const (
+	// patience is how long a held connection waits for an answer. A frozen server answers
+	// when it thaws, and once it is out of rotation no new connection can reach it.
+	patience = 10 * time.Minute
+	// Octavia closes a connection that has been quiet for 50 s. So while we wait,
+	// the next request goes out early, one byte at this interval.
+	keepAlive = 20 * time.Second
+)
 
 // Held is one connection through a load balancer, which stays with the server that it first reached.
 type Held interface {
-	// Ask requests path. After an answer without a status, the connection is of no more use.
+	// Ask requests path, which must be the same each time. After an answer without a status, the connection is of no more use.
 	Ask(path string) lb.Answer
 	// Close may be called while Ask waits, and ends that.
 	Close()
@@ -45,7 +51,7 @@ func Dial(ctx context.Context, address string) Dialled {
 	for _, ip := range leaf.IPAddresses {
 		certificate.Addresses = append(certificate.Addresses, ip.String())
 	}
-	h := &held{conn: conn, host: address, server: certificate.Digest, bounded: io.LimitedReader{R: conn}}
+	h := &held{conn: conn, host: address, server: certificate.Digest, bounded: io.LimitedReader{R: conn}, keepAlive: keepAlive}
 	h.reader = bufio.NewReaderSize(&h.bounded, 512)
 	return Dialled{Held: h, Certificate: certificate}
 }
@@ -56,6 +62,9 @@ type held struct {
 	host, server string
 	bounded      io.LimitedReader
 	reader       *bufio.Reader
+	// sentEarly is the start of the next request, if that has gone out already.
+	sentEarly string
+	keepAlive time.Duration
 }
 
 func (h *held) Ask(path string) lb.Answer {
@@ -76,10 +85,7 @@ func (h *held) Ask(path string) lb.Answer {
 
 func (h *held) ask(path string) (lb.Answer, error) {
 	h.bounded.N = maxReply
-	if err := h.conn.SetDeadline(time.Now().Add(patience)); err != nil {
-		return lb.Answer{}, err
-	}
-	if _, err := io.WriteString(h.conn, "GET "+path+" HTTP/1.1\r\nHost: "+h.host+"\r\nUser-Agent: lbhealth\r\n\r\n"); err != nil {
+	if err := h.send("GET " + path + " HTTP/1.1\r\nHost: " + h.host + "\r\nUser-Agent: lbhealth\r\n\r\n"); err != nil {
 		return lb.Answer{}, err
 	}
 	reply, err := http.ReadResponse(h.reader, nil)
@@ -95,6 +101,24 @@ func (h *held) ask(path string) (lb.Answer, error) {
 	body, err := io.ReadAll(reply.Body)
 	answer.ShuttingDown, answer.Checks = onlyShutdownFailed(string(body)), failedChecks(string(body))
 	return answer, err
+}
+
+// send writes the request, and waits until its answer begins.
+func (h *held) send(request string) error {
+	text := strings.TrimPrefix(request, h.sentEarly)
+	for sent := 0; ; sent++ {
+		h.sentEarly = request[:sent]
+		if err := h.conn.SetDeadline(time.Now().Add(h.keepAlive)); err != nil {
+			return err
+		}
+		if _, err := io.WriteString(h.conn, text); err != nil {
+			return err
+		}
+		if _, err := h.reader.Peek(1); !isTimeout(err) || sent+1 == int(patience/keepAlive) {
+			return err
+		}
+		text = request[sent : sent+1]
+	}
 }
 
 // Close sends no TLS alert, which could wait for a server that has vanished.

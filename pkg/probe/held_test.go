@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
@@ -81,5 +83,26 @@ func TestClosingEndsARequest(t *testing.T) {
 	}()
 	if answer := d.Held.Ask("/readyz"); answer.Status != 0 || answer.TimedOut() {
 		t.Errorf("got %+v", answer)
+	}
+}
+
+func TestAWaitingConnectionIsKeptAlive(t *testing.T) {
+	var requests atomic.Int32
+	d := hold(t, func(_ http.ResponseWriter, r *http.Request) {
+		if requests.Add(1) == 1 {
+			time.Sleep(350 * time.Millisecond)
+		}
+		if r.Method != http.MethodGet || r.URL.Path != "/readyz" || r.Context().Err() != nil {
+			t.Errorf("got %s %s, whose context says %v", r.Method, r.URL, r.Context().Err())
+		}
+	})
+	h := d.Held.(*held)
+	h.keepAlive = 100 * time.Millisecond
+	if answer := h.Ask("/readyz"); answer.Status != 200 || h.sentEarly == "" {
+		t.Fatalf("got %+v, with %q sent meanwhile", answer, h.sentEarly)
+	}
+	h.keepAlive = keepAlive
+	if answer := h.Ask("/readyz"); answer.Status != 200 || h.sentEarly != "" || requests.Load() != 2 {
+		t.Errorf("then got %+v, in %d requests", answer, requests.Load())
 	}
 }

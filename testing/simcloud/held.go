@@ -13,7 +13,7 @@ import (
 )
 
 // The limits of probe.Dial and of its connections.
-const dialTakes, askTakes = 3 * time.Second, 2 * time.Minute
+const dialTakes, askTakes = 3 * time.Second, 10 * time.Minute
 
 // Dial models probe.Dial on the API port. As through HAProxy, the connection stays with
 // its server when that is ejected, and is closed when the server's port is.

@@ -103,6 +103,10 @@ func (t *Tracker) Sent(now time.Time, d plan.Decision, err error) {
 		}
 		t.unseen = slices.Delete(t.unseen, i, i+1)
 	}
+	// Two writes to one member can have the same effect, which must be told once.
+	t.unseen = slices.DeleteFunc(t.unseen, func(earlier write) bool {
+		return d.Step.Action == lb.UpdateMember && earlier.missed && earlier.Step.Member.ID == d.Step.Member.ID
+	})
 	t.unseen = append(t.unseen, w)
 	if t.trouble.pendingSince.IsZero() {
 		t.trouble.pendingSince = now // the engine may not observe a slow change for minutes

@@ -143,14 +143,14 @@ func (s *story) followFailure(now time.Time, who subject, v Member, news *News) 
 			s.failure = &failure{since: v.Since, measured: v.SeenWell}
 		}
 		s.failure.rotation = v.Rotation
-		if v.Status != statusOK || v.Silent { // otherwise it is recovering
+		// A server that has lost etcd is silent for 4 s before it says so.
+		if s.failure.problem == "" || s.failure.problem == lb.NoAnswer && v.Checks != "" {
 			s.failure.problem = v.Problem()
 		}
 	case ejected && s.served && v.State == Unseen && now.Sub(s.measuredAt) > octaviaTrails:
 		if s.failure == nil {
-			s.failure = &failure{since: now, closedPort: who.pool.Monitor.Type == lb.TCP}
+			s.failure = &failure{since: now, problem: v.Problem(), closedPort: who.pool.Monitor.Type == lb.TCP}
 		}
-		s.failure.problem = v.Problem()
 	}
 	s.served = s.served || online
 	f := s.failure

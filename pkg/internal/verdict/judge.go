@@ -34,7 +34,7 @@ type member struct {
 	traffic
 	// identified is set once a certificate has named the member, and connected while we hold that connection.
 	identified, connected bool
-	// closed is set if the last connection was closed, and did not time out.
+	// closed is set if the last connection ended with no silence before it.
 	closed bool
 	// hungAt is when a dial last hung that can only have been sent to this member.
 	hungAt time.Time
@@ -84,7 +84,9 @@ func (j *Judge) Answered(id string, sent, now time.Time, answer lb.Answer) {
 		m.take(sent, now, answer)
 		return
 	}
-	m.answers, m.connected, m.closed, m.verdict.LostAt = answers{}, false, !answer.TimedOut(), now
+	// The load balancer may close the connection to a silent server.
+	m.closed = !answer.TimedOut() && !m.silentFor(now, proof)
+	m.answers, m.connected, m.verdict.LostAt = answers{}, false, now
 }
 
 // Forget drops all that is known of a member, since its answers may have been another server's.

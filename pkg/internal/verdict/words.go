@@ -22,7 +22,7 @@ func (m Member) Problem() string {
 	case m.Checks != "":
 		return m.Checks
 	case m.Silent:
-		return "no answer"
+		return lb.NoAnswer
 	case !m.LostAt.IsZero():
 		return "it has stopped"
 	}

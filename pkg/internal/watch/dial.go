@@ -82,9 +82,9 @@ func (w *watch) dialIfDue(now time.Time) {
 	w.startRound(now, members)
 }
 
-// missing reports whether a dial could reach the member, and we hold no connection to it.
+// missing reports whether a dial could reach the member, and we hold no sound connection to it.
 func (w *watch) missing(m lb.Member) bool {
-	return !m.Backup && !m.Disabled && !slices.ContainsFunc(w.held, func(c *connection) bool { return c.member == m.ID })
+	return !m.Backup && !m.Disabled && !slices.ContainsFunc(w.held, func(c *connection) bool { return c.member == m.ID && !c.doubted })
 }
 
 func (w *watch) tellIfUnseen() {

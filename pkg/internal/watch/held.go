@@ -9,7 +9,11 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/probe"
 )
 
-const contestLasts = 10 * time.Minute
+const (
+	contestLasts = 10 * time.Minute
+	// A connection that is silent for this long may stay so after its server is back, so another is sought.
+	doubtAfter = 10 * time.Second
+)
 
 // connection leads to one member. A member has a second one only while the first is silent.
 type connection struct {
@@ -19,6 +23,8 @@ type connection struct {
 	asked time.Time
 	// status is that of its latest answer.
 	status int
+	// doubted is set while it has been silent for doubtAfter.
+	doubted bool
 }
 
 func (w *watch) connectionsTo(id string) []*connection {
@@ -40,6 +46,9 @@ func (w *watch) drop(matches func(*connection) bool) {
 func (w *watch) keep(id string, d probe.Dialled, now time.Time) {
 	maps.DeleteFunc(w.contested, func(_ string, until time.Time) bool { return now.After(until) })
 	_, contested := w.contested[id]
+	if both := w.connectionsTo(id); len(both) > 1 && both[1].doubted {
+		w.drop(func(c *connection) bool { return c == both[1] })
+	}
 	c, others := &connection{Held: d.Held, member: id, certificate: d.Certificate.Digest}, w.connectionsTo(id)
 	switch {
 	case contested || len(others) > 1:
@@ -72,6 +81,10 @@ func (w *watch) contest(id string, now time.Time) {
 // ask sends a request, unless the last one still awaits its answer.
 func (w *watch) ask(c *connection, now time.Time) {
 	if !c.asked.IsZero() {
+		if !c.doubted && now.Sub(c.asked) >= doubtAfter {
+			c.doubted = true
+			w.dialler.searchEagerly(now)
+		}
 		return
 	}
 	c.asked = now
@@ -88,7 +101,7 @@ func (w *watch) answered(c *connection, answer lb.Answer) {
 		return
 	}
 	now, sent, changed := time.Now(), c.asked, answer.Status != c.status
-	c.asked, c.status = time.Time{}, answer.Status
+	c.asked, c.status, c.doubted = time.Time{}, answer.Status, false
 	w.host.Answered(answer)
 	if answer.Status != 0 {
 		w.drop(func(other *connection) bool { return other != c && other.member == c.member })

@@ -29,6 +29,8 @@ type rig struct {
 	shows [3]int
 	// pinned sends every connection to the first server, and unroutable none to any.
 	pinned, unroutable bool
+	// ejected sends the first server's connections to the second.
+	ejected bool
 	// starve holds up each tick.
 	starve time.Duration
 
@@ -84,6 +86,9 @@ func (r *rig) Dial(context.Context, string) (d probe.Dialled) {
 		r.dials++
 		if r.pinned {
 			server = 0
+		}
+		if r.ejected {
+			server = max(server, 1)
 		}
 		if r.unroutable {
 			return
@@ -240,6 +245,21 @@ func TestASecondConnectionClearsAMemberWhoseFirstIsDead(t *testing.T) {
 				t.Errorf("the outliers are %v, the report is %+v, and %d connections are open", r.outliers, r.latest, r.open)
 			}
 		})
+	})
+}
+
+func TestAVanishedServersReturnIsSeenOnANewConnection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, asItIs)
+		r.with(func() { r.ejected = true })
+		r.answers(firstServer(never, 200), time.Minute)
+		r.with(func() { r.ejected = false })
+		back := time.Now()
+		r.answers(well, 10*time.Second)
+		r.stop()
+		if v := r.latest.Of("0"); v.State != verdict.Well || v.Since.Sub(back) > 2100*time.Millisecond {
+			t.Errorf("it is back at %s, and the verdict is %+v", back, v)
+		}
 	})
 }
 
