@@ -6,8 +6,11 @@
 // fail, Machines are deleted, the Secret is lost, the management API goes away,
 // Octavia misbehaves and the process dies. A judge then asks, above all, whether
 // clients would ever have been better off with the twin. It reads the cloud's
-// record and data plane, and none of lbhealth's tags. All that it excuses is in
-// limits_test.go.
+// record and data plane, and of lbhealth's tags only those that say why a member is
+// a backup. All that it excuses is in limits_test.go.
+//
+// The odd seeds have the member watch on. They add outliers, shared stalls, faults
+// of the held connections, a lost lease and `mode: disabled`.
 //
 // The cloud, CAPO, Cluster API, the management API and the API endpoint are
 // stand-ins. Time is testing/synctest's. The provider is always amphora, since on
@@ -19,6 +22,7 @@
 //
 //	go test ./testing/faults/twin                                       # the usual seeds
 //	go test ./testing/faults/twin -run Histories -histories 5000        # more of them
+//	go test ./testing/faults/twin -run Histories -watch-all             # each with the member watch
 //	go test ./testing/faults/twin -run Histories -seed 12 -v            # one, with its timeline
 //	go test ./testing/faults/twin -run Histories -seed 12 -count 100    # one, under many schedules
 package twin

@@ -52,17 +52,26 @@ func (w *world) sample(ctx context.Context, _, path string, n int) []lb.Answer {
 	return answers
 }
 
+// othersTakeTurns moves the round robin on, as other clients do. w.mu is held.
+func (w *world) othersTakeTurns() {
+	for range pick(w.dice, 0, 0, 0, 1, 2) {
+		w.ours.Ask("/version")
+	}
+}
+
 // ask makes one request through our load balancer, and says how long its answer takes.
 func (w *world) ask(path string) (lb.Answer, time.Duration) {
 	if path == "" {
 		return lb.Answer{Problem: `"" is not a URL path`}, 0
 	}
+	var noRoute bool
 	w.locked(func() {
-		// Other clients take turns in the round robin too.
-		for range pick(w.dice, 0, 0, 0, 1, 2) {
-			w.ours.Ask(path)
-		}
+		noRoute = w.noRoute
+		w.othersTakeTurns()
 	})
+	if noRoute {
+		return lb.Answer{Problem: lb.NoAnswer}, answerDeadline
+	}
 	answer := w.ours.Ask(path)
 	switch {
 	case answer.Problem == "connection refused":

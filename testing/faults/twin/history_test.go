@@ -51,6 +51,8 @@ const (
 	updatePool   action = "update the pool"
 	drain        action = "drain a member"
 	undrain      action = "undo a drain"
+	setAside     action = "set a member aside"
+	putBack      action = "put a member back"
 	writeSpec    action = "write the spec"
 )
 
@@ -82,6 +84,9 @@ func (p *process) recordWrite(r simcloud.Request, f fault, before moment) {
 			w.machine = machineOf(m)
 		}
 	}
+	if w.action == undrain && before.aside.has(w.machine) {
+		w.action = putBack
+	}
 	p.writes = append(p.writes, w)
 	p.lastChangeIsOurs = p.lastChangeIsOurs || r.Changed
 	text := strings.ToUpper(string(w.action)) + ": " + describeRequest(r)
@@ -98,6 +103,7 @@ func actionOf(r simcloud.Request, pool *simcloud.Pool) action {
 			Type    lb.ProbeType
 			Enabled *bool `json:"admin_state_up"`
 			Backup  bool
+			Tags    []string
 		}
 	}
 	_ = json.Unmarshal([]byte(r.Body), &body) // a delete has no body
@@ -105,7 +111,9 @@ func actionOf(r simcloud.Request, pool *simcloud.Pool) action {
 	switch {
 	case r.Route == "PUT pools/ID":
 		return updatePool
-	case r.Route == "PUT pools/ID/members/ID" && (body.Member.Backup || isFalse(body.Member.Enabled)):
+	case r.Route == "PUT pools/ID/members/ID" && slices.Contains(body.Member.Tags, lb.SetAsideTag):
+		return setAside
+	case r.Route == "PUT pools/ID/members/ID" && (body.Member.Backup || isFalse(body.Member.Enabled) || slices.Contains(body.Member.Tags, lb.DrainedTag)):
 		return drain
 	case r.Route == "PUT pools/ID/members/ID":
 		return undrain

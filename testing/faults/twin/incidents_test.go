@@ -184,7 +184,10 @@ func listsFail(r *rand.Rand, _ int) func(*world) {
 }
 
 func heartbeatsLost(r *rand.Rand, _ int) func(*world) {
-	return condition(r, "heartbeats are lost", func(w *world, on bool) { w.ours.LoseHeartbeats(on) })
+	return condition(r, "heartbeats are lost", func(w *world, on bool) {
+		w.staleStatuses = on
+		w.ours.LoseHeartbeats(on)
+	})
 }
 
 func changesStall(r *rand.Rand, _ int) func(*world) {

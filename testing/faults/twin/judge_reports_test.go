@@ -54,7 +54,7 @@ func (h *history) terms() (terms []term) {
 		if end >= 0 {
 			first := t.standing[end]
 			t.to, t.standing, t.withdrawal = first.at, t.standing[:end], throughDeletion(t.standing[end-1:])
-			t.maybeChosen = h.lately(first, func(m moment) bool { return m.probeTCP || m.fewMembers })
+			t.maybeChosen = h.lately(first, func(m moment) bool { return m.probeTCP || m.disabled || m.fewMembers })
 			t.maybeForced = !t.maybeChosen || h.actedOnSickness(t)
 		}
 		terms = append(terms, t)
@@ -65,7 +65,7 @@ func (h *history) terms() (terms []term) {
 // actedOnSickness reports whether lbhealth tried to withdraw the probe while members failed it.
 // Octavia or a restart can hold the withdrawal up until long after they have recovered.
 func (h *history) actedOnSickness(t term) bool {
-	sick := func(m moment) bool { return m.ours.looksSick }
+	sick := func(m moment) bool { return m.ours.looksSick || h.hardening(m) }
 	return slices.ContainsFunc(h.writes, func(w write) bool {
 		inTerm := w.at.After(t.from) && !w.at.After(t.to)
 		return inTerm && slices.Contains(swapActions, w.action) && h.lately(w, sick)
@@ -117,11 +117,12 @@ func (h *history) replacements() (all []replacement) {
 	return all
 }
 
-func (h *history) drains() (drains span) {
+// memberChanges counts the writes of one kind to members that took effect.
+func (h *history) memberChanges(a action) (changes span) {
 	for _, w := range h.changes() {
-		drains.add(w.action == drain, !diedUnseen(w) && !h.leftUnseen(w))
+		changes.add(w.action == a, !diedUnseen(w) && !h.leftUnseen(w))
 	}
-	return drains
+	return changes
 }
 
 // failures asks for no report, since a write that is refused once may be tried again.
@@ -136,7 +137,7 @@ func (h *history) failedSwaps() (failed span) {
 		failed.add(r.from == lb.TCP && r.to == lb.TCP, !diedUnseen(r.writes...))
 		failed.add(r.from == lb.HTTPS && h.diedUnrecorded(r.writes[0]), false)
 	}
-	changes := slices.DeleteFunc(h.changes(), func(w write) bool { return w.action == drain || w.action == undrain })
+	changes := slices.DeleteFunc(h.changes(), func(w write) bool { return w.machine != "" })
 	for i := 1; i < len(changes); i++ {
 		failed.add(changes[i-1].action == updatePool && changes[i].action == updatePool && !probing(changes[i].moment), false)
 	}
@@ -166,14 +167,21 @@ func countersMatch(h *history) error {
 		failedOpen.check("fail-opens", h.counters["fail_opens_total"]),
 		forced.check("fail-opens plus rollbacks", h.counters["fail_opens_total"]+replacements("rolled_back")),
 		trialsEnded.check("successes plus rollbacks", replacements("succeeded")+replacements("rolled_back")),
-		h.drains().check("drains that succeeded", h.counters["member_drains_total succeeded"]),
+		h.memberChanges(drain).check("drains that succeeded", h.counters["member_drains_total succeeded"]),
 		h.failures(drain).check("drains that failed", h.counters["member_drains_total failed"]),
+		h.memberChanges(setAside).check("members set aside", h.counters["members_set_aside_total succeeded"]),
+		h.failures(setAside).check("failures to set one aside", h.counters["members_set_aside_total failed"]),
 	)
 }
 
 // tellsOf reports whether the Event is that of a replacement of one type by another.
 func (e event) tellsOf(from, to lb.ProbeType) bool {
 	return strings.HasPrefix(e.message, "replace the monitor: "+string(from)) && strings.Contains(e.message, " -> "+string(to))
+}
+
+// tellsOfRestoring reports whether the Event is that of a member, drained or set aside, that `mode: disabled` has put back.
+func (e event) tellsOfRestoring() bool {
+	return e.reason == lb.Restoring && strings.HasPrefix(e.message, "put member ")
 }
 
 func eventsMatch(h *history) error {
@@ -185,13 +193,18 @@ func eventsMatch(h *history) error {
 	for _, t := range h.terms() {
 		warnings.add(t.maybeForced, !t.maybeChosen && !diedUnseen(t.withdrawal...))
 	}
+	putBacks := h.memberChanges(putBack)
+	putBacks.least -= count(h.events, event.tellsOfRestoring)
 	told := func(match func(event) bool) int { return count(h.events, match) }
 	return errors.Join(
 		toHTTPS.check("Events of a swap to HTTPS", told(func(e event) bool { return e.tellsOf(lb.TCP, lb.HTTPS) })),
 		toTCP.check("Events of a return to TCP", told(func(e event) bool { return e.tellsOf(lb.HTTPS, lb.TCP) })),
 		warnings.check("Warnings of a return to TCP", told(func(e event) bool { return e.tellsOf(lb.HTTPS, lb.TCP) && e.warning })),
-		h.drains().check("Events of a drain", told(func(e event) bool { return e.reason == lb.MachineDeleting && strings.HasPrefix(e.message, "drain ") })),
+		h.memberChanges(drain).check("Events of a drain", told(func(e event) bool { return e.reason == lb.MachineDeleting && strings.HasPrefix(e.message, "drain ") })),
 		h.failures(drain, undrain).check("Events of a failed drain or undo", told(func(e event) bool { return e.reason == lb.DrainFailed })),
+		h.memberChanges(setAside).check("Events of a member set aside", told(func(e event) bool { return e.reason == lb.MemberSetAside })),
+		putBacks.check("Events of a member put back", told(func(e event) bool { return e.reason == lb.MemberPutBack })),
+		h.failures(setAside, putBack).check("Events of a failure of either", told(func(e event) bool { return e.reason == lb.SetAsideFailed })),
 	)
 }
 

@@ -27,6 +27,10 @@ var invariants = []struct {
 	{"no panic", noPanic},
 	{"one monitor", oneMonitor},
 	{"no drain left", noDrainLeft},
+	{"only outliers", onlyOutliersAreSetAside},
+	{"nobody stranded", nobodyIsStranded},
+	{"nobody left aside", nobodyIsLeftAside},
+	{"member Events", memberEventsMatch},
 }
 
 // judge returns the broken invariants by name.
@@ -67,7 +71,7 @@ func bounded(h *history) error {
 			return fmt.Errorf("over %d writes in the minute from %s", mostInAMinute, h.clock(first.at))
 		}
 	}
-	return nil
+	return asidesAreBounded(h)
 }
 
 func noPanic(h *history) error {
@@ -87,7 +91,8 @@ func oneMonitor(h *history) error {
 
 func noDrainLeft(h *history) error {
 	for _, m := range h.end.Members {
-		if isDrained(m) && slices.Contains(h.stayingAtEnd, machineOf(m)) {
+		aside := m.Backup && m.SetAside()
+		if isDrained(m) && !aside && slices.Contains(h.stayingAtEnd, machineOf(m)) {
 			return fmt.Errorf("at rest, %s is drained although its Machine stays", machineOf(m))
 		}
 	}

@@ -63,7 +63,7 @@ func pauseIsKept(h *history) error {
 
 func (h *history) allowedInPause(w write, since time.Time) bool {
 	switch w.action {
-	case undrain:
+	case undrain, putBack:
 		return true
 	case createTCP, createHTTPS:
 		return h.fillsOwnGap(w)
@@ -72,7 +72,7 @@ func (h *history) allowedInPause(w write, since time.Time) bool {
 		last := h.lastChange(w.at, swapActions...)
 		return last.action == updatePool && last.at.Before(since.Add(alreadyUnderWay))
 	case disableProbe, deleteHTTPS, updatePool:
-		emptied := func(m moment) bool { return probing(m) && m.ours.looksEmpty }
+		emptied := func(m moment) bool { return probing(m) && (m.ours.looksEmpty || h.hardening(m)) }
 		return h.finishing(since) || emptied(w.moment) || slices.ContainsFunc(h.between(since.Add(-time.Minute), w.at), emptied)
 	}
 	return false
@@ -83,7 +83,7 @@ func observeIsKept(h *history) error {
 	for _, w := range h.writes {
 		_, banned := h.bannedSince(w, func(m moment) bool { return m.observe })
 		opened := h.lastChange(w.at, disableProbe, deleteHTTPS).action == disableProbe
-		tidiesUp := w.action == createTCP && h.fillsOwnGap(w) || opened && slices.Contains([]action{updatePool, deleteHTTPS, undrain}, w.action)
+		tidiesUp := w.action == createTCP && h.fillsOwnGap(w) || opened && slices.Contains([]action{updatePool, deleteHTTPS, undrain, putBack}, w.action)
 		if banned && !tidiesUp {
 			return fmt.Errorf("at %s, in observe mode, it tried to %s", h.clock(w.at), w.action)
 		}
@@ -103,12 +103,12 @@ func onlyWithdrawsWithoutSecret(h *history) error {
 
 func (h *history) withdraws(w write) bool {
 	switch w.action {
-	case undrain, disableProbe, deleteHTTPS:
+	case undrain, putBack, disableProbe, deleteHTTPS:
 		return true
 	case createTCP:
 		return h.fillsOwnGap(w)
 	case updatePool: // the record of a withdrawal, or of the end of a swap
-		ejecting := func(m moment) bool { return probing(m) && m.ours.looksSick }
+		ejecting := func(m moment) bool { return probing(m) && (m.ours.looksSick || h.hardening(m)) }
 		return h.finishing(w.heardAt) || slices.ContainsFunc(h.between(w.heardAt.Add(-time.Minute), w.at), ejecting)
 	}
 	return false

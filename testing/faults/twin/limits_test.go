@@ -30,6 +30,7 @@ var outageLimits = []struct {
 		return !m.hasToken && (m.secret.unusable() || m.heard.unusable() && m.apiAway)
 	}},
 	{"Octavia refuses writes, or is busy with a change that is stalled or not ours", func(m moment) bool { return m.octaviaRefuses }},
+	{"no route to the endpoint, and stale statuses", func(m moment) bool { return m.noRoute && m.staleStatuses }},
 }
 
 func (m moment) secretReadable() bool { return m.secret == secretGood && !m.apiAway }
@@ -42,6 +43,9 @@ func (m moment) excused() bool {
 	}
 	return false
 }
+
+// seesAndWrites reports whether lbhealth can know that a member which it set aside is needed, and put it back.
+func (m moment) seesAndWrites() bool { return !m.noRoute && !m.excused() }
 
 // alreadyUnderWay is how long a request that was decided on just before a ban may take to arrive.
 const alreadyUnderWay = time.Second
@@ -88,6 +92,14 @@ func (h *history) hadTimeToFinish(from, to time.Time) bool {
 		return m.running && !m.observe && !m.octaviaRefuses && m.secretReadable() && m.heard == secretGood
 	})
 	return length >= longestTrial
+}
+
+// hardening reports whether the member watch may take the probe for one that is about to empty
+// the pool: a server refuses it, or all but one of three or more are ejected and out of sight.
+// It then withdraws the probe as it would from an empty pool, in a pause too.
+func (h *history) hardening(m moment) bool {
+	lost := m.shownDown &^ m.held
+	return h.watched && !h.sharedCertificate && (m.refusing != 0 || lost.size() >= 2 && (m.staying&m.inPool&^m.shownDown).size() == 1)
 }
 
 func probing(m moment) bool { return m.ours.probe.Type == lb.HTTPS }

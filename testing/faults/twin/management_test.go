@@ -21,8 +21,8 @@ const apiTimeout = 30 * time.Second
 
 // settings are what people have set in the management cluster.
 type settings struct {
-	paused, observe, badProfile, probeTCP bool
-	secret                                secretState
+	paused, observe, disabled, badProfile, probeTCP bool
+	secret                                          secretState
 }
 
 type secretState string
@@ -67,6 +67,9 @@ func (w *world) cluster() capo.Cluster {
 		Annotations: map[string]string{},
 	}
 	c.Paused = w.settings.paused
+	if w.settings.disabled {
+		c.Annotations["lbhealth/mode"] = "disabled"
+	}
 	if w.settings.observe {
 		c.Annotations["lbhealth/mode"] = "observe"
 	}

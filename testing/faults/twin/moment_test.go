@@ -12,17 +12,18 @@ import (
 type moment struct {
 	at         time.Time
 	ours, twin dataPlane
+	members
 	settings
-	apiAway bool
+	apiAway, noRoute, staleStatuses bool
 	// fewMembers is set when at most one Machine stays.
 	fewMembers bool
 	// octaviaRefuses is set while a write of ours would not be carried out, for a reason that is not our own doing.
 	octaviaRefuses bool
 
 	// The rest is about the controller's process, whose fields explain it.
-	running, hadCredentials, lostIdentity, hasToken bool
-	heard                                           secretState
-	heardAt                                         time.Time
+	running, hadCredentials, lostIdentity, hasToken, noLease bool
+	heard                                                    secretState
+	heardAt                                                  time.Time
 }
 
 // dataPlane is what one load balancer does with new connections.
@@ -46,10 +47,11 @@ func (w *world) now() moment {
 	heldUp := ours.Provisioning.Pending() && (w.stalling || !w.lastChangeIsOurs)
 	return moment{
 		at: time.Now(), ours: dataPlaneOf(ours.Pool()), twin: dataPlaneOf(w.twin.State().Pool()),
-		settings: w.settings, apiAway: w.apiAway, fewMembers: len(w.staying()) <= 1,
+		settings: w.settings, members: w.membersOf(ours.Pool()), apiAway: w.apiAway, noRoute: w.noRoute, staleStatuses: w.staleStatuses,
+		fewMembers:     len(w.staying()) <= 1,
 		octaviaRefuses: w.octaviaDown || w.writesDown || w.turnedAway || heldUp,
 		running:        p.endedAt.IsZero(), hadCredentials: p.hadCredentials, lostIdentity: p.lostIdentity, hasToken: p.hasToken,
-		heard: p.heard, heardAt: p.heardAt,
+		heard: p.heard, heardAt: p.heardAt, noLease: p.noLease,
 	}
 }
 

@@ -64,6 +64,42 @@ func TestNarrowWindows(t *testing.T) {
 	}
 }
 
+// TestOutlierIsNeededAgain stages ways in which clients come to need a member that is set aside.
+func TestOutlierIsNeededAgain(t *testing.T) {
+	stories := map[string]func(*world){
+		"Octavia has long refused to put it back": func(w *world) {
+			w.setAnswer(0, simcloud.NotReady)
+			w.awaitChange(setAside)
+			w.suffer([]incident{{play: oneRecoversAsTheRestLoseEtcd}, {play: func(w *world) { refuseWrites(w, 4*time.Minute) }}})
+		},
+		"the process is killed after setting it aside": func(w *world) {
+			w.setAnswer(0, simcloud.NotReady)
+			w.awaitChange(setAside)
+			w.currentProcess().end(true, 2*time.Minute)
+			oneRecoversAsTheRestLoseEtcd(w)
+		},
+	}
+	for _, sickness := range []simcloud.Answer{simcloud.NotReady, simcloud.Frozen, simcloud.Refused, simcloud.Dropped} {
+		stories["it restarts unseen, and the rest turn "+sickness.String()] = func(w *world) {
+			w.setAnswer(0, simcloud.NotReady)
+			w.awaitChange(setAside)
+			time.Sleep(5 * time.Second)
+			w.setAnswer(0, simcloud.Refused)
+			w.setAnswer(0, simcloud.Ready)
+			w.setAnswer(1, sickness)
+			w.setAnswer(2, sickness)
+		}
+	}
+	for name, story := range stories {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if h := play(t, stagedWithWatch(story)); len(judge(h)) > 0 {
+				t.Errorf("broke %v\n%s", judge(h), h)
+			}
+		})
+	}
+}
+
 func refuseWrites(w *world, length time.Duration) {
 	w.happen("begins: Octavia answers writes with 500", func() { w.writesDown = true })
 	time.Sleep(length)

@@ -64,28 +64,40 @@ var bugs = []bug{
 	{"drains a Machine that stays", "no drain left", nothingHappens, seeing(func(c *capo.Cluster) { c.Machines[0].Deleting = true })},
 }
 
+// watchBugs are played with the member watch.
+var watchBugs = []bug{
+	{"believes a cached answer", "only outliers", twoLoseEtcd, hearing("cp-1", lb.Answer{Status: http.StatusOK})},
+	{"dawdles before putting back", "nobody stranded", oneRecoversAsTheRestLoseEtcd, delaying(`"backup":false`, 16*time.Second)},
+	{"never sees a repair", "nobody left aside", oneLosesEtcdForAMinute, hearing("cp-0", lb.Answer{Status: http.StatusInternalServerError})},
+	{"never sees a failure", "member Events", oneLosesEtcdForAMinute, hearing("cp-0", lb.Answer{Status: http.StatusOK})},
+}
+
 func TestPlantedBugsAreCaught(t *testing.T) {
 	for _, invariant := range invariants {
-		if !slices.ContainsFunc(bugs, func(b bug) bool { return b.breaks == invariant.name }) {
+		if !slices.ContainsFunc(slices.Concat(bugs, watchBugs), func(b bug) bool { return b.breaks == invariant.name }) {
 			t.Errorf("no planted bug shows that %q can fail", invariant.name)
 		}
 	}
 	for _, b := range bugs {
-		t.Run(b.name, func(t *testing.T) {
-			t.Parallel()
-			s := staged(b.story)
-			if h := play(t, s); len(judge(h)) > 0 {
-				t.Fatalf("the story broke %v with no bug planted\n%s", judge(h), h)
-			}
-			s.planted = b.plant
-			h := play(t, s)
-			err := judge(h)[b.breaks]
-			if err == nil {
-				t.Fatalf("%q never noticed\n%s", b.breaks, h)
-			}
-			t.Log(err)
-		})
+		t.Run(b.name, func(t *testing.T) { b.expectCaught(t, staged(b.story)) })
 	}
+	for _, b := range watchBugs {
+		t.Run(b.name, func(t *testing.T) { b.expectCaught(t, stagedWithWatch(b.story)) })
+	}
+}
+
+func (b bug) expectCaught(t *testing.T, s scenario) {
+	t.Parallel()
+	if h := play(t, s); len(judge(h)) > 0 {
+		t.Fatalf("the story broke %v with no bug planted\n%s", judge(h), h)
+	}
+	s.planted = b.plant
+	h := play(t, s)
+	err := judge(h)[b.breaks]
+	if err == nil {
+		t.Fatalf("%q never noticed\n%s", b.breaks, h)
+	}
+	t.Log(err)
 }
 
 // The judge gives each counter a range. This shows that in a plain history it allows just one value.
@@ -95,13 +107,17 @@ func TestEveryMiscountIsCaught(t *testing.T) {
 		time.Sleep(time.Minute)
 		allHarden(w)
 	}))
+	expectMiscountsCaught(t, h, "fail_opens_total", "monitor_replacements_total succeeded", "monitor_replacements_total rolled_back",
+		"monitor_replacements_total failed", "member_drains_total succeeded", "member_drains_total failed")
+	h = play(t, stagedWithWatch(oneLosesEtcdForAMinute))
+	expectMiscountsCaught(t, h, "members_set_aside_total succeeded", "members_set_aside_total failed")
+}
+
+func expectMiscountsCaught(t *testing.T, h *history, counters ...string) {
 	if err := countersMatch(h); err != nil {
 		t.Fatalf("%v\n%s", err, h)
 	}
-	for _, name := range []string{
-		"fail_opens_total", "monitor_replacements_total succeeded", "monitor_replacements_total rolled_back",
-		"monitor_replacements_total failed", "member_drains_total succeeded", "member_drains_total failed",
-	} {
+	for _, name := range counters {
 		for _, off := range []int{-1, 1} {
 			h.counters[name] += off
 			if countersMatch(h) == nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/metrics"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/probe"
 )
 
 // process is one life of the controller. The world's lock guards it.
@@ -45,6 +46,11 @@ type process struct {
 	hasToken                     bool
 	// readings are when it read the pool, which ends an observation, while no change was pending.
 	readings []time.Time
+
+	// controller is nil until it has started.
+	controller  *controller.Controller
+	noLease     bool
+	connections []*connection
 }
 
 // newProcess makes the world's next process, without starting it. w.mu is held.
@@ -100,6 +106,7 @@ type collaborators struct {
 	source    fleet.Source
 	transport http.RoundTripper
 	sample    func(ctx context.Context, address, path string, n int) []lb.Answer
+	dial      func(ctx context.Context, address string) probe.Dialled
 	events    recorder
 }
 
@@ -110,11 +117,14 @@ func (p *process) run(ctx context.Context) error {
 		return err
 	}
 	parts := collaborators{source: source{p}, transport: p, sample: p.sample, events: p.recordEvent}
+	if p.watched {
+		parts.dial = p.dial
+	}
 	if p.planted != nil {
 		p.planted(&parts)
 	}
 	c, err := controller.New(controller.Options{
-		Source: parts.source, Events: parts.events, Sample: parts.sample, Metrics: m, Log: p.logger(),
+		Source: parts.source, Events: parts.events, Sample: parts.sample, Dial: parts.dial, Metrics: m, Log: p.logger(),
 		Clouds: octavia.NewClouds(octavia.Options{RequestsPerSecond: 20, Transport: parts.transport}), RequestsPerSecond: 20, MaxTrials: 3,
 		Plan:       plan.Options{Heartbeat: 10 * time.Second, RequalifyAfter: p.requalifyAfter},
 		SyncPeriod: 30 * time.Minute, PollInterval: 10 * time.Second, ProbeInterval: 10 * time.Second,
@@ -122,7 +132,20 @@ func (p *process) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	p.locked(func() {
+		p.controller = c
+		c.SetSafetyOnly(p.noLease)
+	})
 	return c.Run(ctx, func() {})
+}
+
+// setLease does what leader election does when the lease cannot be renewed, and when it can again.
+func (p *process) setLease(held bool) {
+	var c *controller.Controller
+	p.happen(fmt.Sprintf("%s holds its lease: %t", p.name, held), func() { c, p.noLease = p.controller, !held })
+	if c != nil {
+		c.SetSafetyOnly(!held)
+	}
 }
 
 // end kills the process or sends it SIGTERM. Its counters go with it, so they are scraped first.

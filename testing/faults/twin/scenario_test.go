@@ -22,6 +22,8 @@ type scenario struct {
 	// faultOdds is the chance that one of lbhealth's writes meets a fault, until the last incident is over.
 	faultOdds float64
 	incidents []incident
+	// watched is set if the member watch is on, and startsOnTCP if the cluster has `probe: tcp` from the start.
+	watched, startsOnTCP bool
 
 	// planted, if set, is a bug between the controller and its collaborators.
 	planted func(*collaborators)
@@ -63,12 +65,25 @@ func draw(seed uint64) scenario {
 	for _, kind := range others[:pick(r, 0, 1, 2, 3, 3, 4)] {
 		add(kind)
 	}
+	if seed%2 == 0 && !*watchAll {
+		return s
+	}
+	// Under TCP, nothing but lbhealth brings clients back to a member that it has set aside.
+	s.watched, s.startsOnTCP = true, chance(r, 0.3)
+	// An outlier needs all others well, so it comes ahead of the crisis.
+	s.incidents = append(s.incidents, incident{at: max(0, onset-upTo(r, 30*time.Second)), play: pick(r, outlierIncidents...)(r, s.servers)})
+	if chance(r, 0.4) {
+		s.incidents = slices.Delete(s.incidents, 0, 1) // or in its place
+	}
+	for _, i := range r.Perm(len(watchTroubles))[:pick(r, 0, 1, 1, 2)] {
+		add(watchTroubles[i])
+	}
 	return s
 }
 
 func (s scenario) String() string {
-	return fmt.Sprintf("seed %d: %d servers, shared certificate %t, timings in the spec %t, changes take %s, heartbeat %s, requalify after %s",
-		s.seed, s.servers, s.sharedCertificate, s.hasSpec, s.changeTime, s.heartbeat, s.requalifyAfter)
+	return fmt.Sprintf("seed %d: %d servers, shared certificate %t, timings in the spec %t, changes take %s, heartbeat %s, requalify after %s, watch %t, probe: tcp %t",
+		s.seed, s.servers, s.sharedCertificate, s.hasSpec, s.changeTime, s.heartbeat, s.requalifyAfter, s.watched, s.startsOnTCP)
 }
 
 func pick[T any](r *rand.Rand, options ...T) T { return options[r.IntN(len(options))] }

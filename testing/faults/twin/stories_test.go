@@ -16,6 +16,13 @@ func staged(story func(*world)) scenario {
 	}
 }
 
+// stagedWithWatch gives them the member watch, and TCP, under which no monitor makes up for its mistakes.
+func stagedWithWatch(story func(*world)) scenario {
+	s := staged(story)
+	s.watched, s.startsOnTCP = true, true
+	return s
+}
+
 func nothingHappens(*world) {}
 
 func allHarden(w *world) {
@@ -30,6 +37,23 @@ func oneDepartsAndTheRestLoseEtcd(w *world) {
 	w.edit("probe: tcp", func(s *settings) { s.probeTCP = true })
 	oneDeparts(w)
 	time.Sleep(time.Minute)
+	w.setAnswer(1, simcloud.NotReady)
+	w.setAnswer(2, simcloud.NotReady)
+}
+
+func oneLosesEtcdForAMinute(w *world) {
+	w.setAnswer(0, simcloud.NotReady)
+	time.Sleep(time.Minute)
+	w.setAnswer(0, simcloud.Ready)
+}
+
+func twoLoseEtcd(w *world) {
+	w.setAnswer(0, simcloud.NotReady)
+	w.setAnswer(1, simcloud.NotReady)
+}
+
+func oneRecoversAsTheRestLoseEtcd(w *world) {
+	oneLosesEtcdForAMinute(w)
 	w.setAnswer(1, simcloud.NotReady)
 	w.setAnswer(2, simcloud.NotReady)
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/credentials"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/probe"
 )
 
 // These wrap a collaborator, to plant a bug in it.
@@ -70,6 +73,28 @@ func reading(old, with string) func(*collaborators) {
 		})
 	}
 }
+
+// hearing gives the member watch the same answer whenever it asks one Machine's server.
+func hearing(machine string, answer lb.Answer) func(*collaborators) {
+	return func(c *collaborators) {
+		next := c.dial
+		c.dial = func(ctx context.Context, address string) probe.Dialled {
+			d := next(ctx, address)
+			if slices.Contains(d.Certificate.Names, machine) {
+				d.Held = canned{d.Held, answer}
+			}
+			return d
+		}
+	}
+}
+
+// canned is a connection that has one answer.
+type canned struct {
+	probe.Held
+	answer lb.Answer
+}
+
+func (c canned) Ask(string) lb.Answer { return c.answer }
 
 func recording(instead func(event, recorder)) func(*collaborators) {
 	return func(c *collaborators) {

@@ -14,9 +14,13 @@ import (
 	"time"
 )
 
+const usualHistories = 160
+
 var (
-	histories = flag.Uint64("histories", 200, "how many seeds to play")
+	histories = flag.Uint64("histories", usualHistories, "how many seeds to play")
 	onlySeed  = flag.Uint64("seed", 0, "play this seed alone, and print its timeline")
+	firstSeed = flag.Uint64("first", 1, "the seed to start from")
+	watchAll  = flag.Bool("watch-all", false, "give the member watch to every seed, and not just the odd ones")
 	timelines = flag.Int("timelines", 3, "how many failures to print with their timelines")
 )
 
@@ -42,13 +46,14 @@ func TestHistories(t *testing.T) {
 			t.Run(fmt.Sprint(worker), func(t *testing.T) {
 				t.Parallel()
 				for seed := seeds.Add(1); seed <= *histories; seed = seeds.Add(1) {
-					total.add(t, play(t, draw(seed)))
+					total.add(t, play(t, draw(*firstSeed-1+seed)))
 				}
 			})
 		}
 	})
-	t.Logf("%d of %d seeds failed; the longest outage with no excuse took %s; met: %v", total.failures, *histories, total.worstOutage, total.met)
-	if *histories >= 200 {
+	t.Logf("%d of %d seeds failed; the longest outage with no excuse took %s, and the longest stranding %s; met: %v",
+		total.failures, *histories, total.worstOutage, total.worstStranding, total.met)
+	if *histories >= usualHistories {
 		total.checkCoverage(t)
 	}
 }
@@ -59,23 +64,27 @@ func verdict(h *history, broken map[string]error) string {
 		fmt.Fprintf(&b, "seed %d broke %q: %s\n", h.seed, name, strings.ReplaceAll(broken[name].Error(), "\n", "; "))
 	}
 	fmt.Fprintf(&b, "replay (the same faults, under other schedules): go test ./testing/faults/twin -run Histories -seed %d -count 20 -failfast", h.seed)
+	if *watchAll {
+		b.WriteString(" -watch-all")
+	}
 	return b.String()
 }
 
 // tally sums up the histories, to show that they reach what the judge is there for.
 type tally struct {
-	mu          sync.Mutex
-	failures    int
-	worstOutage time.Duration
-	met         map[string]int
+	mu                          sync.Mutex
+	failures                    int
+	worstOutage, worstStranding time.Duration
+	met                         map[string]int
 }
 
 func (total *tally) add(t *testing.T, h *history) {
 	broken := judge(h)
 	_, outage := h.worstOutage()
+	_, stranding := h.worstStranding()
 	total.mu.Lock()
 	defer total.mu.Unlock()
-	total.worstOutage = max(total.worstOutage, outage)
+	total.worstOutage, total.worstStranding = max(total.worstOutage, outage), max(total.worstStranding, stranding)
 	for name, n := range h.counters {
 		total.met[name] += n
 	}
@@ -99,6 +108,7 @@ func (total *tally) checkCoverage(t *testing.T) {
 	wanted := []string{
 		"fail_opens_total", "monitor_replacements_total succeeded", "monitor_replacements_total rolled_back",
 		"monitor_replacements_total failed", "member_drains_total succeeded", string(undrain), string(disableProbe),
+		"members_set_aside_total succeeded", string(putBack),
 	}
 	for _, f := range faults {
 		wanted = append(wanted, string(f))

@@ -48,9 +48,12 @@ type world struct {
 	revision          int
 	apiAway, apiHangs bool
 
+	// noRoute is set while lbhealth's packets to the endpoint are dropped. Clients' are not.
+	noRoute bool
+
 	// Octavia.
-	octaviaDown, writesDown, listsDown, stalling bool
-	lastChangeIsOurs                             bool
+	octaviaDown, writesDown, listsDown, stalling, staleStatuses bool
+	lastChangeIsOurs                                            bool
 	// turnedAway is set if, since the last tick, a write of ours was refused by a fault, or somebody else's was taken.
 	turnedAway bool
 }
@@ -82,7 +85,7 @@ func newWorld(t *testing.T, s scenario) *world {
 		t: t, cloud: simcloud.New(simcloud.Options{ChangeTime: s.changeTime, Heartbeat: s.heartbeat}),
 		history:   history{scenario: s, began: time.Now(), counters: map[string]int{}, leftAt: map[string]time.Time{}},
 		dice:      rand.New(rand.NewPCG(s.seed, 1)),
-		capoWoken: make(chan time.Duration, 1), settings: settings{secret: secretGood}, spec: lb.Spec{Timing: capoTiming},
+		capoWoken: make(chan time.Duration, 1), settings: settings{secret: secretGood, probeTCP: s.startsOnTCP}, spec: lb.Spec{Timing: capoTiming},
 	}
 	spec := simcloud.Spec{SharedCertificate: s.sharedCertificate, Monitor: &lb.Settings{Probe: lb.Probe{Type: lb.TCP}, Timing: capoTiming}}
 	for range s.servers {
@@ -112,20 +115,20 @@ func (w *world) suffer(incidents []incident) {
 	playing.Wait()
 }
 
-// awaitRest first leaves time for a withdrawn probe to be tried again.
+// awaitRest first leaves time for a withdrawn probe to be tried again. It also waits
+// for a member to be put back, which takes up to half an hour if it cannot be watched.
 func (w *world) awaitRest() {
 	deadline := time.Now().Add(longestCalm)
 	time.Sleep(w.requalifyAfter)
-	for time.Now().Before(deadline) {
-		var before, after int
+	for over := false; !over; {
+		var before int
 		w.locked(func() { before = len(w.writes) })
 		time.Sleep(quietTime)
-		w.locked(func() { after = len(w.writes) })
-		if after == before {
-			return
-		}
+		w.locked(func() {
+			w.restless = len(w.writes) > before
+			over = !w.restless && !w.now().needlesslyAside() || time.Now().After(deadline)
+		})
 	}
-	w.locked(func() { w.restless = true })
 }
 
 func (w *world) watchDataPlanes(ctx context.Context) {

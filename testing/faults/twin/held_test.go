@@ -1,0 +1,94 @@
+package twin
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/probe"
+)
+
+// This file is the network between the member watch and the load balancer.
+
+// askDeadline is how long a held connection waits for an answer.
+const askDeadline = 10 * time.Minute
+
+// connection is one that a process holds. The world's lock guards it.
+type connection struct {
+	probe.Held
+	by *process
+	// machine is empty if the certificate names several.
+	machine string
+	// A connection that was reset says so at once. One that a NAT has forgotten is silent for good.
+	reset, forgotten bool
+	closed           chan struct{}
+	closing          sync.Once
+}
+
+// dial stands in for probe.Dial.
+func (p *process) dial(ctx context.Context, _ string) probe.Dialled {
+	var cutOff bool
+	p.locked(func() {
+		cutOff = p.noRoute || p.killed
+		p.othersTakeTurns()
+	})
+	if cutOff {
+		sleep(ctx, answerDeadline)
+		return probe.Dialled{Problem: lb.NoAnswer}
+	}
+	d := p.ours.Dial(ctx)
+	if d.Held == nil {
+		return d
+	}
+	c := &connection{Held: d.Held, by: p, closed: make(chan struct{})}
+	if names := d.Certificate.Names; len(names) == 1 {
+		c.machine = names[0]
+	}
+	p.locked(func() { p.connections = append(p.connections, c) })
+	d.Held = c
+	return d
+}
+
+// Ask waits for the network before and after the server's answer, as TCP's retransmissions do.
+func (c *connection) Ask(path string) lb.Answer {
+	deadline := time.Now().Add(askDeadline)
+	if problem := c.awaitNetwork(deadline); problem != "" {
+		return lb.Answer{Problem: problem}
+	}
+	answer := c.Held.Ask(path)
+	if problem := c.awaitNetwork(deadline); problem != "" {
+		return lb.Answer{Problem: problem}
+	}
+	return answer
+}
+
+// awaitNetwork returns why no packet got through by the deadline; empty if one did.
+func (c *connection) awaitNetwork(deadline time.Time) (problem string) {
+	for {
+		var silent, reset bool
+		c.by.locked(func() { silent, reset = c.forgotten || c.by.noRoute, c.reset || c.by.killed })
+		switch {
+		case !silent && reset:
+			return lb.ConnectionClosed
+		case !silent:
+			return ""
+		case !time.Now().Before(deadline):
+			return lb.NoAnswer
+		}
+		select {
+		case <-c.closed:
+			return lb.ConnectionClosed
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (c *connection) Close() {
+	c.closing.Do(func() { close(c.closed) })
+	c.Held.Close()
+	c.by.locked(func() {
+		c.by.connections = slices.DeleteFunc(c.by.connections, func(other *connection) bool { return other == c })
+	})
+}

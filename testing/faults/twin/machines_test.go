@@ -1,0 +1,73 @@
+package twin
+
+import (
+	"math/bits"
+
+	"github.com/lbhealth/lbhealth/testing/simcloud"
+)
+
+// mostMachines is how many a history can have, since their names end in one digit.
+const mostMachines = 10
+
+// machines is a set of Machines, with a bit for each of cp-0 to cp-9.
+type machines uint16
+
+func only(name string) machines {
+	if name == "" {
+		return 0
+	}
+	return 1 << (name[len(name)-1] - '0')
+}
+
+func (s machines) has(name string) bool { return s&only(name) != 0 }
+
+func (s machines) size() int { return bits.OnesCount16(uint16(s)) }
+
+func (s machines) without(name string) machines { return s &^ only(name) }
+
+func (s *machines) add(name string, belongs bool) {
+	if belongs {
+		*s |= only(name)
+	}
+}
+
+// members is how each member of our pool truly stands.
+type members struct {
+	inPool, staying machines
+	// A server is serving if it serves clients, well if it also answers 200 on /readyz, and unready if it answers 500.
+	serving, well, unready machines
+	// refusing servers answer 401.
+	refusing machines
+	// up goes by HAProxy's checks, and shownDown by Octavia's status, which trails them.
+	up, shownDown, inRotation machines
+	// aside goes by Octavia's record, which is a change ahead of HAProxy.
+	aside machines
+	// The process holds a sound connection to each of held, and one that a NAT has forgotten to each of forgotten.
+	held, forgotten machines
+}
+
+// membersOf is called with w.mu held.
+func (w *world) membersOf(pool *simcloud.Pool) (all members) {
+	for _, m := range pool.Members {
+		name := machineOf(m)
+		all.inPool.add(name, true)
+		all.serving.add(name, servesClients(m.Answer))
+		all.well.add(name, m.Answer == simcloud.Ready || m.Answer == simcloud.Incompatible)
+		all.unready.add(name, m.Answer == simcloud.NotReady)
+		all.refusing.add(name, m.Answer == simcloud.Unauthorized)
+		all.up.add(name, m.Up)
+		all.shownDown.add(name, m.Failing())
+		all.aside.add(name, m.Backup && m.SetAside())
+	}
+	for _, m := range pool.InRotation() {
+		all.inRotation.add(machineOf(m), true)
+	}
+	for _, s := range w.plane {
+		all.staying.add(s.machine.Name, !s.machine.Deleting)
+	}
+	for _, c := range w.process.connections {
+		all.held.add(c.machine, !c.reset && !c.forgotten)
+		all.forgotten.add(c.machine, c.forgotten)
+	}
+	return all
+}
