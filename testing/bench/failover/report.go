@@ -26,6 +26,10 @@ const mostListed = 5
 func report(out io.Writer, r *results) {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	defer w.Flush()
+	// The remarks are many, so they come first and leave the targets on the screen.
+	for _, remark := range remarks(r) {
+		fmt.Fprintln(w, remark)
+	}
 	var loads []float64
 	for _, t := range r.Trials {
 		loads = append(loads, t.Load)
@@ -65,12 +69,6 @@ func report(out io.Writer, r *results) {
 		}
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", v.What, v.Contender, v.Got, v.AtMost, result)
 	}
-	fmt.Fprintln(w)
-	notes := remarks(r)
-	if len(notes) == 0 {
-		notes = []string{"The controller never failed open, and gave no warning."}
-	}
-	fmt.Fprintln(w, strings.Join(notes, "\n"))
 }
 
 func heading(scenario string, trials []trial) string {
