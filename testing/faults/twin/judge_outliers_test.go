@@ -116,7 +116,7 @@ func memberEventsAreTrue(h *history) error {
 		case lb.MemberFailed, lb.MemberFlapping:
 			was = func(m moment) bool { return m.looksFailed(machine) || !m.up.has(machine) || m.shownDown.has(machine) }
 		case lb.MemberRecovered:
-			was = func(m moment) bool { return m.serving.has(machine) }
+			was = func(m moment) bool { return m.serving.has(machine) || h.portReopened(e, m) }
 		default:
 			continue
 		}

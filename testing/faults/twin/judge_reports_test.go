@@ -55,6 +55,8 @@ func (h *history) terms() (terms []term) {
 			first := t.standing[end]
 			t.to, t.standing, t.withdrawal = first.at, t.standing[:end], throughDeletion(t.standing[end-1:])
 			t.maybeChosen = h.lately(first, func(m moment) bool { return m.probeTCP || m.disabled || m.fewMembers })
+			// Octavia can hold a restore up for minutes after its first write.
+			t.maybeChosen = t.maybeChosen || t.withdrawal[0].action == updatePool && t.withdrawal[0].disabled
 			t.maybeForced = !t.maybeChosen || h.actedOnSickness(t)
 		}
 		terms = append(terms, t)

@@ -102,4 +102,17 @@ func (h *history) hardening(m moment) bool {
 	return h.watched && !h.sharedCertificate && (m.refusing != 0 || lost.size() >= 2 && (m.staying&m.inPool&^m.shownDown).size() == 1)
 }
 
+// portReopened reports whether all that lbhealth can know of a member is that a TCP
+// monitor ejected it and has readmitted it. It is told as recovered, and may still be sick.
+func (h *history) portReopened(recovered event, m moment) bool {
+	machine := recovered.machine()
+	for _, e := range slices.Backward(h.events) {
+		if (e.reason == lb.MemberFailed || e.reason == lb.MemberFlapping) && e.machine() == machine && e.at.Before(recovered.at) {
+			ejectedByTCP := func(then moment) bool { return then.ours.probe.Type == lb.TCP && !then.up.has(machine) }
+			return m.up.has(machine) && !m.held.has(machine) && slices.ContainsFunc(h.between(e.at.Add(-time.Minute), m.at), ejectedByTCP)
+		}
+	}
+	return false
+}
+
 func probing(m moment) bool { return m.ours.probe.Type == lb.HTTPS }
