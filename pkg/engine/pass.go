@@ -92,7 +92,8 @@ func (p *pass) run() Outcome {
 	}
 	for range maxSteps {
 		d = p.decide()
-		if p.nowObserving() {
+		switch latest := p.solve(p.Target); {
+		case latest.observing():
 			// A pool that we have left unmonitored still gets a TCP monitor.
 			phase := plan.PhaseOf(p.snapshot.Pool)
 			if !p.committed || phase != plan.Unmonitored && phase != plan.Opened {
@@ -100,6 +101,11 @@ func (p *pass) run() Outcome {
 			}
 			p.progress.Disarm()
 			d = plan.Decide(p.input())
+		case latest.want != p.goal.want && (!p.committed || !d.Committed):
+			// The settings have changed in mid-pass. Only a swap that has begun goes on under the old ones.
+			p.goal = latest
+			p.progress.Begin(latest.want)
+			continue
 		}
 		if d.Verdict != plan.Act {
 			return p.outcome(p.goal, d)

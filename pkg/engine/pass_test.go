@@ -34,6 +34,22 @@ func TestConvertRestAndRestore(t *testing.T) {
 	})
 }
 
+func TestAChangeOfModeIsHeededInMidPass(t *testing.T) {
+	for write, want := range map[string][]string{
+		"update": {"pool", "update", "update", "pool"},
+		"delete": {"pool", "update", "pool", "delete", "create HTTPS", "pool", "delete", "create TCP", "pool"},
+	} {
+		simulate(t, simcloud.Spec{}, func(r *rig) {
+			r.on(write, func() simcloud.Fault {
+				r.mode = lb.Disable
+				return simcloud.Fault{}
+			})
+			r.expect(r.converge(), lb.Disabled, lb.Restored, onCAPODefault)
+			r.wrote(want...)
+		})
+	}
+}
+
 func TestSIGTERM(t *testing.T) {
 	stopOn := func(r *rig, write string, fault simcloud.Fault) engine.Outcome {
 		ctx, cancel := context.WithCancel(r.Context())
