@@ -103,10 +103,13 @@ func outlierInRotation(s *situation) *Decision {
 		return nil
 	}
 	m := s.pool.Members[i]
-	another := s.pool.Count(func(other lb.Member) bool { return other.ID != m.ID && s.isAside(other) }) > 0
+	// The pool may have gained a member since the watch gave its verdicts.
+	doubtful := func(other lb.Member) bool {
+		return other.ID != m.ID && (s.isAside(other) || !other.Disabled && s.verdictOn(other).State != verdict.Well)
+	}
 	// One in ERROR shows a write that was never applied.
 	inRotation := !m.Backup && !m.Disabled && !m.Failing() || m.SetAside() && m.Provisioning == lb.Failed
-	if another || !inRotation || len(s.othersInRotation(m)) == 0 {
+	if slices.ContainsFunc(s.pool.Members, doubtful) || !inRotation || len(s.othersInRotation(m)) == 0 {
 		return nil
 	}
 	m.Backup, m.Tags = true, append(withoutOurTags(m), lb.SetAsideTag)

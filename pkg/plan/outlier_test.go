@@ -50,6 +50,7 @@ func TestWhenAnOutlierIsSetAside(t *testing.T) {
 		{"nor once the monitor has ejected it", given(outlier, members(lb.Down)), atRest},
 		{"nor somebody else's backup", given(outlier, backup(0)), atRest},
 		{"nor if the others are out of rotation", given(outlier, backup(1), members(lb.Online, lb.Online, lb.Down)), atRest},
+		{"nor beside a member that the watch has not seen", given(outlier, func(in *Input) { in.Verdicts.Members = in.Verdicts.Members[:2] }), atRest},
 		{"nor if they are leaving", given(outlier, machineDeleting(1), machineDeleting(2)), atRest},
 		{"nor where changes fail", given(outlier, isSuspended), atRest},
 		{"nor without tags to record it", given(outlier, api(4)), atRest},
