@@ -52,8 +52,13 @@ type Episodes struct {
 // story is what has happened to one member.
 type story struct {
 	name string
-	// served is set once the member has been healthy. Until then it is joining.
-	served  bool
+	// joined is set if we saw the member added. Octavia shows a new one as ONLINE while it boots.
+	joined bool
+	// served is set once the member has been healthy, and onlineSince while Octavia says that it is.
+	served      bool
+	onlineSince time.Time
+	// deleted is set once its Machine is being deleted. The member may outlast the Machine.
+	deleted bool
 	failure *failure
 	// measuredAt is the latest moment of a failure that we measure ourselves.
 	measuredAt time.Time
@@ -83,7 +88,8 @@ type failure struct {
 // Observe takes the next report, and the pool and cluster as they were last seen.
 func (e *Episodes) Observe(r *Report, pool lb.Pool, cluster lb.Cluster) News {
 	var news News
-	if e.members == nil {
+	firstSight := len(e.members) == 0
+	if firstSight {
 		e.members = map[string]*story{}
 	}
 	for id := range e.members {
@@ -94,10 +100,11 @@ func (e *Episodes) Observe(r *Report, pool lb.Pool, cluster lb.Cluster) News {
 	for _, m := range pool.Members {
 		s, v := e.members[m.ID], r.Of(m.ID)
 		if s == nil {
-			s = &story{name: m.Name}
+			s = &story{name: m.Name, joined: !firstSight}
 			e.members[m.ID] = s
 		}
-		if departing(m, pool, cluster) {
+		s.deleted = s.deleted || beingDeleted(m, pool, cluster)
+		if s.deleted || m.Drained() || m.Disabled {
 			s.failure, s.flaps, s.rotation = nil, 0, v.Rotation
 			continue
 		}
@@ -112,8 +119,12 @@ func (e *Episodes) Observe(r *Report, pool lb.Pool, cluster lb.Cluster) News {
 
 // departing reports whether the member is expected to fail, as its Machine is being deleted.
 func departing(m lb.Member, pool lb.Pool, cluster lb.Cluster) bool {
+	return m.Drained() || m.Disabled || beingDeleted(m, pool, cluster)
+}
+
+func beingDeleted(m lb.Member, pool lb.Pool, cluster lb.Cluster) bool {
 	node := pool.NodeName(m)
-	return m.Drained() || m.Disabled || slices.ContainsFunc(cluster.Machines, func(machine lb.Machine) bool { return machine.Deleting && machine.InfraName == node })
+	return slices.ContainsFunc(cluster.Machines, func(machine lb.Machine) bool { return machine.Deleting && machine.InfraName == node })
 }
 
 func (s *story) followRotation(v Member, monitor *lb.Monitor, news *News) {
@@ -152,7 +163,8 @@ func (s *story) followFailure(now time.Time, who subject, v Member, news *News) 
 			s.failure = &failure{since: now, problem: v.Problem(), closedPort: who.pool.Monitor.Type == lb.TCP}
 		}
 	}
-	s.served = s.served || online
+	mark(&s.onlineSince, now, online)
+	s.served = s.served || online && (!s.joined || now.Sub(s.onlineSince) >= believeAfter)
 	f := s.failure
 	if f == nil {
 		return
