@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +25,10 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/probe"
 )
+
+// Held connections double the heap, and each poll leaves garbage. So the
+// collector runs when the heap has grown by half, and not when it has doubled.
+const gcPercent = 50
 
 type runner struct {
 	version      string
@@ -85,6 +91,9 @@ func (r *runner) run(cmd *cobra.Command, _ []string) error {
 	o.Clouds, o.Sample, o.Plan = octavia.NewClouds(r.targets.clouds), probe.Sample, r.targets.plan
 	if r.watchMembers {
 		o.Dial = probe.Dial
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(gcPercent)
+		}
 	}
 	o.ConfigPath, o.Profile, o.RequestsPerSecond = r.policy.path, r.policy.profile, r.targets.clouds.RequestsPerSecond
 	var kube *rest.Config
