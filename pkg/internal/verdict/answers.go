@@ -17,6 +17,8 @@ const (
 	// proof is three polls, less the jitter of a timer. In an etcd stall that hits
 	// all servers, one of them can answer a prompt, cached 200 for up to 2.5 s.
 	proof = 2900 * time.Millisecond
+	// longSilence is longer than a server without etcd takes to answer.
+	longSilence = 2 * proof
 	// prompt is how soon a member has to answer to be proved well.
 	prompt = time.Second
 	// A server answers 403 while it starts, so that counts as a refusal only after this
@@ -29,6 +31,8 @@ type answers struct {
 	latest lb.Answer
 	// asked is when the oldest request that awaits an answer was sent, or zero.
 	asked time.Time
+	// heardSince is when the first answer came on this connection, or after a long silence.
+	heardSince time.Time
 	// heardUntil is when the latest request that got an answer was sent.
 	heardUntil time.Time
 	// badSince is when the first of an unbroken run of requests that got 5xx was sent.
@@ -60,6 +64,9 @@ func later(a, b time.Time) time.Time {
 // take notes an answer that has a status.
 func (a *answers) take(sent, now time.Time, answer lb.Answer) {
 	good := answer.Status == statusOK
+	if a.heardSince.IsZero() || a.silentFor(now, longSilence) {
+		a.heardSince = now
+	}
 	mark(&a.badSince, a.asked, answer.Status >= statusServerError && !answer.ShuttingDown)
 	mark(&a.goodSince, now, good)
 	mark(&a.refusedSince, now, slices.Contains([]int{statusUnauthorized, statusForbidden, statusNotFound}, answer.Status))

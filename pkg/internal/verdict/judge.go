@@ -149,11 +149,14 @@ func (j *Judge) fails(m *member, now time.Time) bool {
 	if m.troubleSince().IsZero() {
 		return false
 	}
-	proved := later(m.troubleSince(), j.steadySince).Add(proof)
+	from := later(m.troubleSince(), j.steadySince)
 	if !m.badSince.IsZero() {
-		return !now.Before(proved)
+		return now.Sub(from) >= proof
 	}
-	return slices.ContainsFunc(j.members, func(other *member) bool { return other != m && !other.heardUntil.Before(proved) })
+	// When a silence of all ends, the first to answer says nothing against the others.
+	return slices.ContainsFunc(j.members, func(other *member) bool {
+		return other != m && other.heardUntil.Sub(later(from, other.heardSince)) >= proof
+	})
 }
 
 // othersProvedWell counts the peers that have been proved well since the member's trouble began.

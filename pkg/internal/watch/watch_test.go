@@ -38,6 +38,7 @@ type rig struct {
 	connections       [3]int
 	latest            *verdict.Report
 	outliers          map[string]time.Time
+	anyFailed         bool
 	unseen            []int
 	stop              func()
 }
@@ -109,7 +110,7 @@ func (r *rig) Unseen(servers, _ int) { r.with(func() { r.unseen = append(r.unsee
 func (r *rig) Judged(report *verdict.Report) {
 	var starve time.Duration
 	r.with(func() {
-		r.latest, starve = report, r.starve
+		r.latest, starve, r.anyFailed = report, r.starve, r.anyFailed || report.Any(verdict.Failing)
 		if _, known := r.outliers[report.Outlier]; !known && report.Outlier != "" {
 			r.outliers[report.Outlier] = report.At
 		}
@@ -202,6 +203,24 @@ func TestASharedStallHasNoOutlier(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTheEndOfASharedSilenceBlamesNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, asItIs)
+		// The route is back after a minute, and the first server's packets are the last to be sent again.
+		back := time.Now().Add(time.Minute)
+		r.answers(func(server, _ int) (time.Duration, int) {
+			if server == 0 {
+				return max(time.Until(back)+2500*time.Millisecond, time.Millisecond), 200
+			}
+			return max(time.Until(back), time.Millisecond), 200
+		}, 2*time.Minute)
+		r.stop()
+		if r.anyFailed {
+			t.Error("a member was judged to fail")
+		}
+	})
 }
 
 func TestWhatIsNoOutlier(t *testing.T) {
