@@ -36,12 +36,14 @@ type memberChange struct {
 }
 
 func (w write) memberChange() memberChange {
-	switch m := w.Step.Member; {
+	m := w.Step.Member
+	wasAside := slices.ContainsFunc(w.before.Members, func(was lb.Member) bool { return was.ID == m.ID && was.SetAside() })
+	switch {
 	case m.Drained():
 		return memberChange{"drain", Drained, DrainFailed, lb.DrainFailed}
 	case m.SetAside():
 		return memberChange{"set aside", SetAside, SetAsideFailed, lb.SetAsideFailed}
-	case w.Reason == lb.MemberPutBack:
+	case w.Reason == lb.MemberPutBack || wasAside:
 		return memberChange{"put back", PutBack, PutBackFailed, lb.SetAsideFailed}
 	}
 	return memberChange{"put back", Undrained, UndrainFailed, lb.DrainFailed}

@@ -136,7 +136,8 @@ func (h *history) failures(actions ...action) span {
 // was recorded in the pool and given up before its deletion may count too.
 func (h *history) failedSwaps() (failed span) {
 	for _, r := range h.replacements() {
-		failed.add(r.from == lb.TCP && r.to == lb.TCP, !diedUnseen(r.writes...))
+		calledOff := h.lately(r.writes[len(r.writes)-1], func(m moment) bool { return m.disabled || m.probeTCP })
+		failed.add(r.from == lb.TCP && r.to == lb.TCP, !diedUnseen(r.writes...) && !calledOff)
 		failed.add(r.from == lb.HTTPS && h.diedUnrecorded(r.writes[0]), false)
 	}
 	changes := slices.DeleteFunc(h.changes(), func(w write) bool { return w.machine != "" })
@@ -150,9 +151,11 @@ func countersMatch(h *history) error {
 	// Where the judge cannot tell whether a trial had passed, the two sums still hold each term to one story.
 	var succeeded, rolledBack, failedOpen, forced, trialsEnded span
 	for _, t := range h.terms() {
-		maybePassed := t.to.Sub(t.from) >= shortestTrial
+		// A restore first removes the trial's record. If it is called off then, the probe stands as if it had passed.
+		restoreBegan := slices.ContainsFunc(t.standing, func(w write) bool { return w.action == updatePool && w.disabled })
+		maybePassed := t.to.Sub(t.from) >= shortestTrial || restoreBegan
 		maybeOnTrial := !h.hadTimeToFinish(t.from, t.to)
-		trialSeen := !diedUnseen(t.standing...)
+		trialSeen := !diedUnseen(t.standing...) && !restoreBegan
 		certainlyForced := !t.maybeChosen && !diedUnseen(t.withdrawal...)
 
 		succeeded.add(maybePassed, !maybeOnTrial && trialSeen)
