@@ -92,7 +92,7 @@ func TestAnOutlierIsSetAsideAndComesBack(t *testing.T) {
 					t.Error("the readiness is wrong")
 				}
 				h.set(simcloud.Ready, 1)
-				h.within(12*time.Second, "back in rotation", func() bool { return h.inRotation(1) })
+				h.within(15*time.Second, "back in rotation", func() bool { return h.inRotation(1) })
 				time.Sleep(3 * time.Minute)
 
 				h.isPutBack(1, 0)

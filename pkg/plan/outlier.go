@@ -213,7 +213,7 @@ func (s *situation) whyAsideIsNeedless(m lb.Member) string {
 	unseenSince := later(w.at, v.LostAt)
 	switch {
 	case v.State == verdict.Well || v.State == verdict.Refusing:
-		if s.Verdicts.Current(s.Now) && s.elapsed(v.Since) >= min(doubled(firstWellFor, w.repeats), longestWellFor) {
+		if s.Verdicts.Current(s.Now) && s.elapsed(v.Since) >= max(min(doubled(firstWellFor, w.repeats), longestWellFor), s.readmissionTakes(m)) {
 			return "it is well again"
 		}
 	case m.Failing() && (v.Silent || !v.Connected()):
@@ -226,6 +226,15 @@ func (s *situation) whyAsideIsNeedless(m lb.Member) string {
 		return "lbhealth is too busy to watch it"
 	}
 	return ""
+}
+
+// readmissionTakes is zero unless the monitor has ejected the member.
+// A write before it has readmitted it would reload HAProxy, which then counts from the start.
+func (s *situation) readmissionTakes(m lb.Member) time.Duration {
+	if !m.Failing() || !s.pool.Monitor.Working() {
+		return 0
+	}
+	return time.Duration(s.pool.Monitor.MaxRetries*s.pool.Monitor.Delay) * time.Second
 }
 
 // putBackFirst puts an outlier back before a withdrawal, after which nothing would eject the

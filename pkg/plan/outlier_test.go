@@ -34,6 +34,10 @@ var outlier = several(seen(verdict.Failing), func(in *Input) { in.Verdicts.Outli
 // keptAside has this process set the first member aside.
 var keptAside = several(outlier, step, newPass)
 
+func wellFor(d time.Duration) edit {
+	return several(seen(), func(in *Input) { in.Verdicts.Members[0].Since = in.Now.Add(-d) })
+}
+
 func oneShot(in *Input) { in.Progress, in.Verdicts = Progress{}, nil }
 
 const (
@@ -65,6 +69,9 @@ func TestWhenAnOutlierIsPutBack(t *testing.T) {
 	check(t, []row{
 		{"not while it fails", given(after(time.Hour), outlier), atRest},
 		{"when it is well", given(seen()), putBack},
+		{"not while the monitor is readmitting it", given(members(lb.Down), wellFor(9*time.Second)), atRest},
+		{"but once it has had the time", given(members(lb.Down), wellFor(10*time.Second)), putBack},
+		{"or has done so", given(wellFor(5 * time.Second)), putBack},
 		{"even in a pause", given(seen(), isPaused), putBack},
 		{"at once when another fails", given(seen(verdict.Failing, verdict.Failing)), putBack + " !"},
 		{"or Octavia has ejected all others", given(members(lb.Online, lb.Down, lb.Down)), putBack + " !"},
