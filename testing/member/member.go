@@ -25,7 +25,7 @@ type Mode string
 // The modes.
 const (
 	Ready Mode = "ready"
-	// NotReady has lost etcd: it answers 500 on /readyz and to clients.
+	// NotReady has lost etcd: it answers 500 to clients, and on /readyz once its check has timed out.
 	NotReady Mode = "not ready"
 	// ShuttingDown is in its shutdown delay: 500 on /readyz, but clients are served.
 	ShuttingDown Mode = "shutting down"
@@ -50,6 +50,7 @@ type Server struct {
 
 	mu      sync.Mutex
 	mode    Mode
+	since   time.Time
 	changed chan struct{}
 	http    *http.Server // nil while stopped
 	socket  net.Listener
@@ -140,7 +141,7 @@ func (s *Server) Set(mode Mode) error {
 		}
 	}
 	close(s.changed)
-	s.mode, s.changed = mode, make(chan struct{})
+	s.mode, s.since, s.changed = mode, time.Now(), make(chan struct{})
 	return nil
 }
 

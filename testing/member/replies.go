@@ -5,7 +5,11 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 )
+
+// etcdCheckTakes is how long kube-apiserver needs to find that it has lost etcd.
+const etcdCheckTakes = 2 * time.Second
 
 // readyChecks are some of kube-apiserver's, in its order.
 var readyChecks = []string{"ping", "log", "etcd", "etcd-readiness", "informer-sync", "poststarthook/rbac/bootstrap-roles", "shutdown"}
@@ -22,6 +26,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	case anonymous && (!health && r.URL.Path != "/version" || r.Method != http.MethodGet):
 		status(w, http.StatusForbidden, `forbidden: User "system:anonymous" cannot get this path`)
 	case r.URL.Path == "/readyz" && mode == NotReady:
+		s.awaitEtcdCheck()
 		notReady(w, "etcd", "etcd-readiness")
 	case r.URL.Path == "/readyz" && mode == ShuttingDown:
 		notReady(w, "shutdown")
@@ -33,6 +38,13 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprintln(w, "{}")
 	}
+}
+
+func (s *Server) awaitEtcdCheck() {
+	s.mu.Lock()
+	ends := s.since.Add(etcdCheckTakes)
+	s.mu.Unlock()
+	time.Sleep(time.Until(ends))
 }
 
 func notReady(w http.ResponseWriter, failed ...string) {

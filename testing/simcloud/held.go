@@ -15,6 +15,9 @@ import (
 // The limits of probe.Dial and of its connections.
 const dialTakes, askTakes = 3 * time.Second, 10 * time.Minute
 
+// etcdCheckTakes is how long kube-apiserver needs to find that it has lost etcd.
+const etcdCheckTakes = 2 * time.Second
+
 // Dial models probe.Dial on the API port. As through HAProxy, the connection stays with
 // its server when that is ejected, and is closed when the server's port is.
 func (l *LoadBalancer) Dial(ctx context.Context) apiprobe.Dialled {
@@ -55,13 +58,18 @@ type held struct {
 	member   *Member
 	// restarts is the member's count when the connection was made.
 	restarts int
-	closed   chan struct{}
-	closing  sync.Once
+	// passed is set if the last answer was 200.
+	passed  bool
+	closed  chan struct{}
+	closing sync.Once
 }
 
 func (h *held) Ask(path string) lb.Answer {
 	for began := time.Now(); time.Since(began) < askTakes; {
-		if answer, answered := h.try(path); answered {
+		answer, answered := h.try(path)
+		checking := answer.Checks != "" && h.passed && time.Since(began) < etcdCheckTakes
+		if answered && !checking {
+			h.passed = answer.Status == http.StatusOK
 			return answer
 		}
 		select {

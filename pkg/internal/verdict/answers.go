@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -19,6 +20,8 @@ const (
 	proof = 2900 * time.Millisecond
 	// longSilence is longer than a server without etcd takes to answer.
 	longSilence = 2 * proof
+	// The etcd check fails by running out of this time. Other requests get its result afterwards, at once.
+	etcdCheckTakes = 2 * time.Second
 	// prompt is how soon a member has to answer to be proved well.
 	prompt = time.Second
 	// A server answers 403 while it starts, so that counts as a refusal only after this
@@ -37,6 +40,8 @@ type answers struct {
 	heardUntil time.Time
 	// badSince is when the first of an unbroken run of requests that got 5xx was sent.
 	badSince time.Time
+	// faultSince is when the fault behind that run began, at the latest.
+	faultSince time.Time
 	// goodSince and refusedSince are when the first of an unbroken run of 200s, or of refusals, arrived.
 	goodSince, refusedSince time.Time
 	// promptSince and promptUntil are when the first and last of an unbroken run of prompt 200s were sent.
@@ -67,11 +72,29 @@ func (a *answers) take(sent, now time.Time, answer lb.Answer) {
 	if a.heardSince.IsZero() || a.silentFor(now, longSilence) {
 		a.heardSince = now
 	}
-	mark(&a.badSince, a.asked, answer.Status >= statusServerError && !answer.ShuttingDown)
+	bad := answer.Status >= statusServerError && !answer.ShuttingDown
+	mark(&a.badSince, a.asked, bad)
+	mark(&a.faultSince, a.faultBehind(answer, now), bad)
 	mark(&a.goodSince, now, good)
 	mark(&a.refusedSince, now, slices.Contains([]int{statusUnauthorized, statusForbidden, statusNotFound}, answer.Status))
 	mark(&a.promptSince, sent, good && now.Sub(a.asked) <= prompt)
 	a.latest, a.asked, a.heardUntil, a.promptUntil, a.passed = answer, time.Time{}, sent, sent, a.passed || good
+}
+
+// faultBehind returns when the fault that a first bad answer tells of began, at the latest.
+func (a *answers) faultBehind(answer lb.Answer, now time.Time) time.Time {
+	if checkBegan := later(now.Add(-etcdCheckTakes), a.goodSince); strings.Contains(answer.Checks, "etcd") && checkBegan.Before(a.asked) {
+		return checkBegan
+	}
+	return a.asked
+}
+
+// onset is troubleSince for what we measure and tell. Proofs count only from requests of our own.
+func (a *answers) onset() time.Time {
+	if !a.faultSince.IsZero() {
+		return a.faultSince
+	}
+	return a.asked
 }
 
 // troubleSince returns when the first request was sent that has not had a sound answer, or zero.

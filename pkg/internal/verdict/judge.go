@@ -182,7 +182,7 @@ func (m *member) judge(now time.Time, fails bool) {
 	case v.State == Unseen:
 		v.Since, v.SeenWell = time.Time{}, false
 	case was == Well || was == Refusing || was == Unseen:
-		v.Since = m.troubleSince()
+		v.Since = m.onset()
 		mark(&v.Since, now, true)
 	}
 }

@@ -98,7 +98,7 @@ func (j *Judge) followTraffic(m *member, now time.Time, fails bool) {
 		return
 	}
 	if !m.failing {
-		m.failing, m.counting, *rotation = true, true, Rotation{From: trouble}
+		m.failing, m.counting, *rotation = true, true, Rotation{From: m.onset()}
 	}
 	lasting := rotation.Until.IsZero()
 	if lasting && fails && j.othersProvedWell(m, now) > 0 {

@@ -1,0 +1,41 @@
+package verdict
+
+import (
+	"testing"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+func TestWhenAFailureBegan(t *testing.T) {
+	for name, tc := range map[string]struct {
+		checks       string
+		takes, began time.Duration
+	}{
+		"an etcd check of our own": {"etcd", 2 * time.Second, 10 * time.Second},
+		"a cached one":             {"etcd-readiness", 0, 8 * time.Second},
+		"another check":            {"informer-sync", 0, 10 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var j Judge
+			j.SetPool(lb.Pool{Members: []lb.Member{{ID: "a"}}})
+			start := time.Unix(1e9, 0)
+			var got Member
+			for now := start; got.State != Failing; now = now.Add(time.Second) {
+				sent, answer := now, lb.Answer{Status: statusOK}
+				if now.Sub(start) >= 10*time.Second {
+					now, answer = now.Add(tc.takes), lb.Answer{Status: statusServerError, Checks: tc.checks}
+				}
+				j.Asked("a", sent)
+				j.Answered("a", sent, now, answer)
+				got = j.Report(now).Members[0]
+				if got.State == Failing && now.Sub(start) < 10*time.Second+proof || now.Sub(start) > time.Minute {
+					t.Fatalf("its state is %d after %s", got.State, now.Sub(start))
+				}
+			}
+			if got.Since.Sub(start) != tc.began || got.Rotation.From != got.Since {
+				t.Errorf("it fails since %s, in rotation from %s; want %s", got.Since.Sub(start), got.Rotation.From.Sub(start), tc.began)
+			}
+		})
+	}
+}
