@@ -75,6 +75,9 @@ func (h *harness) expectEventWith(parts ...string) {
 	})
 }
 
+// cachedFor is for how long a real server may answer a cached 200 after a fault. The simulated one checks etcd at once.
+var cachedFor = map[simcloud.Answer]time.Duration{simcloud.NotReady: time.Second}
+
 func TestAnOutlierIsSetAsideAndComesBack(t *testing.T) {
 	for probe, config := range map[string]string{"HTTPS": "", "TCP": tcpOnly} {
 		for _, fault := range []simcloud.Answer{simcloud.NotReady, simcloud.Frozen, simcloud.Dropped} {
@@ -96,9 +99,9 @@ func TestAnOutlierIsSetAsideAndComesBack(t *testing.T) {
 				time.Sleep(3 * time.Minute)
 
 				h.isPutBack(1, 0)
-				h.expectNear(stayed, "last_bad_member_in_rotation_seconds", probe)
-				h.expectNear(stayed, "last_recovery_duration_seconds", "endpoint")
-				h.expectNear(time.Minute, "last_recovery_duration_seconds", "member")
+				h.expectNear(cachedFor[fault]+stayed, "last_bad_member_in_rotation_seconds", probe)
+				h.expectNear(cachedFor[fault]+stayed, "last_recovery_duration_seconds", "endpoint")
+				h.expectNear(cachedFor[fault]+time.Minute, "last_recovery_duration_seconds", "member")
 				if n, writes := h.metric("recoveries_total"), len(h.cloud.Writes()); n != 2 || writes != 2 || h.metric("members_set_aside_total", "succeeded") != 1 {
 					t.Errorf("%v recoveries and %d writes, want two of each", n, writes)
 				}
@@ -124,9 +127,9 @@ func TestObserveMeasuresAndNeverWrites(t *testing.T) {
 			h.expectEventWith("MemberFailed", "it still gets new connections")
 			h.set(simcloud.Ready, 0)
 			time.Sleep(2 * time.Minute)
-			h.expectNear(57*time.Second, "last_bad_member_in_rotation_seconds", "TCP")
-			h.expectNear(57*time.Second, "last_recovery_duration_seconds", "endpoint")
-			h.expectNear(57*time.Second, "last_recovery_duration_seconds", "member")
+			h.expectNear(cachedFor[fault]+57*time.Second, "last_bad_member_in_rotation_seconds", "TCP")
+			h.expectNear(cachedFor[fault]+57*time.Second, "last_recovery_duration_seconds", "endpoint")
+			h.expectNear(cachedFor[fault]+57*time.Second, "last_recovery_duration_seconds", "member")
 			h.expectNoWrites()
 		})
 	}

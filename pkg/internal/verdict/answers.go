@@ -20,8 +20,9 @@ const (
 	proof = 2900 * time.Millisecond
 	// longSilence is longer than a server without etcd takes to answer.
 	longSilence = 2 * proof
-	// The etcd check fails by running out of this time. Other requests get its result afterwards, at once.
-	etcdCheckTakes = 2 * time.Second
+	// The etcd check runs once a second at most, and takes 2 s to fail. Meanwhile other requests get a cached 200.
+	// So a fault is 2 to 4 s old when we get the cached error, and 0 to 4 s when our own request runs a check.
+	cachedErrorAge, ownCheckAge = 2500 * time.Millisecond, 1500 * time.Millisecond
 	// prompt is how soon a member has to answer to be proved well.
 	prompt = time.Second
 	// A server answers 403 while it starts, so that counts as a refusal only after this
@@ -40,7 +41,7 @@ type answers struct {
 	heardUntil time.Time
 	// badSince is when the first of an unbroken run of requests that got 5xx was sent.
 	badSince time.Time
-	// faultSince is when the fault behind that run began, at the latest.
+	// faultSince is when the fault behind that run probably began.
 	faultSince time.Time
 	// goodSince and refusedSince are when the first of an unbroken run of 200s, or of refusals, arrived.
 	goodSince, refusedSince time.Time
@@ -81,12 +82,15 @@ func (a *answers) take(sent, now time.Time, answer lb.Answer) {
 	a.latest, a.asked, a.heardUntil, a.promptUntil, a.passed = answer, time.Time{}, sent, sent, a.passed || good
 }
 
-// faultBehind returns when the fault that a first bad answer tells of began, at the latest.
+// faultBehind estimates when the fault began that a first bad answer tells of.
 func (a *answers) faultBehind(answer lb.Answer, now time.Time) time.Time {
-	if checkBegan := later(now.Add(-etcdCheckTakes), a.goodSince); strings.Contains(answer.Checks, "etcd") && checkBegan.Before(a.asked) {
-		return checkBegan
+	switch {
+	case !strings.Contains(answer.Checks, "etcd"):
+		return a.asked
+	case now.Sub(a.asked) <= prompt:
+		return later(a.asked.Add(-cachedErrorAge), a.goodSince)
 	}
-	return a.asked
+	return later(a.asked.Add(-ownCheckAge), a.goodSince)
 }
 
 // onset is troubleSince for what we measure and tell. Proofs count only from requests of our own.

@@ -12,8 +12,8 @@ func TestWhenAFailureBegan(t *testing.T) {
 		checks       string
 		takes, began time.Duration
 	}{
-		"an etcd check of our own": {"etcd", 2 * time.Second, 10 * time.Second},
-		"a cached one":             {"etcd-readiness", 0, 8 * time.Second},
+		"an etcd check of our own": {"etcd", 2 * time.Second, 8500 * time.Millisecond},
+		"a cached one":             {"etcd-readiness", 0, 7500 * time.Millisecond},
 		"another check":            {"informer-sync", 0, 10 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {

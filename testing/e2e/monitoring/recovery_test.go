@@ -30,6 +30,8 @@ const (
 	// watchResolution is what they state where the watch sees the members.
 	watchResolution = 2 * time.Second
 	heldDown        = 40 * time.Second
+	// cachedFor is how long a real server may go without checking etcd. The stand-in checks at once.
+	cachedFor = time.Second
 
 	withoutWatch = "--watch-members=false"
 )
@@ -195,6 +197,7 @@ func TestWatchedMemberHeldDown(t *testing.T) {
 	g.await(3, "watched_members")
 
 	broken := time.Now()
+	time.Sleep(cachedFor)
 	g.must(g.members[1].Set(member.NotReady))
 	ejected := g.whenServing(func(n int) bool { return n == 2 })
 	time.Sleep(heldDown)
