@@ -30,7 +30,7 @@ test-e2e:
 # Those that compare durations go first, while it is not crowded.
 E2E = go test -tags e2e -count 1 -timeout 25m -p 4 $(ARGS)
 e2e-on-lab:
-	$(E2E) -parallel 16 ./testing/e2e/monitoring ./testing/contract ./deploy
+	$(E2E) -parallel 16 ./testing/e2e/monitoring ./testing/e2e/ovn ./testing/contract ./deploy
 	$(E2E) -parallel 10 ./testing/e2e/cli ./testing/e2e/controller
 
 lint:

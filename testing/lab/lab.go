@@ -30,6 +30,8 @@ type Lab struct {
 		Ports     struct{ Neutron int }
 		NetworkID string `json:"network_id"`
 		SubnetID  string `json:"subnet_id"`
+		// Script is the path of the openstack-lab that started the lab.
+		Script string
 	}
 }
 
