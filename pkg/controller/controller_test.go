@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -17,7 +16,7 @@ import (
 )
 
 func TestOneEventForEachChangeAndNoneAtRest(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").start()
 		h.reaches(2*time.Minute, lb.InSync, 1)
 		if diff := cmp.Diff([]string{
@@ -38,7 +37,7 @@ func TestOneEventForEachChangeAndNoneAtRest(t *testing.T) {
 }
 
 func TestAProjectAtRestCostsOneListAPoll(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a", "b", "c", "d").settled()
 		time.Sleep(100 * time.Second)
 		if diff := cmp.Diff(map[string]int{"GET loadbalancers": 10}, h.cloud.Counts()); diff != "" {
@@ -48,7 +47,7 @@ func TestAProjectAtRestCostsOneListAPoll(t *testing.T) {
 }
 
 func TestFailsOpenAndRequalifiesWithGrowingBackOff(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.deny(capo.ErrUnavailable) // the management cluster may well be down too
 		for i, rest := range []time.Duration{10 * time.Minute, 20 * time.Minute} {
@@ -72,7 +71,7 @@ func TestFailsOpenAndRequalifiesWithGrowingBackOff(t *testing.T) {
 }
 
 func TestTrialsAreStagedAndRollbacksHaltThem(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		names := []string{"a", "b", "c", "d", "e", "f", "g"}
 		h := newHarness(t, names...)
 		for _, l := range h.balancer {
@@ -97,7 +96,7 @@ func TestTrialsAreStagedAndRollbacksHaltThem(t *testing.T) {
 }
 
 func TestConfigReloadKeepsTheLastGoodOne(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a")
 		h.writeConfig("defaults: {mode: observe}")
 		h.start().reaches(time.Minute, lb.ChangesNeeded, 1)
@@ -114,7 +113,7 @@ func TestConfigReloadKeepsTheLastGoodOne(t *testing.T) {
 }
 
 func TestDriftIsCorrectedUntilItIsAFight(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		drift := func() { h.balancer["a"].Edit(func(s *simcloud.State) { s.Pool().Monitor.Delay = 30 }) }
 		time.Sleep(time.Hour)
@@ -140,7 +139,7 @@ func TestDrain(t *testing.T) {
 		"observing":  {func(c *capo.Cluster) { c.Annotations = map[string]string{"lbhealth/mode": "observe"} }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			inSimulatedTime(t, func(t *testing.T) {
 				h := newHarness(t, "a").settled()
 				deleted := time.Now()
 				h.edit(func(cluster *capo.Cluster) {
@@ -167,7 +166,7 @@ func TestDrain(t *testing.T) {
 }
 
 func TestDisabledRestoresAndThenLeavesAlone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.edit(func(c *capo.Cluster) { c.Annotations = map[string]string{"lbhealth/mode": "disabled"} })
 		h.reaches(time.Minute, lb.Restored, 1)
@@ -183,7 +182,7 @@ func TestDisabledRestoresAndThenLeavesAlone(t *testing.T) {
 }
 
 func TestAWithdrawnIdentityEndsAllRequests(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.deny(errors.New("the identity does not allow this namespace"))
 		h.reaches(40*time.Minute, lb.BadCredentials, 1)
@@ -198,7 +197,7 @@ func TestAWithdrawnIdentityEndsAllRequests(t *testing.T) {
 }
 
 func TestAnUnreachableCloudIsUnknownUntilItIsBack(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a", "b").settled()
 		h.cloud.SetHook(func(simcloud.Request) simcloud.Fault { return simcloud.Fault{Delay: simcloud.Forever} })
 		h.reaches(2*time.Minute, lb.CloudUnreachable, 2)
@@ -209,7 +208,7 @@ func TestAnUnreachableCloudIsUnknownUntilItIsBack(t *testing.T) {
 }
 
 func TestRecoveryIsMeasuredAndAGoneClustersSeriesVanish(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.balancer["a"].SetAnswer(simcloud.NotReady, 0)
 		time.Sleep(90 * time.Second)
@@ -227,7 +226,7 @@ func TestRecoveryIsMeasuredAndAGoneClustersSeriesVanish(t *testing.T) {
 }
 
 func TestProbesDoNotFallIntoStepWithASteadyClient(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a")
 		h.writeConfig("defaults: {mode: observe}") // CAPO's TCP monitor never ejects the member
 		h.start()

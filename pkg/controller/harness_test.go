@@ -116,9 +116,15 @@ func (h *harness) watching() *harness {
 
 func withoutEndpointWatch(o *Options) { o.ProbeInterval = 0 }
 
-// simulate runs a named case on synctest's clock.
+// inSimulatedTime runs a test on synctest's clock, beside the others.
+func inSimulatedTime(t *testing.T, test func(*testing.T)) {
+	t.Parallel()
+	synctest.Test(t, test)
+}
+
+// simulate does that for a named case.
 func simulate(t *testing.T, name string, test func(*testing.T)) {
-	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
+	t.Run(name, func(t *testing.T) { inSimulatedTime(t, test) })
 }
 
 func (h *harness) locked(f func()) {

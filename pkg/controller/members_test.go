@@ -3,7 +3,6 @@ package controller
 import (
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
@@ -49,7 +48,7 @@ func TestADrainOutlastsABlip(t *testing.T) {
 }
 
 func TestADrainThatKeepsFailingIsToldOnceAndRetried(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.failing(simcloud.Request.IsWrite)
 		h.edit(deleteFirstMachine)
@@ -143,7 +142,7 @@ func TestOnlyAMemberThatNeverPassedBlamesTheProbe(t *testing.T) {
 }
 
 func TestAControlPlaneOfOneGoesBackToTCP(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		for range 2 {
 			h.edit(deleteFirstMachine)

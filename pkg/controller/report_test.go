@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
@@ -22,7 +21,7 @@ func losingReplies(r simcloud.Request) (f simcloud.Fault) {
 }
 
 func TestReportsFollowWhatHappenedAndNotTheReplies(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a")
 		h.cloud.SetHook(losingReplies)
 		h.start().reaches(5*time.Minute, lb.InSync, 1)
@@ -49,7 +48,7 @@ func TestReportsFollowWhatHappenedAndNotTheReplies(t *testing.T) {
 }
 
 func TestAWriteThatIsAcceptedAndFailsIsNotCounted(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.balancer["a"].FailChanges(true)
 		h.edit(deleteFirstMachine)
@@ -140,7 +139,7 @@ func (c *conflicting) ApplyTiming(_ context.Context, cluster capo.Cluster, _ *lb
 }
 
 func TestAConflictOnTheSpecBacksOffAndIsReported(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a")
 		source := &conflicting{harness: h}
 		h.Source, h.clusters["a"].Spec = source, &lb.Spec{Timing: lb.CAPODefault().Timing}
@@ -154,7 +153,7 @@ func TestAConflictOnTheSpecBacksOffAndIsReported(t *testing.T) {
 }
 
 func TestProbeTCPInMidTrialIsNoFailedTrial(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a")
 		h.start().reaches(time.Minute, lb.OnTrial, 1)
 		h.takeEvents()

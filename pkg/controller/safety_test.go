@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
@@ -110,7 +109,7 @@ func TestStatusesAndTheEndpointCheckEachOther(t *testing.T) {
 }
 
 func TestTheLastTokenOnlyWithdraws(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.deny(errNoSecret)
 		h.balancer["a"].Edit(func(s *simcloud.State) { s.Pool().Monitor.Delay = 6 })
@@ -135,7 +134,7 @@ func TestTheLastTokenOnlyWithdraws(t *testing.T) {
 }
 
 func TestADeniedIdentityIsNotOverriddenByAnOutage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.deny(errNoSecret)
 		h.edit(touch)
@@ -171,7 +170,7 @@ func TestARotatedSecretIsReadHoweverSlowly(t *testing.T) {
 }
 
 func TestRevokedNeighboursBlindNobody(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h, names := newFleet(t, 20, 20)
 		h.with(withoutEndpointWatch).settled()
 		// Each neighbour has credentials of its own, none of which works any more.
@@ -189,7 +188,7 @@ func TestRevokedNeighboursBlindNobody(t *testing.T) {
 }
 
 func TestWithoutTheLeaseChangesWait(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.controller.SetSafetyOnly(true)
 		h.edit(deleteFirstMachine)
@@ -237,7 +236,7 @@ func TestPauseAndObserveDoNotWrite(t *testing.T) {
 }
 
 func TestObserveEndsAPassThatIsUnderWay(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a")
 		h.cloud.SetHook(func(simcloud.Request) simcloud.Fault { return simcloud.Fault{Stall: 10 * time.Second} })
 		h.start().within(time.Minute, "the first write", func() bool { return len(h.cloud.Writes()) > 0 })
@@ -249,7 +248,7 @@ func TestObserveEndsAPassThatIsUnderWay(t *testing.T) {
 }
 
 func TestAPanicCostsOneClusterOneTurn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h, panicked := newHarness(t, "a", "b"), false
 		h.with(withoutEndpointWatch).with(func(o *Options) {
 			o.Sample = func(ctx context.Context, address, path string, n int) []lb.Answer {
@@ -268,7 +267,7 @@ func TestAPanicCostsOneClusterOneTurn(t *testing.T) {
 }
 
 func TestADegradedClusterIsDeletedWhileItsListIsInFlight(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a", "b").settled()
 		h.balancer["a"].SetAnswer(simcloud.Refused, 0)
 		time.Sleep(2 * time.Minute)
@@ -290,7 +289,7 @@ func TestADegradedClusterIsDeletedWhileItsListIsInFlight(t *testing.T) {
 }
 
 func TestAStalledChangeIsFollowedByHoursOfRest(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a")
 		h.cloud.SetHook(func(simcloud.Request) simcloud.Fault { return simcloud.Fault{Stall: 3 * time.Minute, FailChange: true} })
 		h.start()

@@ -100,7 +100,7 @@ func TestWorkThatClientsMayNeedSkipsTheBacklog(t *testing.T) {
 
 func TestManyPoolsEmptyAtOnce(t *testing.T) {
 	// make bench-fleet has 200 pools at 20 requests a second. This is a tenth of each.
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h, names := slowCloud(t, 20)
 		h.failsOpenWithin(45*time.Second, names...)
 		h.reaches(10*time.Minute, lb.FailedOpen, 20)
@@ -108,7 +108,7 @@ func TestManyPoolsEmptyAtOnce(t *testing.T) {
 }
 
 func TestTidyingUpDoesNotDelayTheNextEmptyPool(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h, names := slowCloud(t, 21)
 		h.failsOpenWithin(45*time.Second, names[1:]...)
 		h.failsOpenWithin(failOpenLimit, "c0")
@@ -153,7 +153,7 @@ func TestWhatAListCannotShowIsLookedAt(t *testing.T) {
 }
 
 func TestAWorkerInTheBacklogStillHearsItsLists(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h, names := slowCloud(t, 40)
 		h.fillBacklog(names)
 		time.Sleep(time.Minute)
@@ -168,7 +168,7 @@ func TestAWorkerInTheBacklogStillHearsItsLists(t *testing.T) {
 }
 
 func TestListsLeaveHalfTheRateLimit(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h, _ := newFleet(t, 20, 1)
 		h.slowed().settled()
 		time.Sleep(100 * time.Second)
@@ -179,7 +179,7 @@ func TestListsLeaveHalfTheRateLimit(t *testing.T) {
 }
 
 func TestAListFindsCredentialsThatWorkAndKeepsToThem(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h, names := newFleet(t, 3, 3)
 		clouds, workers := octavia.NewClouds(octavia.Options{RequestsPerSecond: 20, Transport: h.cloud}), map[*worker]*octavia.Client{}
 		for i, name := range names {
@@ -230,7 +230,7 @@ func TestRetriesBackOff(t *testing.T) {
 }
 
 func TestSecretsAreReadAFewAtATime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h, names := newFleet(t, 40, 40)
 		h.settled()
 		h.locked(func() { h.secretTakes, h.mostReads = time.Minute, 0 })
@@ -250,7 +250,7 @@ func TestSecretsAreReadAFewAtATime(t *testing.T) {
 }
 
 func TestASecretThatComesLateBringsAPass(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.locked(func() { h.secretTakes, h.denial = 5*time.Second, errNoSecret })
 		h.controller.workers["a"].inbox.askForPass(lb.Routine)
@@ -259,7 +259,7 @@ func TestASecretThatComesLateBringsAPass(t *testing.T) {
 }
 
 func TestAWorkerWithoutCredentialsKeepsLookingForThem(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h, names := newFleet(t, 10, 10)
 		h.deny(errNoSecret)
 		h.start()
@@ -270,7 +270,7 @@ func TestAWorkerWithoutCredentialsKeepsLookingForThem(t *testing.T) {
 }
 
 func TestResyncsSpreadOut(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h, _ := newFleet(t, 20, 20)
 		h.settled()
 		time.Sleep(38 * time.Minute)
@@ -282,7 +282,7 @@ func TestResyncsSpreadOut(t *testing.T) {
 }
 
 func TestMachinesAloneCostAHealthyPoolNoRequest(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.edit(func(c *capo.Cluster) { c.Machines[0].Ready, c.Rolling = false, true })
 		time.Sleep(time.Minute)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
@@ -136,7 +135,7 @@ func TestObserveMeasuresAndNeverWrites(t *testing.T) {
 }
 
 func TestTheMonitorsOwnEjectionIsMeasured(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := watched(t, "version: 1\ndefaults: {ejectOutliers: false}\n")
 		h.set(simcloud.Frozen, 2)
 		stayed := h.leaves(2, 25*time.Second)
@@ -217,7 +216,7 @@ func TestWhatPutsAnOutlierBack(t *testing.T) {
 }
 
 func TestSilenceOfAllCausesNoWrite(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := watched(t, tcpOnly)
 		h.set(simcloud.Frozen)
 		time.Sleep(15 * time.Minute)
@@ -232,7 +231,7 @@ func TestSilenceOfAllCausesNoWrite(t *testing.T) {
 }
 
 func TestAServerThatStaysFrozenUnderTCPIsTriedEverMoreRarely(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := watched(t, tcpOnly)
 		h.set(simcloud.Frozen, 0)
 		in := 0
@@ -253,7 +252,7 @@ func TestAServerThatStaysFrozenUnderTCPIsTriedEverMoreRarely(t *testing.T) {
 }
 
 func TestFlappingIsBounded(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := watched(t, tcpOnly)
 		h.dials.Store(0)
 		for i := range 180 {
@@ -307,7 +306,7 @@ func TestAnOutlierSurvivesTroubleWithTheCloud(t *testing.T) {
 }
 
 func TestAnOutlierWhoseMachineIsDeletedIsDrained(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := watched(t, "")
 		h.set(simcloud.NotReady, 0)
 		h.leaves(0, 7*time.Second)
@@ -320,7 +319,7 @@ func TestAnOutlierWhoseMachineIsDeletedIsDrained(t *testing.T) {
 }
 
 func TestASharedCertificateKeepsTodaysBehaviour(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t).watching()
 		h.add("a", simcloud.Spec{SharedCertificate: true, Monitor: &tuned})
 		h.start()
@@ -369,7 +368,7 @@ func TestHardeningCostsNoRequest(t *testing.T) {
 }
 
 func TestAStartingServersRefusalIsNotHardening(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := watched(t, "")
 		h.set(simcloud.Refused, 0)
 		time.Sleep(time.Second)
@@ -382,7 +381,7 @@ func TestAStartingServersRefusalIsNotHardening(t *testing.T) {
 }
 
 func TestEtcdLostEverywhereIsOnePoolOutage(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := watched(t, "")
 		h.set(simcloud.NotReady)
 		time.Sleep(90 * time.Second)
@@ -397,7 +396,7 @@ func TestEtcdLostEverywhereIsOnePoolOutage(t *testing.T) {
 }
 
 func TestTheWatchIsQuietAtRest(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
 		h := watched(t, "")
 		h.dials.Store(0)
 		before := h.metric("member_requests_total")
