@@ -29,6 +29,7 @@ type options struct {
 	program                      string
 	jsonPath, chartPath, logPath string
 	in                           string
+	oneWatch                     bool
 }
 
 func main() {
@@ -37,6 +38,7 @@ func main() {
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e6), "seed of the faults' timing and victims (default: random)")
 	flag.StringVar(&o.scenarios, "scenario", "", "run only these, comma-separated: "+strings.Join(scenarioNames(), ", ")+"; every run begins with a takeover")
 	flag.StringVar(&o.candidates, "candidates", "", "more load balancers for the controller, comma-separated: built-in profiles, or timings such as 2/2/3/2, which set no member aside")
+	flag.BoolVar(&o.oneWatch, "one-watch", false, "give the controller lbhealth's load balancer alone, so that each server is watched once, as in a real cluster; the others keep their first monitor")
 	flag.StringVar(&o.program, "lbhealth", "", "the lbhealth `program` to run (default: build this checkout)")
 	flag.StringVar(&o.jsonPath, "json", "bin/failover.json", "write the results to this `file` after each trial")
 	flag.StringVar(&o.chartPath, "chart", "bin/failover.svg", "draw the chart in this `file`")
@@ -82,8 +84,11 @@ func measure(ctx context.Context, o options, r *results) (err error) {
 	if err != nil {
 		return err
 	}
-	*r = results{Started: time.Now().UTC(), Seed: o.seed, Cores: runtime.NumCPU(), Rate: requestRate}
-	for _, c := range contenders {
+	*r = results{Started: time.Now().UTC(), Seed: o.seed, Cores: runtime.NumCPU(), Rate: requestRate, OneWatch: o.oneWatch}
+	for i, c := range contenders {
+		if o.oneWatch && c.name != ours {
+			contenders[i].managed, contenders[i].observed = false, false
+		}
 		r.Contenders = append(r.Contenders, c.name)
 	}
 	b := &bench{random: rand.New(rand.NewPCG(o.seed, 0)), contenders: contenders}

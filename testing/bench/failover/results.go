@@ -18,6 +18,7 @@ type results struct {
 	Cores      int       `json:"cores"`
 	Rate       int       `json:"requestsPerSecond"`
 	Contenders []string  `json:"contenders"`
+	OneWatch   bool      `json:"oneWatch,omitempty"`
 	Verdicts   []verdict `json:"verdicts"`
 	Trials     []trial   `json:"trials"`
 }

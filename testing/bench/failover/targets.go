@@ -85,7 +85,9 @@ func judge(r *results) (all []verdict) {
 			continue
 		}
 		for _, contender := range t.contenders {
-			all = append(all, t.judge(trials, contender))
+			if contender == ours || !r.OneWatch {
+				all = append(all, t.judge(trials, contender))
+			}
 		}
 	}
 	return all
