@@ -13,6 +13,8 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/lbhealth/lbhealth/testing/traffic"
 )
 
 // Etcd is a one-member etcd, with the keys that the API servers on it share.
@@ -90,6 +92,8 @@ type APIServerOptions struct {
 	// NodeName gives the server a certificate of its own, with this name and its
 	// address, as kubeadm does. Servers without one share a certificate.
 	NodeName string
+	// Via makes the connections to a server that is not on loopback, such as one on a host of the lab.
+	Via traffic.Dialer
 	// Flags come last, so they win over single-valued defaults.
 	Flags []string
 }
@@ -100,6 +104,7 @@ type APIServer struct {
 	// Address is its host:port.
 	Address string
 	etcd    *Etcd
+	via     traffic.Dialer
 }
 
 // NewAPIServer prepares an API server on this etcd. Start or Launch runs it.
@@ -121,7 +126,7 @@ func (e *Etcd) NewAPIServer(o APIServerOptions) (*APIServer, error) {
 			return nil, err
 		}
 	}
-	s := &APIServer{Address: o.Address, etcd: e}
+	s := &APIServer{Address: o.Address, etcd: e, via: o.Via}
 	client, err := rest.HTTPClientFor(s.Config())
 	if err != nil {
 		return nil, err
@@ -148,10 +153,14 @@ func (e *Etcd) NewAPIServer(o APIServerOptions) (*APIServer, error) {
 // rate limit. It is valid for every API server on the same etcd, so Host may be
 // changed to a load balancer in front of them.
 func (s *APIServer) Config() *rest.Config {
-	return &rest.Config{
+	config := &rest.Config{
 		Host:            "https://" + s.Address,
 		BearerToken:     s.etcd.token,
 		TLSClientConfig: rest.TLSClientConfig{CAData: s.etcd.ca.bundle(), ServerName: serverName},
 		QPS:             -1,
 	}
+	if s.via != nil {
+		config.Dial = s.via.DialContext
+	}
+	return config
 }

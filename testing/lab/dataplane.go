@@ -121,3 +121,9 @@ func (b *LoadBalancer) OVNCheck(ctx context.Context) (map[string]string, error) 
 	}
 	return options, err
 }
+
+// OVNHasBackend reports whether OVN's northbound database has this ADDRESS:PORT among the load balancer's backends.
+func (b *LoadBalancer) OVNHasBackend(ctx context.Context, address string) (bool, error) {
+	out, err := b.lab.nbctl(ctx, "--bare", "--columns=vips", "find", "load_balancer", "name="+b.ID)
+	return slices.Contains(strings.FieldsFunc(out, func(r rune) bool { return strings.ContainsRune("=, ", r) }), address), err
+}

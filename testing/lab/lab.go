@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -31,7 +32,8 @@ type Lab struct {
 		NetworkID string `json:"network_id"`
 		SubnetID  string `json:"subnet_id"`
 		// Script is the path of the openstack-lab that started the lab.
-		Script string
+		Script      string
+		OVNProvider string `json:"ovn_provider"`
 	}
 }
 
@@ -65,6 +67,9 @@ func MustOpen(t testing.TB) *Lab {
 	}
 	return l
 }
+
+// HasOldOVNProvider reports whether the lab runs Debian 12's ovn-octavia-provider 3, and not Debian 13's 8.
+func (l *Lab) HasOldOVNProvider() bool { return strings.HasPrefix(l.facts.OVNProvider, "3.") }
 
 // ReadAuth returns the credentials of "lab", "lab-appcred" or "lab-admin".
 func (l *Lab) ReadAuth(cloud string) (cloudapi.Auth, error) {

@@ -8,16 +8,25 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
+
+// Dialer makes connections.
+type Dialer interface {
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+}
 
 // Options shape the traffic.
 type Options struct {
 	// Address is a loopback HOST:PORT. Its certificate is not checked.
 	Address string
+	// From makes the connections, if set. One of the lab's hosts can reach the addresses there.
+	From Dialer
 	// Path is /api by default.
 	Path string
 	// Token is the bearer token. The default satisfies a stand-in server only.
@@ -37,6 +46,8 @@ type Result struct {
 	// Status is 0 if no whole reply arrived, and Problem then says why.
 	Status  int    `json:"status"`
 	Problem string `json:"problem,omitempty"`
+	// Server holds the names in the certificate that came with the reply, with spaces between.
+	Server string `json:"server,omitempty"`
 }
 
 // Failed reports whether the request got anything but 200.
@@ -106,31 +117,38 @@ func (s *Stream) Stop() Timeline {
 }
 
 // transport keeps no connection, and net/http retries only on one that it has kept.
-var transport = &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, TLSHandshakeTimeout: time.Minute}
+func (o Options) transport() *http.Transport {
+	t := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, TLSHandshakeTimeout: time.Minute}
+	if o.From != nil {
+		t.DialContext = o.From.DialContext
+	}
+	return t
+}
 
 // Once makes one request.
 func Once(ctx context.Context, o Options) Result {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(o.Timeout, 10*time.Second))
 	defer cancel()
 	start := time.Now()
-	status, err := get(ctx, o)
+	result, err := get(ctx, o)
 	if err != nil {
-		return Result{Start: start, Took: time.Since(start), Problem: err.Error()}
+		result = Result{Problem: err.Error()}
 	}
-	return Result{Start: start, Took: time.Since(start), Status: status}
+	result.Start, result.Took = start, time.Since(start)
+	return result
 }
 
-func get(ctx context.Context, o Options) (int, error) {
+func get(ctx context.Context, o Options) (Result, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+o.Address+cmp.Or(o.Path, "/api"), nil)
 	if err != nil {
-		return 0, err
+		return Result{}, err
 	}
 	request.Header.Set("Authorization", "Bearer "+cmp.Or(o.Token, "stand-in"))
-	response, err := transport.RoundTrip(request)
+	response, err := o.transport().RoundTrip(request)
 	if err != nil {
-		return 0, err
+		return Result{}, err
 	}
 	defer response.Body.Close()
 	_, err = io.Copy(io.Discard, response.Body)
-	return response.StatusCode, err
+	return Result{Status: response.StatusCode, Server: strings.Join(response.TLS.PeerCertificates[0].DNSNames, " ")}, err
 }

@@ -10,13 +10,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Routed is the lab as its routed subnet sees it. An OVN load balancer that is
@@ -26,19 +23,29 @@ type Routed struct {
 	Hosts []Host
 }
 
-// Host is a network namespace on the routed subnet, and a stand-in for a VM. It lasts as long as the lab.
+// Host is a network namespace on the routed subnet, and a stand-in for a VM. It lasts
+// as long as the lab. The zero Host is the caller's own network.
 type Host struct {
 	IP string
 	// namespace is the path of its network namespace.
 	namespace string
 }
 
-// MustRoute plugs n new hosts into OVN's data plane, which the lab's first call starts.
+// Route plugs n new hosts into OVN's data plane, which the lab's first call starts.
+func (l *Lab) Route(ctx context.Context, n int) (*Routed, error) {
+	r := &Routed{Lab: new(*l)}
+	if err := l.inTurn(func() error { return r.plug(ctx, n) }); err != nil {
+		return nil, fmt.Errorf("plug in %d hosts: %w", n, err)
+	}
+	return r, nil
+}
+
+// MustRoute is Route for a test.
 func (l *Lab) MustRoute(t testing.TB, n int) *Routed {
 	t.Helper()
-	r := &Routed{Lab: new(*l)}
-	if err := l.inTurn(func() error { return r.plug(t.Context(), n) }); err != nil {
-		t.Fatalf("plug in %d hosts: %v", n, err)
+	r, err := l.Route(t.Context(), n)
+	if err != nil {
+		t.Fatal(err)
 	}
 	return r
 }
@@ -89,37 +96,47 @@ func (l *Lab) pid(name string) (string, error) {
 	return pid, err
 }
 
-// Inside runs f on the host. A socket that f itself opens stays there, whichever goroutine uses it later.
+// Inside runs f on the host. A socket that f itself opens stays there, whichever goroutine
+// uses it later, and so does a process that it starts.
 func (h Host) Inside(f func() error) error {
-	runtime.LockOSThread()
-	home, err := os.Open("/proc/thread-self/ns/net")
-	if err != nil {
-		runtime.UnlockOSThread()
-		return err
+	if h.namespace == "" {
+		return f()
 	}
-	defer home.Close()
-	err = h.enter()
-	if err == nil {
-		err = f()
-	}
-	if stuck := unix.Setns(int(home.Fd()), unix.CLONE_NEWNET); stuck != nil {
-		// The thread stays locked, so that no other goroutine runs on the host.
-		return errors.Join(err, fmt.Errorf("leave host %s: %w", h.IP, stuck))
-	}
-	runtime.UnlockOSThread()
-	return err
+	return h.visit(f)
 }
 
-func (h Host) enter() error {
-	namespace, err := os.Open(h.namespace)
-	if err == nil {
-		defer namespace.Close()
-		err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
+// DialContext connects from the host to an IP:PORT.
+func (h Host) DialContext(ctx context.Context, network, address string) (conn net.Conn, err error) {
+	err = h.Inside(func() (err error) {
+		conn, err = (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, network, address)
+		return err
+	})
+	return conn, err
+}
+
+// Nft runs an nftables script on the host.
+func (h Host) Nft(script string) error {
+	cmd := exec.Command("nft", "-f", "-")
+	cmd.Stdin = strings.NewReader(script + "\n")
+	return h.Inside(func() error {
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("nft: %w: %s", err, out)
+		}
+		return nil
+	})
+}
+
+// Isolate drops the packets between the host and an address or a prefix. If that leaves out OVN's probes, it is
+// a stand-in for a dead hypervisor: the lab has one chassis, and the real one's member also stays online.
+func (h Host) Isolate(from string) (undo func() error, err error) {
+	if h.namespace == "" {
+		return nil, errors.New("only one of the lab's hosts can be isolated")
 	}
-	if err != nil {
-		return fmt.Errorf("enter host %s: %w", h.IP, err)
-	}
-	return nil
+	err = h.Nft(fmt.Sprintf(`table ip isolation {
+  chain input { type filter hook input priority 0; iifname eth0 ip saddr %s drop; }
+  chain output { type filter hook output priority 0; oifname eth0 ip daddr %[1]s drop; }
+}`, from))
+	return func() error { return h.Nft("delete table ip isolation") }, err
 }
 
 // MustRelay returns a loopback address whose connections the host passes on to IP:PORT, until the test ends.
@@ -149,11 +166,7 @@ func (h Host) MustRelay(t testing.TB, address string) string {
 
 func (h Host) relay(ctx context.Context, client net.Conn, address string) {
 	defer client.Close()
-	var server net.Conn
-	err := h.Inside(func() (err error) {
-		server, err = (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, "tcp", address)
-		return err
-	})
+	server, err := h.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return
 	}
