@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
+	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
 // revised checks that the load balancer's updated_at moves across a step. It
@@ -94,15 +95,19 @@ func testOVN(t *testing.T, c *cloud) {
 
 	b.change(http.MethodPut, path, object{"delay": 3})
 	equal(t, "what the API shows after a partial update", b.monitor().String(), "TCP 3/5/3/5")
-	expectCheck("after a partial update", "3/Unset/Unset/Unset")
-	must(t, cloudapi.Poll(b.ctx(), "an update that leaves the listener pending", func() (bool, error) {
+	if c.release == simcloud.OVN3 {
+		expectCheck("after a partial update", "3/Unset/Unset/Unset")
+	} else {
+		expectCheck("after a partial update", "3/5/3/5")
+	}
+	must(t, cloudapi.Poll(b.ctx(), "an update that leaves provider 3's listener pending", func() (bool, error) {
 		b.change(http.MethodPut, path, object{"delay": 2, "timeout": 1, "max_retries_down": 2, "max_retries": 5})
 		for _, listener := range b.tree().Listeners {
 			if listener.Pools[0].ID == b.pool && listener.Provisioning == "PENDING_UPDATE" {
 				return true, nil
 			}
 		}
-		return false, nil
+		return c.release != simcloud.OVN3, nil
 	}))
 	expectCheck("after a full update", "2/1/2/5")
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
+	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
 func TestLab(t *testing.T) {
@@ -23,7 +24,10 @@ func TestLab(t *testing.T) {
 func onLab(t *testing.T, l *lab.Lab) *cloud {
 	credential, err := l.ReadAuth("lab-appcred")
 	must(t, err)
-	c := &cloud{api: l.API, password: l.Auth, credential: credential}
+	c := &cloud{api: l.API, password: l.Auth, credential: credential, release: simcloud.OVN8}
+	if l.HasOldOVNProvider() {
+		c.release = simcloud.OVN3
+	}
 	c.create = func(t *testing.T, provider string, ports int) *balancer { return labBalancer(t, l, provider, ports) }
 	c.newProject = func(t *testing.T) *cloud {
 		project := l.MustProject(t)
@@ -53,5 +57,7 @@ func labBalancer(t *testing.T, l *lab.Lab, provider string, ports int) *balancer
 		return !strings.HasPrefix(status[b.members[i]], "DOWN"), err
 	}
 	b.ovnCheck = func() (map[string]string, error) { return made.OVNCheck(t.Context()) }
+	b.isBackend = func(i int) (bool, error) { return made.OVNHasBackend(t.Context(), servers[i].Address) }
+	b.recordedError = func(i int) (bool, error) { return made.OVNRecordsError(t.Context(), b.members[i]) }
 	return b
 }

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -15,7 +16,7 @@ func testIdentity(t *testing.T, c *cloud) {
 	var root struct{ Versions []struct{ ID, Status string } }
 	must(t, c.api.DoWithToken(ctx, "", http.MethodGet, c.api.Endpoint+"/", nil, &root))
 	newest := root.Versions[len(root.Versions)-1]
-	equal(t, "newest version", newest.ID+" "+newest.Status, "v2.26 CURRENT")
+	equal(t, "newest version", newest.ID+" "+newest.Status, fmt.Sprintf("v2.%d CURRENT", newestAPI[c.release]))
 
 	const text = "The request you have made requires authentication."
 	for _, token := range []string{"", "junk"} {

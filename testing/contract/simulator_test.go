@@ -2,22 +2,28 @@ package contract
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
 func TestSimulator(t *testing.T) {
-	for name, test := range cases {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				test(t, simulated(t, simcloud.New(simcloud.Options{ChangeTime: time.Second}), simcloud.DefaultProject))
+	for release, minor := range newestAPI {
+		for name, test := range cases {
+			t.Run(release.String()+"/"+name, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					c := simulated(t, simcloud.New(simcloud.Options{ChangeTime: time.Second, OVN: release, OVNAgentLag: 10 * time.Second, APIMinor: minor}), simcloud.DefaultProject)
+					c.release = release
+					test(t, c)
+				})
 			})
-		})
+		}
 	}
 }
 
@@ -61,6 +67,11 @@ func simulatedBalancer(t *testing.T, api *cloudapi.Client, l *simcloud.LoadBalan
 		return nil
 	}
 	b.isUp = func(member int) (bool, error) { return l.State().Pool().Members[member].Up, nil }
+	b.isBackend = func(member int) (bool, error) {
+		pool := l.State().Pool()
+		return slices.Contains(pool.InRotation(), pool.Members[member]), nil
+	}
+	b.recordedError = func(member int) (bool, error) { return l.State().Pool().Members[member].Health == lb.Down, nil }
 	b.ovnCheck = func() (map[string]string, error) {
 		applied, options := l.State().Pool().Applied, map[string]string{}
 		for name, n := range map[string]int{

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
+	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
 type object = cloudapi.Object
@@ -20,6 +21,8 @@ type cloud struct {
 	// password and credential are the two ways into api's project.
 	password, credential cloudapi.Auth
 	transport            http.RoundTripper
+	// release is the OVN provider's, and tells Debian 12's OpenStack from Debian 13's.
+	release simcloud.OVNRelease
 	// create adds a load balancer with three ready members and CAPO's monitor.
 	create func(t *testing.T, provider string, ports int) *balancer
 	// newProject returns the cloud as an empty project sees it.
@@ -44,6 +47,10 @@ type balancer struct {
 	isUp func(member int) (bool, error)
 	// ovnCheck is the health check in OVN's northbound database.
 	ovnCheck func() (map[string]string, error)
+	// isBackend says whether that database has the member among the backends.
+	isBackend func(member int) (bool, error)
+	// recordedError says whether the OVN provider has the member on record as ERROR.
+	recordedError func(member int) (bool, error)
 }
 
 // cases each make their own load balancers, so that they can run side by side.
@@ -56,7 +63,11 @@ var cases = map[string]func(*testing.T, *cloud){
 	"MemberHealth":   testMemberHealth,
 	"ProjectAndList": testProjectAndList,
 	"OVN":            testOVN,
+	"OVNDisabling":   testOVNDisabling,
 }
+
+// newestAPI is the N of Octavia's API version, 2.N, beside each OVN provider that a lab has.
+var newestAPI = map[simcloud.OVNRelease]int{simcloud.OVN3: 26, simcloud.OVN8: 30}
 
 func must(t *testing.T, err error) {
 	t.Helper()

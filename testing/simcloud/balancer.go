@@ -69,6 +69,7 @@ func (c *Cloud) AddLoadBalancer(spec Spec) *LoadBalancer {
 		ProjectID: c.project(cmp.Or(spec.Project, DefaultProject)).ID, Region: cmp.Or(spec.Region, c.options.Regions[0]),
 		Provider: cmp.Or(spec.Provider, "amphora"), VIP: cmp.Or(spec.VIP, "127.0.0.1"),
 		Provisioning: lb.Active, Tags: slices.Clone(spec.Tags), createdAt: now.Add(-time.Hour),
+		ovn: ovnProvider{c.options.OVN, c.options.OVNAgentLag},
 	}
 	s.ID = c.newID(s)
 	if spec.SharedCertificate {
@@ -171,12 +172,20 @@ func (l *LoadBalancer) SetAnswer(answer Answer, indexes ...int) {
 
 // AddMember adds a member to the API port's pool at once.
 func (l *LoadBalancer) AddMember(spec MemberSpec) {
-	l.Edit(func(s *State) { l.cloud.addMember(s, s.Pool(), spec) })
+	l.editMembers(func(s *State) { l.cloud.addMember(s, s.Pool(), spec) })
 }
 
 // RemoveMember removes a member from the API port's pool at once.
 func (l *LoadBalancer) RemoveMember(index int) {
-	l.Edit(func(s *State) { s.Pool().Members = slices.Delete(s.Pool().Members, index, index+1) })
+	l.editMembers(func(s *State) { s.Pool().Members = slices.Delete(s.Pool().Members, index, index+1) })
+}
+
+func (l *LoadBalancer) editMembers(edit func(*State)) {
+	l.Edit(func(s *State) {
+		if edit(s); s.isOVN() {
+			s.ovn.refresh(s.Pool(), time.Now())
+		}
+	})
 }
 
 // Hold keeps changes pending. Hold(false) lets them go, stalled ones too.
@@ -201,7 +210,8 @@ func (l *LoadBalancer) Ask(path string) lb.Answer {
 		for _, m := range s.Pool().candidates() {
 			// HAProxy tries another member when it cannot connect; OVN does not.
 			if answer = m.Answer.toClient(path); answer.Status != 0 {
-				answer.Server = cmp.Or(s.certificate, m.ID)
+				shown := s.certificateOf(m)
+				answer.Server, answer.Names = shown.Digest, strings.Join(slices.Concat(shown.Addresses, shown.Names), " ")
 			}
 			if m.Answer.connects() || s.isOVN() {
 				return

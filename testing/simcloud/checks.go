@@ -124,9 +124,11 @@ func (p *Pool) checkUntil(t time.Time) {
 	for _, m := range p.Members {
 		for c := &m.checker; m.applied.present && !c.due.After(t); c.inFlight = !c.inFlight {
 			takes := seconds(p.Applied.Delay)
-			if c.inFlight {
+			switch {
+			case m.Unprobed:
+			case c.inFlight:
 				m.count(c.passing, p.Applied.Timing)
-			} else {
+			default:
 				c.passing, takes = m.Answer.check(p)
 			}
 			c.due = c.due.Add(takes)

@@ -31,6 +31,10 @@ type Options struct {
 	PageSize int
 	// Regions each get a public, an internal and an admin endpoint; RegionOne by default.
 	Regions []string
+	// OVN is the provider's release; OVN3 by default.
+	OVN OVNRelease
+	// OVNAgentLag is how long that provider's agent takes to react to OVN.
+	OVNAgentLag time.Duration
 	// NoRecording leaves Requests empty. Counts are kept regardless.
 	NoRecording bool
 }

@@ -84,7 +84,10 @@ func (x *call) createMonitor() reply {
 		}
 		m.ID, p.Monitor = x.newID(x.owners[s.ID]), m
 		work := x.begin(s, p, &m.Provisioning, pendingCreate)
-		work.onOVN = work.renderOVNCheck
+		work.onOVN = func() {
+			s.ovn.forgetStatuses(p, work.due)
+			work.renderOVNCheck(s)
+		}
 		return created("healthmonitor", monitorView(s, p))
 	})
 }
@@ -120,7 +123,7 @@ func (x *call) updateMonitor(s *State, p *Pool) reply {
 	*p.Monitor = m
 	work := x.begin(s, p, &p.Monitor.Provisioning, pendingUpdate)
 	work.onOVN = func() {
-		if work.renderOVNCheck(); p.Applied == nil {
+		if work.renderOVNCheck(s); p.Applied == nil || s.ovn.release != OVN3 {
 			return
 		}
 		for name, timing := range map[string]*int{
@@ -141,15 +144,17 @@ func (x *call) deleteMonitor(s *State, p *Pool) reply {
 	}
 	work := x.begin(s, p, &p.Monitor.Provisioning, pendingDelete)
 	work.onOVN = func() {
-		if work.renderOVNCheck(); p != s.Pool() {
+		if work.renderOVNCheck(s); p != s.Pool() && s.ovn.release == OVN3 {
 			p.Provisioning = pendingUpdate // the provider reports the wrong pool as done
 		}
 	}
 	return reply{status: http.StatusNoContent}
 }
 
-// renderOVNCheck hands the monitor to OVN, whose provider then forgets to unlock the listener.
-func (c *change) renderOVNCheck() {
+// renderOVNCheck hands the monitor to OVN. Provider 3 then forgets to unlock the listener.
+func (c *change) renderOVNCheck(s *State) {
 	c.pool.render(c.due, true)
-	c.pool.Listener.Provisioning = pendingUpdate
+	if s.ovn.release == OVN3 {
+		c.pool.Listener.Provisioning = pendingUpdate
+	}
 }

@@ -43,7 +43,10 @@ func (x *call) updateListener(s *State, p *Pool) reply {
 		return answer
 	}
 	p.Listener.ConnectTimeout = time.Duration(millis) * time.Millisecond
-	x.begin(s, p, &p.Listener.Provisioning, pendingUpdate)
+	work := x.begin(s, p, &p.Listener.Provisioning, pendingUpdate)
+	if f.has("admin_state_up") {
+		work.refreshesOVN(s)
+	}
 	return found("listener", listenerView(s, p))
 }
 
@@ -92,7 +95,7 @@ func (x *call) createMember(s *State, p *Pool) reply {
 	m := x.addMember(s, p, spec)
 	m.Name, m.Tags, m.NoSubnet = "", nil, f.fields["subnet_id"] == nil
 	f.member(m)
-	x.begin(s, p, &m.Provisioning, pendingCreate)
+	x.begin(s, p, &m.Provisioning, pendingCreate).refreshesOVN(s)
 	return created("member", memberView(s, m))
 }
 
@@ -106,11 +109,14 @@ func (x *call) updateMember(s *State, p *Pool) reply {
 	if answer, refused := refuseMember(f, s, p); refused {
 		return answer
 	}
-	if s.isOVN() && m.NoSubnet {
+	if s.isOVN() && s.ovn.release == OVN3 && m.NoSubnet {
 		return refuse(http.StatusInternalServerError, "Provider 'ovn' reports error: failed to detect a valid IP address from Unset")
 	}
 	*m = next
-	x.begin(s, p, &m.Provisioning, pendingUpdate)
+	work := x.begin(s, p, &m.Provisioning, pendingUpdate)
+	if f.has("admin_state_up") {
+		work.onOVN = func() { s.ovn.switchMember(p, m, work.due) }
+	}
 	return found("member", memberView(s, m))
 }
 
@@ -122,6 +128,6 @@ func (x *call) deleteMember(s *State, p *Pool) reply {
 	if answer, refused := immutable(s, p); refused {
 		return answer
 	}
-	x.begin(s, p, &m.Provisioning, pendingDelete)
+	x.begin(s, p, &m.Provisioning, pendingDelete).refreshesOVN(s)
 	return reply{status: http.StatusNoContent}
 }

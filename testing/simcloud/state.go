@@ -22,6 +22,7 @@ type State struct {
 	// Pools has one pool for each listener; the API port's comes first.
 	Pools []*Pool
 
+	ovn       ovnProvider
 	createdAt time.Time
 	nextBeat  time.Time
 	change    *change
@@ -67,14 +68,18 @@ type Member struct {
 	lb.Member
 	Weight      int
 	MonitorPort int
-	// NoSubnet marks a member created without subnet_id, which OVN cannot update.
+	// NoSubnet marks a member created without subnet_id, which OVN3 cannot update.
 	NoSubnet bool
 	Answer   Answer
 	// Up is the data plane's verdict. An unmonitored member is up.
 	Up bool
+	// Unprobed marks a member whose hypervisor has died. OVN's verdict on it then stands.
+	Unprobed bool
 
-	applied rendering
-	checker checker
+	// offlineUntil is when OVN8 stops having it on record as OFFLINE.
+	offlineUntil time.Time
+	applied      rendering
+	checker      checker
 	// restarts counts the times that SetAnswer has closed the server's port, and with it every connection.
 	restarts int
 }

@@ -157,8 +157,8 @@ func (p *Pool) renderMembers(now time.Time, ovn bool) {
 		if !m.applied.present {
 			m.Up, m.checker = true, checker{due: now, unproven: p.Applied != nil}
 		}
-		m.applied = rendering{present: true}
-		if !ovn { // OVN accepts all three and acts on none
+		m.applied.present = true
+		if !ovn { // OVN acts on none of the three here: see switchMember
 			m.applied = rendering{present: true, disabled: m.Disabled, backup: m.Backup, weightless: m.Weight == 0}
 		}
 	}
@@ -169,7 +169,7 @@ func (s *State) report(now time.Time) {
 	health := lb.Online
 	for _, p := range s.Pools {
 		if p.Applied != nil || !s.isOVN() {
-			p.report(s.isOVN())
+			p.report(s, now)
 		}
 		if p.Health != lb.Online && health != lb.Down {
 			health = p.Health
@@ -180,12 +180,16 @@ func (s *State) report(now time.Time) {
 	}
 }
 
-func (p *Pool) report(ovn bool) {
+func (p *Pool) report(s *State, now time.Time) {
 	up, down := 0, 0
 	for _, m := range p.Members {
 		switch {
 		case !m.applied.present:
-		case m.applied.disabled || ovn && m.Disabled:
+		case m.applied.disabled && s.isOVN():
+			if m.Health = s.ovn.statusWhileOut(m, now); m.Health == lb.Down {
+				down++
+			}
+		case m.applied.disabled || s.isOVN() && m.Disabled:
 			m.Health = lb.Offline
 		case !m.Up:
 			m.Health = lb.Down
