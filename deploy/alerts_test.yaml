@@ -288,6 +288,22 @@ tests:
           - {labels: '{alertname="LBHealthBadCredentials",cluster="e"}', value: 1}
           - {labels: '{alertname="LBHealthBlocked",cluster="f"}', value: 1}
 
+  - name: a member that stays out, and one that will not
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Blocked",reason="MemberStuckOut"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0+60x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="b",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="b"}', values: 0+60x30}
+      - {series: 'lbhealth_stray_members{namespace="ns",cluster="b"}', values: 1x30}
+    promql_expr_test:
+      - expr: count by (alertname, cluster, severity) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="LBHealthMemberStuckOut",cluster="a",severity="critical"}', value: 1}
+          - {labels: '{alertname="LBHealthStrayTraffic",cluster="b",severity="warning"}', value: 1}
+
   - name: stale data, or none ever
     interval: 1m
     input_series:

@@ -29,8 +29,9 @@ providers:
   ovn:
     detectWithin: 6s
     readmitWithin: 10s
-    # Old OVN providers do not honour a drain.
+    # Both disable a member, which old OVN providers refuse or ignore. See docs/ovn.md.
     drain: false
+    ejectOutliers: false
   # Any other provider is only observed, unless you say how it counts probes:
   # my-haproxy-driver:
   #   model: amphora

@@ -102,7 +102,7 @@ func computeMonitor(cfg *config.Config, selection config.Selection) (computation
 		Why:             solution.Why,
 		Advice:          append([]string{}, solution.Advice...), // [] and not null
 		Origins:         policy.Origins,
-		setsAside:       policy.EjectOutliers && policy.Model == lb.Amphora && policy.Mode == lb.Enforce,
+		setsAside:       policy.EjectOutliers && policy.Mode == lb.Enforce,
 	}, nil
 }
 
@@ -124,6 +124,8 @@ var faultLabels = map[tuning.Fault]string{
 	tuning.EtcdLost: "etcd lost",
 	tuning.Frozen:   "frozen before TLS",
 	tuning.Hung:     "hung after TLS",
+
+	tuning.HypervisorDead: "hypervisor died",
 }
 
 func (c computation) write(w io.Writer) error {
@@ -143,7 +145,8 @@ func (c computation) write(w io.Writer) error {
 	}
 	fmt.Fprintf(table, "readmit\t%s\t%s\n", ours.Readmit, capo.Readmit)
 	if c.setsAside {
-		fmt.Fprintln(table, "\nThese times are the monitor's alone. The controller can set a lone failing server aside sooner.")
+		fmt.Fprintln(table, "\nThese times are the monitor's alone. With ejectOutliers, the controller takes a lone failing server out\n"+
+			"within seconds, even one that the monitor never would.")
 	}
 
 	list := func(heading string, lines []string) {

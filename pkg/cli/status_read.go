@@ -33,13 +33,14 @@ type status struct {
 }
 
 type member struct {
-	Name     string     `json:"name"`
-	Address  string     `json:"address"`
-	Status   string     `json:"status"`
-	Drained  bool       `json:"drained"`
-	SetAside bool       `json:"setAside"`
-	Machine  string     `json:"machine"`
-	Answer   *ownAnswer `json:"answer,omitempty"`
+	Name      string     `json:"name"`
+	Address   string     `json:"address"`
+	Status    string     `json:"status"`
+	Drained   bool       `json:"drained"`
+	SetAside  bool       `json:"setAside"`
+	Returning bool       `json:"returning"`
+	Machine   string     `json:"machine"`
+	Answer    *ownAnswer `json:"answer,omitempty"`
 
 	id string
 }
@@ -123,9 +124,9 @@ func newStatus(v view) status {
 		address := net.JoinHostPort(m.Address, strconv.Itoa(m.Port))
 		s.Members = append(s.Members, member{
 			id: m.ID, Name: lb.Printable(m.Name), Address: lb.Printable(address), Status: lb.Printable(string(m.Health)),
-			Drained: m.Drained(), SetAside: m.SetAside(), Machine: lb.Printable(pool.MachineName(m, v.cluster.Cluster)),
+			Drained: m.Drained(), SetAside: m.SetAside(), Returning: m.Returning(), Machine: lb.Printable(pool.MachineName(m, v.cluster.Cluster)),
 		})
-		if m.Healthy() && !m.SetAside() {
+		if m.Healthy() && !m.SetAside() && !m.Returning() {
 			s.HealthyMembers++
 		}
 	}

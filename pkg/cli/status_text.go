@@ -110,6 +110,8 @@ func (s status) printDetail(w io.Writer) error {
 			m.Status += " (drained)"
 		} else if m.SetAside {
 			m.Status += " (set aside)"
+		} else if m.Returning {
+			m.Status += " (returning)"
 		}
 		answer := "-"
 		if s.toldApart {

@@ -221,7 +221,7 @@ func (in *inbox) postAlarm() {
 func (in *inbox) postVerdicts(r *verdict.Report) {
 	in.verdicts.Store(r)
 	s := in.status.Load()
-	mayCallForStep := r.Outlier != "" || s.snapshot.Pool.Count(lb.Member.SetAside) > 0 || s.mayFailOpen() && r.Any(verdict.Refusing, verdict.Gone)
+	mayCallForStep := r.Outlier != "" || s.snapshot.Pool.Count(followsVerdicts) > 0 || s.mayFailOpen() && r.Any(verdict.Refusing, verdict.Gone)
 	if !mayCallForStep {
 		return
 	}
@@ -229,6 +229,11 @@ func (in *inbox) postVerdicts(r *verdict.Report) {
 		in.mail.judged = true
 		return noDemand
 	})
+}
+
+// followsVerdicts reports whether the member's next write depends on the watch.
+func followsVerdicts(m lb.Member) bool {
+	return m.SetAside() || m.Drained() && m.Disabled || m.Returning()
 }
 
 // setEndpointUp is for the endpoint watch. It calls for no work.

@@ -93,6 +93,7 @@ func (m *memberWatch) Judged(r *verdict.Report) {
 	}
 	m.toldUnseen, m.watched = m.toldUnseen && r.Watched() <= m.watched, r.Watched()
 	m.reporter.metrics.SetWatched(m.watched)
+	m.reporter.metrics.SetStrays(r.Strays())
 }
 
 func (m *memberWatch) observe(r *verdict.Report, pool lb.Pool, cluster lb.Cluster) verdict.News {

@@ -83,7 +83,7 @@ func (r *reporter) watched(news verdict.News) {
 }
 
 func (r *reporter) member(e verdict.Event) {
-	warning := e.Reason == lb.MemberFailed || e.Reason == lb.MemberFlapping
+	warning := e.Reason == lb.MemberFailed || e.Reason == lb.MemberFlapping || e.Reason == lb.StrayTraffic
 	r.log.Log(context.Background(), levelOf(warning), e.Message, "reason", e.Reason, "machine", e.Machine)
 	r.event(warning, e.Reason, e.Message)
 }
@@ -145,6 +145,14 @@ func (r *reporter) count(t lifecycle.Transition) {
 		r.metrics.Drained(t.Kind == lifecycle.Drained)
 	case lifecycle.SetAside, lifecycle.SetAsideFailed:
 		r.metrics.SetAside(t.Kind == lifecycle.SetAside)
+	case lifecycle.Undrained:
+		if t.Reason == lb.DrainFailed { // the provider ignored it
+			r.metrics.Drained(false)
+		}
+	case lifecycle.PutBack:
+		if t.Reason == lb.SetAsideFailed {
+			r.metrics.SetAside(false)
+		}
 	}
 }
 
@@ -165,16 +173,20 @@ func (r *reporter) tell(t lifecycle.Transition) {
 			r.told = t.Reason
 		}
 		r.event(t.Harmful, t.Reason, t.Message)
-	case lifecycle.Drained, lifecycle.Undrained, lifecycle.SetAside, lifecycle.PutBack:
-		r.event(t.Reason == lb.LastMemberDrained, t.Reason, t.Message)
+	case lifecycle.Drained, lifecycle.Undrained, lifecycle.SetAside, lifecycle.PutBack, lifecycle.Returned:
+		r.event(slices.Contains(undoneInTrouble, t.Reason), t.Reason, t.Message)
 	case lifecycle.DrainFailed, lifecycle.UndrainFailed, lifecycle.SetAsideFailed, lifecycle.PutBackFailed:
 		r.log.Warn(t.Message, "reason", t.Reason)
 		r.event(true, t.Reason, t.Message)
 	}
 }
 
+var undoneInTrouble = []lb.Reason{lb.LastMemberDrained, lb.DrainFailed, lb.SetAsideFailed, lb.StrayTraffic}
+
 // These waits pass by themselves, and a resync can go through them with nothing changed.
-var fleeting = []lb.Reason{lb.LoadBalancerBusy, lb.LeftPending, lb.WaitingForCAPO, lb.WaitingForMembers, lb.WaitingForTurn, lb.OnTrial, lb.SafetyOnly}
+var fleeting = []lb.Reason{
+	lb.LoadBalancerBusy, lb.LeftPending, lb.WaitingForCAPO, lb.WaitingForMembers, lb.WaitingForTurn, lb.OnTrial, lb.SafetyOnly, lb.MemberReturning,
+}
 
 // concluded tells where a pass left the cluster, if that is news.
 func (r *reporter) concluded(s *status) {

@@ -56,7 +56,7 @@ func (s *status) leastPriority(cluster lb.Cluster, listed lb.LoadBalancer) lb.Pr
 	case empty && (s.mayFailOpen() || s.snapshot.ID == ""):
 		return lb.Urgent
 	case s.snapshot.ID != "" && s.phase != plan.Steady && s.policy.Mode != lb.Observe,
-		pool.Count(lb.Member.TakenOut) > 0, slices.ContainsFunc(cluster.Machines, isDeleting):
+		pool.Count(lb.Member.TakenOut) > 0, pool.Count(lb.Member.Returning) > 0, slices.ContainsFunc(cluster.Machines, isDeleting):
 		return lb.Routine
 	}
 	return lb.Backlog

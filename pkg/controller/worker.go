@@ -78,6 +78,7 @@ func (w *worker) run() {
 	defer w.reporter.metrics.Forget()
 	defer w.ticket.Leave()
 	defer w.subscribe(nil)
+	defer w.contained(w.log, w.leave)
 	for w.ctx.Err() == nil {
 		select {
 		case <-w.ctx.Done():
@@ -218,6 +219,14 @@ func (w *worker) pass(interrupt context.Context, priority lb.Priority) {
 	w.options.Metrics.Passed(time.Since(started), o.Err, interrupted)
 	if !interrupted { // otherwise an urgent pass follows, or the worker has stopped
 		w.conclude(o)
+	}
+}
+
+// leave puts back what is not safe to leave out of rotation with nobody to mind it.
+func (w *worker) leave() {
+	client := w.access.client()
+	if client != nil && !w.session.Leave(context.WithoutCancel(w.ctx), w.passTarget(client)) {
+		w.log.Warn("cannot put a disabled member back before stopping; the next process will, or `lbhealth restore`")
 	}
 }
 

@@ -56,18 +56,17 @@ func (s *Session) solve(t Target) goal {
 	case t.Restore || g.policy.Mode == lb.Disable:
 		// Restoring needs no valid policy, only the provider's model.
 		g.want, g.invalid = plan.Want{Restore: true, Model: g.policy.Model}, nil
-		if s.snapshot.Provider == string(lb.OVN) {
-			g.want.Model = lb.OVN
-		}
 	case g.invalid != nil:
 		g.want = plan.Want{GuardOnly: true, Model: cmp.Or(g.policy.Model, lb.Amphora), Settings: cmp.Or(s.want.Settings, lb.CAPODefault())}
 	default:
 		g.want = plan.Want{
 			Model: g.policy.Model, Settings: g.solution.Settings, Algorithm: g.policy.PoolAlgorithm,
-			Insist: g.policy.Probe == lb.ProbeHTTPS, Drain: g.policy.Drain,
-			EjectOutliers: g.policy.EjectOutliers && g.policy.Model == lb.Amphora,
+			Insist: g.policy.Probe == lb.ProbeHTTPS, Drain: g.policy.Drain, EjectOutliers: g.policy.EjectOutliers,
 		}
 		s.want = g.want
+	}
+	if s.snapshot.Provider == string(lb.OVN) && (g.want.Restore || g.want.GuardOnly) {
+		g.want.Model = lb.OVN
 	}
 	s.pursued = nil
 	if !g.observing() {

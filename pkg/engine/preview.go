@@ -39,7 +39,7 @@ func (s *Session) preview(ctx context.Context, t Target, g goal) (Outcome, plan.
 	}
 	// A drain comes and goes with a Machine. It is listed, but leaves the monitor in sync.
 	changes := slices.DeleteFunc(slices.Clone(preview.Steps), func(d plan.Decision) bool {
-		return d.Step.Action == lb.UpdateMember && !g.want.Restore
+		return (d.Step.Action == lb.UpdateMember || d.Step.Action == lb.UpdateListener) && !g.want.Restore
 	})
 	d := preview.Final
 	switch first := preview.First; {

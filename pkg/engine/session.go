@@ -60,6 +60,9 @@ type Target struct {
 	// Interrupt ends when something more urgent has come up. The pass then fails with
 	// context.Canceled at the first point where it can be left, and the next one goes on.
 	Interrupt context.Context
+
+	// leaving is set by Session.Leave.
+	leaving bool
 }
 
 func (t Target) cluster() lb.Cluster {
@@ -147,6 +150,7 @@ func (s *Session) input(t Target, g goal) plan.Input {
 	return plan.Input{
 		Now: time.Now(), Snapshot: s.snapshot, Cluster: t.cluster(), Want: g.want, Options: s.Options, Progress: s.progress,
 		SafetyOnly: t.SafetyOnly != nil && t.SafetyOnly(), Suspended: t.Suspended != nil && t.Suspended(), Verdicts: verdicts,
+		Leaving: t.leaving,
 	}
 }
 

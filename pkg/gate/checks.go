@@ -70,6 +70,8 @@ func takeCensus(pool lb.Pool) census {
 			c.problems = append(c.problems, label(m)+" is set aside, as it failed while the others were well")
 		case m.Disabled:
 			c.problems = append(c.problems, label(m)+" is disabled")
+		case m.Returning():
+			c.problems = append(c.problems, label(m)+" is enabled again, and no traffic has been seen to reach it")
 		// OVN leaves the last statuses in place when a monitor goes.
 		case !pool.Monitor.Working(), m.Health == lb.NoMonitor:
 			c.problems = append(c.problems, label(m)+" is not monitored")

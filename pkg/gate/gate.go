@@ -53,7 +53,7 @@ func (r Report) Passed() bool {
 	return !slices.ContainsFunc(r, func(r Result) bool { return r.Status == Fail })
 }
 
-// EndpointReady names the one check that needs Input.Answers.
+// EndpointReady names the check that cannot do without Input.Answers.
 const EndpointReady = "EndpointReady"
 
 var checks = []struct {
@@ -66,6 +66,7 @@ var checks = []struct {
 	{"MemberQuorum", memberQuorum},
 	{EndpointReady, endpointReady},
 	{"AllMembersOnline", allMembersOnline},
+	{"NoStrayTraffic", noStrayTraffic},
 }
 
 // Names returns the name of every check.

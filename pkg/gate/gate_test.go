@@ -16,7 +16,7 @@ func healthyInput() Input {
 	in.Snapshot.Pool = lb.Pool{Name: "pool", Provisioning: lb.Active, Monitor: &lb.Monitor{Settings: lb.CAPODefault()}}
 	for _, name := range []string{"a", "b", "c"} {
 		in.Snapshot.Pool.Members = append(in.Snapshot.Pool.Members,
-			lb.Member{Name: "pool-" + name, Address: "192.0.2.1", Provisioning: lb.Active, Health: lb.Online})
+			lb.Member{ID: name, Name: "pool-" + name, Address: "192.0.2.1", Provisioning: lb.Active, Health: lb.Online})
 		in.Cluster.Machines = append(in.Cluster.Machines, lb.Machine{Name: "machine-" + name, InfraName: name})
 	}
 	return in
@@ -34,9 +34,23 @@ func answering(n int, answer lb.Answer) change {
 	return func(in *Input) { copy(in.Answers, slices.Repeat([]lb.Answer{answer}, n)) }
 }
 
+// servedBy has these members take turns at the requests. An empty name is a request that got no answer.
+func servedBy(names ...string) change {
+	return func(in *Input) {
+		for i := range in.Answers {
+			in.Answers[i] = lb.Answer{Status: 200, Names: names[i%len(names)]}
+			if in.Answers[i].Names == "" {
+				in.Answers[i] = lb.Answer{Problem: lb.NoAnswer}
+			}
+		}
+	}
+}
+
 func TestChecks(t *testing.T) {
 	const noQuorum = "MemberQuorum=fail AllMembersOnline=warn"
 	strict := func(in *Input) { in.Strict = true }
+	disabled := member(0, func(m *lb.Member) { m.Disabled = true })
+	const strays = "AllMembersOnline=warn NoStrayTraffic=fail"
 	for _, test := range []struct {
 		name    string
 		changes []change
@@ -55,6 +69,13 @@ func TestChecks(t *testing.T) {
 		{"member without machine", []change{func(in *Input) { in.Cluster.Machines = in.Cluster.Machines[:2] }}, "MembersProvisioned=warn", "pool-c (192.0.2.1) has no Machine"},
 		{"member added by hand", []change{member(2, func(m *lb.Member) { m.Name = "own" }), func(in *Input) { in.Cluster.Machines = in.Cluster.Machines[:2] }}, "", ""},
 		{"set aside, though online", []change{member(0, func(m *lb.Member) { m.Tags = []string{lb.SetAsideTag} })}, "AllMembersOnline=warn", "2 of 3 members are healthy; pool-a (192.0.2.1) is set aside"},
+		{"disabled, and out", []change{disabled, servedBy("b", "c")}, "AllMembersOnline=warn", ""},
+		{"disabled, and still serving", []change{disabled, servedBy("a", "b", "c")}, strays, ""},
+		{"a backup that serves beside the others", []change{member(0, func(m *lb.Member) { m.Backup = true }), servedBy("a", "b", "c")}, "NoStrayTraffic=fail", "although it is a backup"},
+		{"ejected, and still failing requests", []change{down(0), servedBy("", "b", "c")}, "EndpointReady=warn " + strays, ""},
+		{"readmitted before Octavia has heard", []change{down(0), servedBy("a", "b", "c")}, "AllMembersOnline=warn", ""},
+		{"one certificate for all", []change{disabled, servedBy("a")}, "AllMembersOnline=warn", ""},
+		{"returning", []change{member(0, func(m *lb.Member) { m.Tags = []string{lb.ReturningTag} })}, "AllMembersOnline=warn", "no traffic has been seen"},
 		{"no members", []change{func(in *Input) { in.Snapshot.Pool.Members = nil }}, "MembersProvisioned=fail " + noQuorum, "no members"},
 		{"minority down", []change{down(0)}, "AllMembersOnline=warn", "pool-a (192.0.2.1) is ERROR"},
 		{"minority down, strict", []change{down(0), strict}, "AllMembersOnline=fail", "2 of 3"},

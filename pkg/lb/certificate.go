@@ -36,6 +36,22 @@ func (p Pool) MemberShowing(c Certificate) (Member, bool) {
 	return named[0], true
 }
 
+// MembersAnswering sorts a sample's answers by the id of the member that gave them. It
+// returns nil unless they tell two members apart, as all might show the certificate of one.
+func (p Pool) MembersAnswering(answers []Answer) map[string][]Answer {
+	byMember := map[string][]Answer{}
+	for _, a := range answers {
+		names := strings.Fields(a.Names)
+		if m, found := p.MemberShowing(Certificate{Addresses: names, Names: names}); found {
+			byMember[m.ID] = append(byMember[m.ID], a)
+		}
+	}
+	if len(byMember) < 2 {
+		return nil
+	}
+	return byMember
+}
+
 // NodeName returns the name of a member's server, which CAPO appends to the pool's.
 func (p Pool) NodeName(m Member) string { return strings.TrimPrefix(m.Name, p.Name+"-") }
 

@@ -68,6 +68,10 @@ const (
 	MemberPutBack   Reason = "MemberPutBack"
 	SetAsideFailed  Reason = "SetAsideFailed"
 	MembersUnseen   Reason = "MembersUnseen"
+	StrayTraffic    Reason = "StrayTraffic"
+	MemberReturning Reason = "MemberReturning"
+	MemberReturned  Reason = "MemberReturned"
+	MemberStuckOut  Reason = "MemberStuckOut"
 )
 
 // Reasons for staying on TCP, or for going back to it.

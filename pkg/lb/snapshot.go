@@ -109,6 +109,9 @@ type Snapshot struct {
 	// APIMinor is the N of the newest Octavia API version, 2.N.
 	APIMinor int
 	Port     int
+	// ListenerID and ListenerDisabled are of the port's listener.
+	ListenerID       string
+	ListenerDisabled bool
 	// ConnectTimeout is the listener's timeout_member_connect.
 	ConnectTimeout time.Duration
 	Pool           Pool

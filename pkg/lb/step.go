@@ -12,6 +12,8 @@ const (
 	DeleteMonitor Action = "delete-monitor"
 	CreateMonitor Action = "create-monitor"
 	UpdateMember  Action = "update-member"
+	// UpdateListener enables a listener that is enabled already. That has an OVN provider write its backends anew.
+	UpdateListener Action = "update-listener"
 	// ApplySpec and ReleaseSpec write the OpenStackCluster's monitor block.
 	ApplySpec   Action = "apply-spec"
 	ReleaseSpec Action = "release-spec"
@@ -28,6 +30,8 @@ type Step struct {
 	Algorithm string
 	// Member is the whole wanted member, for UpdateMember.
 	Member Member
+	// ListenerID is for UpdateListener.
+	ListenerID string
 	// Timing is for ApplySpec.
 	Timing Timing
 }

@@ -35,6 +35,8 @@ var (
 		"Ways in which the pool is not what the Machines call for, such as a Machine without a member, or a member without a Machine.")
 	watchedMembers = gauge("watched_members",
 		"API servers that the member watch can tell apart now.")
+	strayMembers = gauge("stray_members",
+		"Members that still get new connections although they are disabled, backups or ejected. Absent while there is none.")
 	memberReady = gauge("member_ready",
 		"1 if the Machine's API server is ready: by its own answer where the watch sees it, else in Octavia's view.", "machine")
 	lastInRotation = gauge("last_bad_member_in_rotation_seconds",

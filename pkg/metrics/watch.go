@@ -13,6 +13,7 @@ import (
 type watch struct {
 	started bool
 	members int
+	strays  int
 	ready   map[string]bool
 }
 
@@ -26,6 +27,9 @@ type rotation struct {
 func (c *Cluster) SetWatched(n int) {
 	c.update(func() { c.watch.started, c.watch.members = true, n })
 }
+
+// SetStrays records how many members get traffic although they should be out of rotation.
+func (c *Cluster) SetStrays(n int) { c.update(func() { c.watch.strays = n }) }
 
 // SetReadiness replaces the readiness of all members, by Machine. The caller must not change the map afterwards.
 func (c *Cluster) SetReadiness(ready map[string]bool) { c.update(func() { c.watch.ready = ready }) }
@@ -61,6 +65,9 @@ func (m *Metrics) WatchLate() { m.loop.lateTicks.Inc() }
 func (c *Cluster) collectWatch(out chan<- prometheus.Metric, emit emitter) {
 	if c.watch.started {
 		emit(watchedMembers, float64(c.watch.members))
+	}
+	if c.watch.strays > 0 {
+		emit(strayMembers, float64(c.watch.strays))
 	}
 	// Only a watched cluster needs this counter to start at zero.
 	if c.watch.started || c.setAsides != (attempts{}) {

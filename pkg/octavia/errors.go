@@ -82,6 +82,10 @@ func classifyReply(status int, body []byte) error {
 		}
 	case http.StatusTooManyRequests:
 		kind, meaning = lb.ErrConflict, "the cloud limits our requests"
+	case http.StatusInternalServerError:
+		if bytes.Contains(body, []byte("valid IP address from Unset")) {
+			kind, meaning = lb.ErrRefused, "this OVN provider cannot update a member that has no subnet; its releases from 3.1.1 on can, except 4.0.0"
+		}
 	case http.StatusNotImplemented:
 		kind, meaning = lb.ErrRefused, "the provider does not support this"
 	}

@@ -103,7 +103,7 @@ func (c *Client) Observe(ctx context.Context, p lb.Priority, id string, port int
 		return s, err
 	}
 	s.APIMinor, s.Port, s.ConnectTimeout = session.apiMinor, api.Port, time.Duration(api.ConnectMillis)*time.Millisecond
-	s.Region = c.creds.Region
+	s.Region, s.ListenerID, s.ListenerDisabled = c.creds.Region, api.ID, !api.Enabled
 	for _, other := range listeners {
 		s.OthersPending = s.OthersPending || other.Provisioning.Pending()
 		if other.ID == api.ID || other.PoolID == "" || other.Name != fmt.Sprintf("%s-%d", s.Name, other.Port) {

@@ -44,6 +44,7 @@ type wireListener struct {
 	Port          int    `json:"protocol_port"`
 	PoolID        string `json:"default_pool_id"`
 	ConnectMillis int    `json:"timeout_member_connect"`
+	Enabled       bool   `json:"admin_state_up"`
 }
 
 type wirePool struct {

@@ -45,6 +45,8 @@ func (c *Client) Send(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.
 	case lb.UpdateMember:
 		m := step.Member
 		what, r.path, r.body = "update member "+m.ID, []string{"pools", pool.ID, "members", m.ID}, fields{"member": memberFields(m, pool)}
+	case lb.UpdateListener:
+		what, r.path, r.body = "update listener "+step.ListenerID, []string{"listeners", step.ListenerID}, fields{"listener": fields{"admin_state_up": true}}
 	default:
 		return "", fmt.Errorf("%s is not a step for Octavia", step.Action)
 	}

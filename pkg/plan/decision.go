@@ -55,6 +55,8 @@ type Decision struct {
 	subject string
 	// watched marks a step that rests on the watch's verdicts, and needs no sample of the endpoint.
 	watched bool
+	// outlier marks a write that sets a member aside, or undoes that.
+	outlier bool
 	// because is why an outlier is put back, for a retry to repeat.
 	because string
 }
@@ -107,6 +109,8 @@ type Input struct {
 	Progress Progress
 	// SafetyOnly allows only the safety rules' steps, for want of the lease or of good credentials.
 	SafetyOnly bool
+	// Leaving is set for a process's last pass, which only puts back the members that are disabled.
+	Leaving bool
 	// Suspended is set while changes fail on this cloud. No timing or algorithm is changed then.
 	Suspended bool
 	// Verdicts are the member watch's. They are nil outside the controller.

@@ -65,7 +65,7 @@ func (p *Progress) wrote(id string, w memberWrites) {
 func Drain(pool lb.Pool, model lb.Model, c lb.Cluster, machine lb.Machine) Decision {
 	m, found := pool.MemberOf(machine)
 	others := pool.Count(func(other lb.Member) bool { return other.ID != m.ID && staysHealthy(other, pool, c) })
-	if !found || !machine.Deleting || c.Deleting || c.Paused || !drainable(m) || others == 0 {
+	if !found || !machine.Deleting || c.Deleting || c.Paused || !drainable(m, model) || others == 0 {
 		return Decision{}
 	}
 	how := "it is now a backup, used only if all others are down"
@@ -79,11 +79,16 @@ func Drain(pool lb.Pool, model lb.Model, c lb.Cluster, machine lb.Machine) Decis
 }
 
 func withoutOurTags(m lb.Member) []string {
-	return slices.DeleteFunc(slices.Clone(m.Tags), func(tag string) bool { return tag == lb.DrainedTag || tag == lb.SetAsideTag })
+	return slices.DeleteFunc(slices.Clone(m.Tags), func(tag string) bool {
+		return tag == lb.DrainedTag || tag == lb.SetAsideTag || tag == lb.ReturningTag
+	})
 }
 
 // drainable leaves alone a member that somebody else has taken out of rotation. One in ERROR shows a drain that was never applied.
-func drainable(m lb.Member) bool {
+func drainable(m lb.Member, model lb.Model) bool {
+	if model == lb.OVN && m.Disabled {
+		return false
+	}
 	if m.Drained() {
 		return m.Provisioning == lb.Failed
 	}
@@ -99,6 +104,9 @@ func memberDeparting(s *situation) *Decision {
 		if s.Now.Before(s.Progress.memberWrites[m.ID].nextDrain) || slices.Contains(s.Progress.pass.members, m.ID) {
 			continue
 		}
+		if s.disables() && !s.mayDisable(m) {
+			continue
+		}
 		d := Drain(s.pool, s.Want.Model, s.Cluster, machineOf(m, s.pool, s.Cluster))
 		// It is optional, so unlike its undo it may be held back or given up.
 		d.Urgent, d.Committed, d.Immediate = false, false, true
@@ -108,10 +116,10 @@ func memberDeparting(s *situation) *Decision {
 }
 
 func (s *situation) awaitingDrain() []lb.Member {
-	if !s.tuning() || !s.Want.Drain {
+	if !s.tuning() || !s.Want.Drain || s.disables() && !s.everDisables() {
 		return nil
 	}
-	return s.members(func(m lb.Member) bool { return drainable(m) && machineOf(m, s.pool, s.Cluster).Deleting })
+	return s.members(func(m lb.Member) bool { return drainable(m, s.Want.Model) && machineOf(m, s.pool, s.Cluster).Deleting })
 }
 
 // drainUnsafe puts drained members back once no staying member is known to
@@ -178,7 +186,7 @@ func (s *situation) undrainNext(matches func(lb.Member) bool, reason lb.Reason, 
 		w := s.Progress.memberWrites[m.ID]
 		triedInThisPass := w.undoing && slices.Contains(s.Progress.pass.members, m.ID)
 		if matches(m) && !s.Now.Before(w.nextUndo) && !triedInThisPass {
-			d := undrain(m, reason)
+			d := s.undrain(m, reason)
 			d.Message += ", as " + why
 			return d
 		}
@@ -188,10 +196,14 @@ func (s *situation) undrainNext(matches func(lb.Member) bool, reason lb.Reason, 
 
 func anyMember(lb.Member) bool { return true }
 
-func undrain(m lb.Member, reason lb.Reason) *Decision {
+func (s *situation) undrain(m lb.Member, reason lb.Reason) *Decision {
 	m.Backup, m.Disabled = false, false
 	m.Tags = withoutOurTags(m)
 	d := act(reason, lb.Step{Action: lb.UpdateMember, Member: m}, "put member %s back in rotation", m.Name)
+	if s.disables() { // this is only the first write of its return
+		m.Tags = append(m.Tags, lb.ReturningTag)
+		d = act(reason, lb.Step{Action: lb.UpdateMember, Member: m}, "enable %s", s.name(m)).committing()
+	}
 	d.subject = m.ID
 	return d
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -79,7 +80,7 @@ func TestADrainIsUndone(t *testing.T) {
 		{"when the others leave too", given(tuned, machineDeleting(1), machineDeleting(2)), unsafe},
 		{"under TCP, when nothing is served", given(allReady, endpoint(from("b", 500), timedOut)), unsafe},
 		{"but not while something is", given(endpoint(from("b", 200), timedOut)), "wait ControlPlaneRolling"},
-		{"on OVN, when the others are down", given(ovn, drained(true), members(lb.Offline, lb.Down, lb.Down)), unsafe},
+		{"on OVN, when the others are down", given(ovn, drained(true), members(lb.Offline, lb.Down, lb.Down)), strings.Replace(unsafe, "[]", "["+lb.ReturningTag+"]", 1)},
 
 		{"before failing open", given(tuned, allFail), unsafe},
 		{"which an undo that fails does not hold up", given(tuned, allFail, vainly(1, errLost)), opens(lb.FailedOpen)},

@@ -46,7 +46,7 @@ type sample struct {
 // without it if it must. alarmed says that the caller suspects an empty pool.
 func Ask(in Input, alarmed bool) (Question, bool) {
 	s := newSituation(in)
-	if s.Cluster.Deleting || s.Snapshot.Busy() || s.monitor == nil {
+	if s.Cluster.Deleting || s.Leaving || s.Snapshot.Busy() || s.monitor == nil {
 		return Question{}, false
 	}
 	// A sample waits for a frozen member, and clients wait for these steps.
@@ -65,7 +65,7 @@ func Ask(in Input, alarmed bool) (Question, bool) {
 	latest, fresh := s.freshSample()
 	switch {
 	case !fresh:
-		return q, s.probing() && (alarmed || closing || emptied(s.pool) || s.trialIsOver()) || s.drainsNeedSample()
+		return q, s.probing() && (alarmed || closing || emptied(s.pool) || s.trialIsOver()) || s.drainsNeedSample() || s.returnNeedsSample()
 	case s.probing() && closing && !emptied(s.pool) && !s.endpointKeepsClosing() && !s.Progress.dark:
 		q.After = time.Second
 		return q, true
@@ -84,6 +84,7 @@ func (p *Progress) Answered(now time.Time, q Question, answers []lb.Answer) {
 	mark(&p.closedSince, now, closed)
 	p.sample = sample{now, q.Requests, answers}
 	p.learnFrom(answers)
+	p.sampledReach(now, answers)
 	p.doubted = p.doubted || len(answers) < q.Requests || slices.ContainsFunc(answers, func(a lb.Answer) bool { return !a.Served() })
 }
 

@@ -12,6 +12,7 @@ import (
 // The rules of this file are the member reconciler's second half. They set aside a
 // member that fails while the watch proves every other well, and put it back. It
 // becomes a backup, so even if we die straight after, HAProxy turns to it when the others fail.
+// On OVN it is disabled: see disable.go.
 
 const (
 	// A tenant's servers decide who looks like an outlier. So the pause before the next
@@ -23,6 +24,8 @@ const (
 	firstWellFor, longestWellFor = 5 * time.Second, 5 * time.Minute
 	// No new connection reaches a backup, so one that we have lost comes back after this long, doubling likewise.
 	firstUnseenFor, longestUnseenFor = 30 * time.Second, 30 * time.Minute
+	// OVN does not probe a disabled member, so it cannot tell of a restart. The first try comes sooner there.
+	firstUnseenOnOVN = 10 * time.Second
 )
 
 // aside is a try at setting a member aside.
@@ -112,10 +115,19 @@ func outlierInRotation(s *situation) *Decision {
 	if slices.ContainsFunc(s.pool.Members, doubtful) || !inRotation || len(s.othersInRotation(m)) == 0 {
 		return nil
 	}
-	m.Backup, m.Tags = true, append(withoutOurTags(m), lb.SetAsideTag)
+	how := "a backup, used only if they are down"
+	switch {
+	case !s.disables():
+		m.Backup = true
+	case s.mayDisable(m):
+		m.Disabled, how = true, "disabled"
+	default:
+		return nil
+	}
+	m.Tags = append(withoutOurTags(m), lb.SetAsideTag)
 	d := act(lb.MemberSetAside, lb.Step{Action: lb.UpdateMember, Member: m},
-		"set %s aside, as it fails (%s) while all others are well: it is now a backup, used only if they are down", s.name(m), s.verdictOn(m).Problem())
-	d.Immediate, d.watched = true, true
+		"set %s aside, as it fails (%s) while all others are well: it is now %s", s.name(m), s.verdictOn(m).Problem(), how)
+	d.Immediate, d.watched, d.outlier = true, true, true
 	return d
 }
 
@@ -142,8 +154,12 @@ func outlierKeptOut(s *situation) *Decision {
 }
 
 func (s *situation) putBack(m lb.Member, why string) *Decision {
-	d := undrain(m, lb.MemberPutBack)
-	d.Message, d.watched, d.because = say("put %s back in rotation, as %s", s.name(m), why), true, why
+	d := s.undrain(m, lb.MemberPutBack)
+	if !s.disables() {
+		d.Message = say("put %s back in rotation", s.name(m))
+	}
+	d.Message += ", as " + say("%s", why)
+	d.watched, d.outlier, d.because = true, true, why
 	return d
 }
 
@@ -187,13 +203,14 @@ func (s *situation) whyAsideIsUnsafe(m lb.Member) string {
 // onlyHope reports whether no other member answers, while m may. Their silence is no evidence
 // against them, but nor do they prove well. If m is silent too, the fault is likely the amphora's.
 func (s *situation) onlyHope(m lb.Member) bool {
-	answers := func(other lb.Member) bool {
-		v := s.verdictOn(other)
-		return v.Connected() && !v.Silent
-	}
 	own := s.verdictOn(m)
 	watching := s.Progress.memberWrites[m.ID].aside.held && s.Verdicts.Current(s.Now)
-	return watching && !slices.ContainsFunc(s.othersInRotation(m), answers) && (!own.Connected() || !own.Silent) && !emptied(s.pool)
+	return watching && !slices.ContainsFunc(s.othersInRotation(m), s.answers) && (!own.Connected() || !own.Silent) && !emptied(s.pool)
+}
+
+func (s *situation) answers(m lb.Member) bool {
+	v := s.verdictOn(m)
+	return v.Connected() && !v.Silent
 }
 
 // whyAsideIsNeedless is empty while the member should stay aside.
@@ -208,6 +225,8 @@ func (s *situation) whyAsideIsNeedless(m lb.Member) string {
 		return "" // this is a one-shot command, and the controller may be watching it
 	case !w.held:
 		return "the process that set it aside has ended"
+	case m.Disabled && s.Want.Drain && s.departing(m):
+		return "" // this stands for its drain, whose write would be a second disable
 	}
 	v := s.Verdicts.Of(m.ID)
 	unseenSince := later(w.at, v.LostAt)
@@ -219,13 +238,20 @@ func (s *situation) whyAsideIsNeedless(m lb.Member) string {
 	case m.Failing() && (v.Silent || !v.Connected()):
 		// Its connection may not outlive the fault, and the monitor sees a repair without one.
 		return "the monitor has ejected it, and will readmit it"
-	case !v.Connected() && s.elapsed(unseenSince) >= min(doubled(firstUnseenFor, w.repeats), longestUnseenFor):
-		return "it cannot be watched while it is a backup"
+	case !v.Connected() && s.elapsed(unseenSince) >= s.unseenFor(w.repeats):
+		return "it cannot be watched while it is out of rotation"
 	}
 	if s.elapsed(later(w.at, s.Verdicts.SteadyAt)) >= firstUnseenFor {
 		return "lbhealth is too busy to watch it"
 	}
 	return ""
+}
+
+func (s *situation) unseenFor(repeats int) time.Duration {
+	if s.disables() && repeats == 0 {
+		return firstUnseenOnOVN
+	}
+	return min(doubled(firstUnseenFor, repeats), longestUnseenFor)
 }
 
 // readmissionTakes is zero unless the monitor has ejected the member.

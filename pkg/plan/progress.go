@@ -35,6 +35,12 @@ type Progress struct {
 	asides       []aside
 	// asideRefused is set if Octavia refused the last of those.
 	asideRefused bool
+	// What has become of the members that we disabled: see disable.go.
+	pool                lb.Pool
+	switching           map[string]switching
+	disableMayLandUntil time.Time
+	// cannotDisable is set once the provider has refused or ignored that.
+	cannotDisable bool
 
 	// What the endpoint has answered: see endpoint.go.
 	sample      sample
@@ -144,6 +150,7 @@ func (p *Progress) Saw(now time.Time, s lb.Snapshot, c lb.Cluster) {
 
 	p.sawPending(now, s)
 	p.sawMembers(now, s, c, phase, newChecks)
+	p.sawSwitching(now, s.Pool)
 	p.forgetDeparted(s.Pool)
 	mark(&p.firstSeen, now, true)
 }
@@ -206,12 +213,8 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 		} else if err == nil {
 			p.resent = d.Step.Monitor.Timing
 		}
-	case lb.UpdateMember:
-		if d.watched {
-			p.tookOutlier(now, d, err)
-		} else {
-			p.tookDrain(now, d.Step.Member, err)
-		}
+	case lb.UpdateMember, lb.UpdateListener:
+		p.tookMemberStep(now, d, err)
 	}
 	if d.Step.Action != lb.ApplySpec && d.Step.Action != lb.ReleaseSpec {
 		p.lastChange = change{at: now, action: d.Step.Action}
@@ -222,6 +225,21 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 	}
 	if err == nil {
 		p.corrections = append(p.recent(now), correction{now, p.retryAt, d.Step.Action, d.Reason, d.subject})
+	}
+}
+
+func (p *Progress) tookMemberStep(now time.Time, d Decision, err error) {
+	switch {
+	case d.Reason == lb.MemberReturning || d.Reason == lb.MemberReturned:
+		p.tookReturn(now, d, err)
+		return
+	case d.outlier:
+		p.tookOutlier(now, d, err)
+	default:
+		p.tookDrain(now, d.Step.Member, err)
+	}
+	if m := d.Step.Member; m.Disabled || m.Returning() {
+		p.tookSwitch(now, d, err)
 	}
 }
 

@@ -33,7 +33,7 @@ func (s *situation) restoreTarget() lb.Monitor {
 func untouched(s *situation) *Decision {
 	spec, status := s.Cluster.Spec, s.pool.Provisioning
 	if len(s.memory.records()) > 0 || len(s.memory.unknown) > 0 || spec != nil && spec.Ours ||
-		openedFor(s.monitor) != "" || status == lb.Failed || status.Pending() || s.pool.Count(lb.Member.TakenOut) > 0 {
+		openedFor(s.monitor) != "" || status == lb.Failed || status.Pending() || s.pool.Count(lb.Member.TakenOut)+s.pool.Count(returning) > 0 {
 		return nil
 	}
 	return settle(lb.Restored, "nothing of lbhealth's is left on this load balancer")
@@ -95,5 +95,5 @@ func stillTakenOut(s *situation) *Decision {
 	if i < 0 {
 		return nil
 	}
-	return undrain(s.pool.Members[i], lb.Restoring)
+	return s.undrain(s.pool.Members[i], lb.Restoring)
 }

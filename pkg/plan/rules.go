@@ -18,6 +18,8 @@ var safetyRules = []rule{
 	busy,                 // before every write below, which Octavia would refuse
 	monitorMissing,       // before the rules below, which assume a monitor
 	withdrawalUnfinished, // finish what any process has begun; it undoes drains itself
+	returnUnrefreshed,    // finish putting back a member on OVN
+	disableMustEnd,       // on OVN, where a member that is out cannot step in
 	drainUnsafe,          // before trialUnfinished, which waits for most of a minute
 	outlierKeptOut,       // likewise; it runs in a pause too, as it only takes back our own change
 	trialUnfinished,      // before poolEmptied, as a failed trial earns the longer retry delay
@@ -32,11 +34,13 @@ var tuningRules = []rule{
 	paused,            // before every write below
 	broken,            // before every write below, which Octavia would refuse
 	stalled,           // before poolInError, whose repair would hold up the amphora's failover
+	returnOver,        // the member may then be taken out again
 	drainNeedless,     // put back a member whose Machine stays after all
 	memberDeparting,   // before unreadable and the waits below: the server loses etcd within seconds
 	outlierInRotation, // after memberDeparting, whose drain needs no undoing; before the waits below
 	unreadable,        // before every write of the pool's tags
 	poolInError,       // a pool in ERROR locks CAPO out too, so it is repaired even if nothing else is due
+	returnAwaited,     // after poolInError, as it may block for good
 	probeUnsafe,       // before wrongTiming, which may wait for CAPO
 	passesUnrecorded,  // remember which members have passed the probe
 	wrongTiming,       // before wrongProbe: CAPO must be done and asleep while the monitor is swapped
@@ -50,12 +54,14 @@ var tuningRules = []rule{
 // restore does not see a trial to its end, and puts back every member.
 var restoreRules = []rule{
 	untouched, // before poolEmptied: someone else's probe is not ours to withdraw
-	leftPending, busy, monitorMissing, withdrawalUnfinished, drainUnsafe, poolEmptied,
+	leftPending, busy, monitorMissing, withdrawalUnfinished, returnUnrefreshed, disableMustEnd, drainUnsafe, poolEmptied,
 	pausedUnlessOnTrial, broken, stalled, unreadable, poolInError,
 	stillTakenOut,     // put every member back
+	returnOver,        // on OVN, once traffic has reached it
 	probeNotRestored,  // before timingNotRestored: CAPO undoes our timings, but never our probe
 	timingNotRestored, // release the spec, or update the monitor
 	tagsNotHandedOver, // before poolNotRestored, which forgets the old monitor's tags
+	returnAwaited,     // after the steps above, as it may block for good
 	poolNotRestored,   // after all else, since it removes the record of what to restore
 }
 
@@ -83,6 +89,8 @@ func (s *situation) rules() []rule {
 	switch {
 	case s.Cluster.Deleting:
 		return []rule{deleting}
+	case s.Leaving:
+		return []rule{leftPending, busy, returnUnrefreshed, disableMustEnd}
 	case s.Want.Restore && !s.SafetyOnly:
 		return restoreRules
 	case s.Want.Restore:

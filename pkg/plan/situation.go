@@ -73,7 +73,10 @@ func (s *situation) withNextLook(d *Decision) *Decision {
 	if d.Verdict == Act || s.Cluster.Deleting {
 		return d
 	}
-	for _, after := range []time.Duration{s.nextLookAtDrains(), s.nextLookAtOutliers(), s.nextLookAtPasses(), s.nextLookAtStatuses()} {
+	looks := []time.Duration{
+		s.nextLookAtDrains(), s.nextLookAtOutliers(), s.nextLookAtDisabled(), s.nextLookAtReturns(), s.nextLookAtPasses(), s.nextLookAtStatuses(),
+	}
+	for _, after := range looks {
 		if after > 0 && (d.After == 0 || after < d.After) {
 			d.After = after
 		}

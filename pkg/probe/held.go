@@ -46,11 +46,8 @@ func Dial(ctx context.Context, address string) Dialled {
 	if err != nil {
 		return Dialled{Problem: problem(ctx, limited, err)}
 	}
-	leaf := conn.ConnectionState().PeerCertificates[0]
-	certificate := lb.Certificate{Digest: digest(conn), Names: leaf.DNSNames}
-	for _, ip := range leaf.IPAddresses {
-		certificate.Addresses = append(certificate.Addresses, ip.String())
-	}
+	retransmitOften(conn.NetConn())
+	certificate := certificateOf(conn)
 	h := &held{conn: conn, host: address, server: certificate.Digest, bounded: io.LimitedReader{R: conn}, keepAlive: keepAlive}
 	h.reader = bufio.NewReaderSize(&h.bounded, 512)
 	return Dialled{Held: h, Certificate: certificate}

@@ -14,6 +14,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -40,7 +41,7 @@ var tlsConfig = &tls.Config{
 // a failure that says nothing about the endpoint.
 func Once(ctx context.Context, address, path string) lb.Answer {
 	answer := identified(ctx, address, path)
-	answer.Server = "" // it means something only beside other answers
+	answer.Server, answer.Names = "", "" // they mean something only beside other answers
 	return answer
 }
 
@@ -90,10 +91,15 @@ func connect(ctx context.Context, address string) (*tls.Conn, error) {
 	return conn, nil
 }
 
-// digest identifies the server. A client's handshake ends only once that has shown a certificate.
-func digest(conn *tls.Conn) string {
-	sum := sha256.Sum256(conn.ConnectionState().PeerCertificates[0].Raw)
-	return hex.EncodeToString(sum[:])
+// certificateOf identifies the server. A client's handshake ends only once that has shown a certificate.
+func certificateOf(conn *tls.Conn) lb.Certificate {
+	leaf := conn.ConnectionState().PeerCertificates[0]
+	sum := sha256.Sum256(leaf.Raw)
+	certificate := lb.Certificate{Digest: hex.EncodeToString(sum[:]), Names: leaf.DNSNames}
+	for _, ip := range leaf.IPAddresses {
+		certificate.Addresses = append(certificate.Addresses, ip.String())
+	}
+	return certificate
 }
 
 func request(ctx context.Context, address, path string) (lb.Answer, error) {
@@ -114,7 +120,8 @@ func request(ctx context.Context, address, path string) (lb.Answer, error) {
 	}
 	defer reply.Body.Close()
 
-	answer := lb.Answer{Status: reply.StatusCode, Server: digest(conn)}
+	shown := certificateOf(conn)
+	answer := lb.Answer{Status: reply.StatusCode, Server: shown.Digest, Names: strings.Join(slices.Concat(shown.Addresses, shown.Names), " ")}
 	if reply.StatusCode == http.StatusInternalServerError {
 		// A body cut short could hide a second failed check.
 		body, err := io.ReadAll(reply.Body)

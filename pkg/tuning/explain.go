@@ -47,11 +47,27 @@ func (s solver) explain(t lb.Timing, tightened bool) Solution {
 		out.Advice = append(out.Advice, "A short etcd stall or a busy CPU can eject every member at these timings. "+
 			"Allow at least 2 failures, 2s apart and 6s in all (detectWithin: 12s).")
 	}
+	if s.policy.Model == lb.OVN {
+		out.Advice = append(out.Advice, optInAdvice(s.policy)...)
+	}
 	if s.policy.PoolAlgorithm == "LEAST_CONNECTIONS" {
 		out.Advice = append(out.Advice, "Use ROUND_ROBIN: LEAST_CONNECTIONS sends nearly every new connection to a server that has just restarted, "+
 			"ready or not, and hides the other servers from the member watch.")
 	}
 	return out
+}
+
+// optInAdvice says what the two options that disable a member would gain on OVN.
+func optInAdvice(p lb.Policy) (advice []string) {
+	const needs = " It needs the controller, and an OVN provider from 3.1.1 on, except 4.0.0."
+	if !p.EjectOutliers {
+		advice = append(advice, "Set ejectOutliers: true, to take out within seconds a server that has lost etcd, is frozen, or whose hypervisor has died. "+
+			"OVN never ejects those."+needs)
+	}
+	if !p.Drain {
+		advice = append(advice, "Set drain: true, so that a machine that is being replaced gets no new connections while it loses etcd."+needs)
+	}
+	return advice
 }
 
 func advisedShutdownDelay(unready time.Duration) time.Duration {
@@ -65,7 +81,7 @@ func (s solver) whyProbe(predicted Prediction) string {
 	const blind = "A server that listens but cannot serve stays in the pool, and a shutdown delay does not help."
 	switch {
 	case s.policy.Model == lb.OVN:
-		return "OVN can only probe with TCP. " + blind
+		return "OVN can only probe with TCP, from the member's own hypervisor. It sees neither a server that listens but cannot serve, nor one whose hypervisor has died."
 	case s.probe.Type == lb.TCP:
 		return "The policy asks for TCP. " + blind
 	case predicted.Detect[Unready] == Never:

@@ -21,10 +21,14 @@ const (
 	EtcdLost Fault = "etcd_lost" // /readyz answers 500 once its etcd check gives up
 	Frozen   Fault = "frozen"    // hung before the TLS handshake ends
 	Hung     Fault = "hung"      // hung after the TLS handshake
+	// HypervisorDead is Dropped, but that the host's own OVN agent, which alone probes it, is gone too.
+	HypervisorDead Fault = "hypervisor_dead"
 )
 
 // Faults lists every fault, in the order of reports.
-func Faults() []Fault { return []Fault{Refused, Dropped, Unready, EtcdLost, Frozen, Hung} }
+func Faults() []Fault {
+	return []Fault{Refused, Dropped, Unready, EtcdLost, Frozen, Hung, HypervisorDead}
+}
 
 // Never is the time to detect a fault that the probe cannot see. Adding to it overflows.
 const Never time.Duration = math.MaxInt64
@@ -66,6 +70,9 @@ func Predict(m lb.Model, s lb.Settings, connectTimeout time.Duration) Prediction
 	switch m {
 	case lb.Amphora:
 		checks = haproxyChecks(s, connectTimeout)
+		if check, seen := checks[Dropped]; seen {
+			checks[HypervisorDead] = check
+		}
 	case lb.OVN:
 		checks = map[Fault]time.Duration{Refused: 0, Dropped: seconds(s.Timeout)}
 	default:

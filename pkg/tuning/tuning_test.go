@@ -30,24 +30,24 @@ func TestPredict(t *testing.T) {
 		model    lb.Model
 		settings lb.Settings
 		connect  time.Duration
-		want     string // refused, dropped, unready, etcd lost, frozen, hung; worst; readmit
+		want     string // refused, dropped, unready, etcd lost, frozen, hung, dead hypervisor; worst; readmit
 	}{
-		"built-in":        {lb.Amphora, https("/readyz", "200"), 0, "10s 20s 10s 14s 20s 20s; 20s; 10s"},
-		"short connect":   {lb.Amphora, https("/readyz", "200"), sec, "10s 12s 10s 14s 12s 18s; 18s; 10s"},
-		"long timeout":    {lb.Amphora, monitor(lb.HTTPS, "/readyz", "200", 10, 10, 2, 2), 0, "20s 30s 20s 24s 30s 40s; 40s; 20s"},
-		"timeout > delay": {lb.Amphora, monitor(lb.HTTPS, "/readyz", "200", 2, 6, 2, 2), 0, "4s 8s 4s 8s 8s 16s; 16s; 4s"},
-		"etcd cut short":  {lb.Amphora, monitor(lb.HTTPS, "/readyz", "200", 1, 1, 3, 2), 0, "3s 6s 3s 6s 6s 6s; 6s; 2s"},
-		"CAPO":            {lb.Amphora, lb.CAPODefault(), 0, "30s 45s never never never never; 45s; 50s"},
-		"accepts 401":     {lb.Amphora, https("/readyz", "200,401"), 0, "10s 20s never never 20s 20s; 20s; 10s"},
-		"healthz":         {lb.Amphora, https("/healthz", "200"), 0, "10s 20s never 14s 20s 20s; 20s; 10s"},
-		"mangled exclude": {lb.Amphora, https("/readyz?exclude=etcd&exclude=etcd-readiness", "200"), 0, "10s 20s 10s 14s 20s 20s; 20s; 10s"},
-		"other path":      {lb.Amphora, https("/version", "200"), 0, "10s 20s never never 20s 20s; 20s; 10s"},
-		"ping":            {lb.Amphora, monitor("PING", "", "", 5, 4, 2, 2), 0, "never 20s never never never never; 20s; 10s"},
-		"UDP":             {lb.Amphora, monitor("UDP-CONNECT", "", "", 5, 4, 2, 2), 0, "never never never never never never; never; 10s"},
-		"negative":        {lb.Amphora, monitor(lb.TCP, "", "", -1, -1, -1, 0), -sec, "0s 0s never never never never; 0s; 0s"},
-		"OVN built-in":    {lb.OVN, monitor(lb.TCP, "", "", 2, 1, 2, 5), 0, "4s 6s never never never never; 6s; 10s"},
-		"OVN CAPO":        {lb.OVN, lb.CAPODefault(), sec, "30s 45s never never never never; 45s; 50s"},
-		"no model":        {"", lb.CAPODefault(), 0, "never never never never never never; never; never"},
+		"built-in":        {lb.Amphora, https("/readyz", "200"), 0, "10s 20s 10s 14s 20s 20s 20s; 20s; 10s"},
+		"short connect":   {lb.Amphora, https("/readyz", "200"), sec, "10s 12s 10s 14s 12s 18s 12s; 18s; 10s"},
+		"long timeout":    {lb.Amphora, monitor(lb.HTTPS, "/readyz", "200", 10, 10, 2, 2), 0, "20s 30s 20s 24s 30s 40s 30s; 40s; 20s"},
+		"timeout > delay": {lb.Amphora, monitor(lb.HTTPS, "/readyz", "200", 2, 6, 2, 2), 0, "4s 8s 4s 8s 8s 16s 8s; 16s; 4s"},
+		"etcd cut short":  {lb.Amphora, monitor(lb.HTTPS, "/readyz", "200", 1, 1, 3, 2), 0, "3s 6s 3s 6s 6s 6s 6s; 6s; 2s"},
+		"CAPO":            {lb.Amphora, lb.CAPODefault(), 0, "30s 45s never never never never 45s; 45s; 50s"},
+		"accepts 401":     {lb.Amphora, https("/readyz", "200,401"), 0, "10s 20s never never 20s 20s 20s; 20s; 10s"},
+		"healthz":         {lb.Amphora, https("/healthz", "200"), 0, "10s 20s never 14s 20s 20s 20s; 20s; 10s"},
+		"mangled exclude": {lb.Amphora, https("/readyz?exclude=etcd&exclude=etcd-readiness", "200"), 0, "10s 20s 10s 14s 20s 20s 20s; 20s; 10s"},
+		"other path":      {lb.Amphora, https("/version", "200"), 0, "10s 20s never never 20s 20s 20s; 20s; 10s"},
+		"ping":            {lb.Amphora, monitor("PING", "", "", 5, 4, 2, 2), 0, "never 20s never never never never 20s; 20s; 10s"},
+		"UDP":             {lb.Amphora, monitor("UDP-CONNECT", "", "", 5, 4, 2, 2), 0, "never never never never never never never; never; 10s"},
+		"negative":        {lb.Amphora, monitor(lb.TCP, "", "", -1, -1, -1, 0), -sec, "0s 0s never never never never 0s; 0s; 0s"},
+		"OVN built-in":    {lb.OVN, monitor(lb.TCP, "", "", 2, 1, 2, 5), 0, "4s 6s never never never never never; 6s; 10s"},
+		"OVN CAPO":        {lb.OVN, lb.CAPODefault(), sec, "30s 45s never never never never never; 45s; 50s"},
+		"no model":        {"", lb.CAPODefault(), 0, "never never never never never never never; never; never"},
 	} {
 		p := Predict(tc.model, tc.settings, tc.connect)
 		var times []string
@@ -73,12 +73,14 @@ func TestSolve(t *testing.T) {
 	shutdown := func(p lb.Policy, d time.Duration) lb.Policy { p.ShutdownDelay = &d; return p }
 	pinned := with(builtin, func(p *lb.Policy) { p.Timing, p.DetectWithin = new(lb.CAPODefault().Timing), 0 })
 
+	optedIn := with(policy(lb.OVN, 6*sec, 10*sec), func(p *lb.Policy) { p.EjectOutliers, p.Drain = true, true })
 	for name, tc := range map[string]struct {
 		policy       lb.Policy
 		want, advice string
 	}{
 		"amphora":            {builtin, "HTTPS /readyz 5/4/2/2", ""},
-		"OVN":                {policy(lb.OVN, 6*sec, 10*sec), "TCP 2/1/2/5", ""},
+		"OVN":                {policy(lb.OVN, 6*sec, 10*sec), "TCP 2/1/2/5", "Set ejectOutliers: true"},
+		"OVN with no drain":  {with(optedIn, func(p *lb.Policy) { p.Drain = false }), "TCP 2/1/2/5", "Set drain: true"},
 		"tcp":                {with(builtin, func(p *lb.Policy) { p.Probe = lb.ProbeTCP }), "TCP 5/4/2/2", ""},
 		"readmit caps delay": {policy(lb.Amphora, 60*sec, 5*sec), "HTTPS /readyz 5/4/6/1", ""},
 		"counters stop":      {policy(lb.Amphora, 8*sec, time.Hour), "HTTPS /readyz 2/1/2/10", "etcd stall"},
@@ -88,7 +90,7 @@ func TestSolve(t *testing.T) {
 		"shortest shutdown":  {shutdown(builtin, 6*sec), "HTTPS /readyz 3/2/2/3", ""},
 		"too short shutdown": {shutdown(builtin, 5*sec), "HTTPS /readyz 5/4/2/2", "--shutdown-delay-duration=15s"},
 		"no shutdown delay":  {shutdown(builtin, 0), "HTTPS /readyz 5/4/2/2", "--shutdown-delay-duration=15s"},
-		"shutdown on OVN":    {shutdown(policy(lb.OVN, 6*sec, 10*sec), 0), "TCP 2/1/2/5", ""},
+		"shutdown on OVN":    {shutdown(optedIn, 0), "TCP 2/1/2/5", ""},
 		"explicit stand":     {shutdown(pinned, 15*sec), "HTTPS /readyz 10/5/3/5", "--shutdown-delay-duration=35s"},
 	} {
 		got, err := Solve(tc.policy, 0)

@@ -41,6 +41,12 @@ groups:
         labels: {problem: RollbackFailed}
         expr: max without (state, reason) (cluster:lbhealth_watched:info{reason="RollbackFailed"})
       - record: cluster:lbhealth_problem:info
+        labels: {problem: MemberStuckOut}
+        expr: max without (state, reason) (cluster:lbhealth_watched:info{reason="MemberStuckOut"})
+      - record: cluster:lbhealth_problem:info
+        labels: {problem: StrayTraffic}
+        expr: max without (state, reason) (cluster:lbhealth_watched:info) and on (namespace, cluster) lbhealth_stray_members > 0
+      - record: cluster:lbhealth_problem:info
         labels: {problem: NoMonitor}
         expr: max without (state, reason) (cluster:lbhealth_watched:info) and on (namespace, cluster) lbhealth_monitor_present == 0
       - record: cluster:lbhealth_problem:info
@@ -65,7 +71,7 @@ groups:
         labels: {problem: Blocked}
         expr: >-
           max without (state, reason) (
-            cluster:lbhealth_watched:info{state="Blocked", reason!~"RollbackFailed|FailedOpen|ReadyMemberFailing|LoadBalancerStuck|LoadBalancerInError|WriteFight|BadCredentials|RolloutHalted"}
+            cluster:lbhealth_watched:info{state="Blocked", reason!~"RollbackFailed|MemberStuckOut|FailedOpen|ReadyMemberFailing|LoadBalancerStuck|LoadBalancerInError|WriteFight|BadCredentials|RolloutHalted"}
             or cluster:lbhealth_watched:info{reason="LoadBalancerNotFound"}
           )
       - record: cluster:lbhealth_problem:info
@@ -89,14 +95,14 @@ groups:
 
       # A shared problem has the severity of the alert that it stands in for.
       - alert: LBHealthCloudFailing
-        expr: cloud:lbhealth_up:max == 0 or on (cloud) cloud:lbhealth_problem:count{problem=~"PoolEmpty|RollbackFailed"} or cloud:lbhealth_problem:count{problem="EndpointFailing"}
+        expr: cloud:lbhealth_up:max == 0 or on (cloud) cloud:lbhealth_problem:count{problem=~"PoolEmpty|RollbackFailed|MemberStuckOut"} or cloud:lbhealth_problem:count{problem="EndpointFailing"}
         for: 2m
         labels: {severity: critical}
         annotations:
           summary: Cloud {{ $labels.cloud }} {{ if $labels.problem }}has {{ $labels.problem }} on most of its clusters{{ else }}does not answer{{ end }}.
           runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthcloudfailing
       - alert: LBHealthCloudFailing
-        expr: cloud:lbhealth_problem:count{problem!~"PoolEmpty|RollbackFailed|EndpointFailing"} unless on (cloud) cloud:lbhealth_up:max == 0
+        expr: cloud:lbhealth_problem:count{problem!~"PoolEmpty|RollbackFailed|MemberStuckOut|EndpointFailing"} unless on (cloud) cloud:lbhealth_up:max == 0
         for: 2m
         labels: {severity: warning}
         annotations:
@@ -123,6 +129,20 @@ groups:
         annotations:
           summary: lbhealth cannot put the TCP monitor back on {{ $labels.namespace }}/{{ $labels.cluster }}.
           runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthrollbackfailed
+      - alert: LBHealthMemberStuckOut
+        expr: cluster:lbhealth_own_problem:info{problem="MemberStuckOut"}
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A member of {{ $labels.namespace }}/{{ $labels.cluster }} that lbhealth disabled does not come back. Delete the member, and CAPO makes it anew.
+          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthmemberstuckout
+      - alert: LBHealthStrayTraffic
+        expr: cluster:lbhealth_own_problem:info{problem="StrayTraffic"}
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The load balancer of {{ $labels.namespace }}/{{ $labels.cluster }} sends traffic to a member that should be out of rotation.
+          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthstraytraffic
       # A Machine that has not been ready yet gets 15 minutes more, to join.
       - alert: LBHealthMemberDown
         expr: >-

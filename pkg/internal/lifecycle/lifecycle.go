@@ -9,6 +9,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -47,6 +48,8 @@ const (
 	PutBack
 	SetAsideFailed
 	PutBackFailed
+	// Returned: traffic has reached a member that we enabled.
+	Returned
 	// Troubled: a change has failed in Octavia, or stays pending.
 	Troubled
 )
@@ -161,6 +164,10 @@ func (t *Tracker) meaning(w write) []Transition {
 		return t.removed(w)
 	case step.Action == lb.CreateMonitor && t.removal != nil && t.removal.deleted:
 		return nil // successor tells of it
+	case w.Reason == lb.MemberReturning:
+		return nil
+	case w.Reason == lb.MemberReturned:
+		return as(Returned)
 	case step.Action == lb.UpdateMember:
 		delete(t.reported, step.Member.ID)
 		return as(w.memberChange().done)
@@ -241,8 +248,12 @@ func (t *Tracker) missed(w *write) []Transition {
 	if w.err != nil {
 		why = w.err.Error()
 	}
+	next := "trying again with back-off"
+	if member.Disabled && errors.Is(w.err, lb.ErrRefused) {
+		next = "lbhealth sends no more"
+	}
 	return []Transition{{
 		Kind: change.failed, Reason: change.failure,
-		Message: lb.Printable(fmt.Sprintf("cannot %s member %s: %s; trying again with back-off", change.verb, member.Name, why)),
+		Message: lb.Printable(fmt.Sprintf("cannot %s member %s: %s; %s", change.verb, member.Name, why, next)),
 	}}
 }

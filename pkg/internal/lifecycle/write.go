@@ -78,6 +78,8 @@ func (w write) holdsIn(pool lb.Pool) bool {
 		tagged := step.Tags == nil || containsAll(pool.Tags, step.Tags) && !containsAny(pool.Tags, without(w.before.Tags, step.Tags))
 		// A pool in ERROR keeps its tags, which are only for us to read.
 		return tagged && (step.Algorithm == "" || step.Algorithm == pool.Algorithm && pool.Provisioning != lb.Failed)
+	case lb.UpdateListener:
+		return true // it changes nothing that Octavia shows
 	case lb.DeleteMonitor:
 		return w.before.Monitor != nil && (monitor == nil || monitor.ID != w.before.Monitor.ID)
 	case lb.CreateMonitor:
@@ -88,7 +90,7 @@ func (w write) holdsIn(pool lb.Pool) bool {
 	}
 	return slices.ContainsFunc(pool.Members, func(m lb.Member) bool {
 		return m.ID == step.Member.ID && m.Provisioning != lb.Failed && m.Backup == step.Member.Backup && m.Disabled == step.Member.Disabled &&
-			m.Drained() == step.Member.Drained()
+			m.Drained() == step.Member.Drained() && m.Returning() == step.Member.Returning()
 	})
 }
 

@@ -69,6 +69,8 @@ type story struct {
 	starts    []time.Time
 	flaps     int
 	wellSince time.Time
+	// strays is set while traffic reaches it that should not.
+	strays bool
 }
 
 // failure is a member's present episode.
@@ -104,11 +106,12 @@ func (e *Episodes) Observe(r *Report, pool lb.Pool, cluster lb.Cluster) News {
 			e.members[m.ID] = s
 		}
 		s.deleted = s.deleted || beingDeleted(m, pool, cluster)
-		if s.deleted || m.Drained() || m.Disabled {
+		who := subject{m, pool, cluster}
+		s.followStrays(who, v, &news)
+		if s.deleted || retired(m) {
 			s.failure, s.flaps, s.rotation = nil, 0, v.Rotation
 			continue
 		}
-		who := subject{m, pool, cluster}
 		s.followRotation(v, pool.Monitor, &news)
 		s.followFailure(r.At, who, v, &news)
 		s.endFlapping(r.At, who, &news)
@@ -119,12 +122,24 @@ func (e *Episodes) Observe(r *Report, pool lb.Pool, cluster lb.Cluster) News {
 
 // departing reports whether the member is expected to fail, as its Machine is being deleted.
 func departing(m lb.Member, pool lb.Pool, cluster lb.Cluster) bool {
-	return m.Drained() || m.Disabled || beingDeleted(m, pool, cluster)
+	return retired(m) || beingDeleted(m, pool, cluster)
 }
+
+// retired reports whether the member was taken out of rotation for another reason than a failure.
+func retired(m lb.Member) bool { return m.Drained() || m.Disabled && !m.SetAside() }
 
 func beingDeleted(m lb.Member, pool lb.Pool, cluster lb.Cluster) bool {
 	node := pool.NodeName(m)
 	return slices.ContainsFunc(cluster.Machines, func(machine lb.Machine) bool { return machine.Deleting && machine.InfraName == node })
+}
+
+// followStrays leaves out a member that we have disabled ourselves. The write that undoes that tells of it.
+func (s *story) followStrays(who subject, v Member, news *News) {
+	why, ours := who.pool.WhyOut(who.member), who.member.Disabled && who.member.TakenOut()
+	if v.Reach.Strays() && !s.strays && why != "" && !ours {
+		news.Events = append(news.Events, who.event(lb.StrayTraffic, "still gets new connections, although %s", why))
+	}
+	s.strays = v.Reach.Strays()
 }
 
 func (s *story) followRotation(v Member, monitor *lb.Monitor, news *News) {

@@ -21,6 +21,7 @@ const (
 
 // Judge follows the members of one pool. Its zero value is ready. It is not safe for concurrent use.
 type Judge struct {
+	pool    lb.Pool
 	members []*member
 	// steadySince is when our own clock last ran late. Silence before that may have been ours.
 	steadySince time.Time
@@ -55,7 +56,7 @@ func (j *Judge) SetPool(pool lb.Pool) {
 		m.countAgain() // the change may have let it back in
 		members[i] = m
 	}
-	j.members = members
+	j.pool, j.members = pool, members
 }
 
 func (j *Judge) find(id string) *member {
@@ -119,6 +120,7 @@ func (j *Judge) Report(now time.Time) Report {
 		}
 		m.judge(now, fails)
 		j.followTraffic(m, now, fails)
+		j.followReach(m, now)
 		r.Members[i] = m.verdict
 		if fails && j.othersProvedWell(m, now) == j.count(m.hasPeer) && j.count(m.hasPeer) > 0 {
 			r.Outlier = m.live.ID

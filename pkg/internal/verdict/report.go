@@ -47,6 +47,8 @@ type Member struct {
 	LostAt time.Time
 	// Rotation is the latest time for which it got new connections while Failing.
 	Rotation Rotation
+	// Reach says whether it gets new connections, while it should be out of rotation or is returning.
+	Reach Reach
 }
 
 // Connected reports whether we hold a connection to the member.
@@ -94,6 +96,17 @@ func (r *Report) Watched() int {
 	n := 0
 	for _, m := range r.Members {
 		if m.Connected() {
+			n++
+		}
+	}
+	return n
+}
+
+// Strays returns how many members get traffic although they should be out of rotation.
+func (r *Report) Strays() int {
+	n := 0
+	for _, m := range r.Members {
+		if m.Reach.Strays() {
 			n++
 		}
 	}

@@ -21,8 +21,8 @@ type Round struct {
 	At time.Time
 	// Reached holds the id of the member behind each dial that got a certificate.
 	Reached []string
-	// Hung is set if a dial timed out, as one does that is sent to a frozen or vanished server.
-	Hung bool
+	// Failed is set if a dial got none, and Hung if one timed out, as when it is sent to a frozen or vanished server.
+	Failed, Hung bool
 }
 
 // traffic is what the rounds have shown of a member in trouble.
@@ -41,17 +41,19 @@ func (j *Judge) NeedsRound() bool {
 
 // Dialled notes a round. Rounds come in the order in which they began.
 func (j *Judge) Dialled(r Round) {
+	j.audit(r)
 	lost := j.count(func(m *member) bool { return !m.connected && !m.live.Disabled })
 	for _, m := range j.members {
+		takenOut := m.live.Backup || m.live.Disabled
 		if len(r.Reached) == 0 {
-			// That says nothing of any one member, but what hangs is not a backup's doing.
-			if m.counting && m.live.Backup {
+			// That says nothing of any one member, but what hangs is not the doing of one that is out.
+			if m.counting && takenOut {
 				m.count(r.At, false)
 			}
 			continue
 		}
 		hangs := r.Hung && (!m.asked.IsZero() || !m.connected) && m.verdict.Silent
-		if hangs && !m.connected && lost == 1 && m.verdict.State == Failing && !m.live.Backup {
+		if hangs && !m.connected && lost == 1 && m.verdict.State == Failing && !takenOut {
 			m.hungAt = r.At.Add(proof)
 		}
 		if m.counting {

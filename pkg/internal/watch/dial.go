@@ -14,7 +14,7 @@ import (
 
 // We cannot choose which member a connection reaches, so dials go out in rounds. A
 // search looks for members that we hold no connection to. A count finds out whether
-// a failing member still gets traffic.
+// a member gets traffic that fails, that should be out of rotation, or that should be back.
 
 const (
 	// After losing a member, search at each tick for this long: a server that restarts
@@ -38,7 +38,7 @@ type dialler struct {
 	// rounds are those under way, oldest first.
 	rounds []*round
 
-	nextSearch, eagerUntil time.Time
+	countedAt, nextSearch, eagerUntil time.Time
 	// searched counts the searches since the pool last changed, and certificates holds what they were shown.
 	searched     int
 	certificates []string
@@ -66,7 +66,8 @@ func (d *dialler) allows(own *rate.Limiter, now time.Time, dials int) bool {
 
 func (w *watch) dialIfDue(now time.Time) {
 	d, members := &w.dialler, len(w.target.Pool.Members)
-	if w.judge.NeedsRound() && d.allows(d.counts, now, 2*members) {
+	if (w.judge.NeedsRound() || w.judge.NeedsAudit(now, d.countedAt)) && d.allows(d.counts, now, 2*members) {
+		d.countedAt = now
 		w.startRound(now, 2*members)
 		return
 	}
@@ -115,6 +116,7 @@ func (w *watch) startRound(now time.Time, dials int) {
 func (w *watch) dialled(r *round, d probe.Dialled) {
 	dialler := &w.dialler
 	r.waiting--
+	r.Failed = r.Failed || d.Held == nil
 	r.Hung = r.Hung || lb.Answer{Problem: d.Problem}.TimedOut()
 	if d.Held != nil {
 		if !slices.Contains(dialler.certificates, d.Certificate.Digest) && len(dialler.certificates) < mostMembers {

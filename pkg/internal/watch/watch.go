@@ -148,7 +148,8 @@ func (w *watch) follow(next Target) {
 // sameRotation reports whether nothing has changed that decides who gets traffic.
 func sameRotation(a, b lb.Pool) bool {
 	sameMember := func(a, b lb.Member) bool {
-		return a.ID == b.ID && a.Health == b.Health && a.Provisioning == b.Provisioning && a.Backup == b.Backup && a.Disabled == b.Disabled
+		return a.ID == b.ID && a.Health == b.Health && a.Provisioning == b.Provisioning &&
+			a.Backup == b.Backup && a.Disabled == b.Disabled && a.Returning() == b.Returning()
 	}
 	sameMonitor := a.Monitor == b.Monitor || a.Monitor != nil && b.Monitor != nil &&
 		a.Monitor.ID == b.Monitor.ID && a.Monitor.Disabled == b.Monitor.Disabled && a.Monitor.Provisioning == b.Monitor.Provisioning

@@ -1,0 +1,28 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/plan"
+)
+
+// leaveWithin is how long Leave goes on trying.
+const leaveWithin = 20 * time.Second
+
+// Leave is for a caller that will make no more passes. It puts back the members that are disabled, as they
+// cannot step in when the others fail. It reports false if one is still out, and makes no request if none is.
+func (s *Session) Leave(ctx context.Context, t Target) bool {
+	ctx, cancel := context.WithTimeout(ctx, leaveWithin)
+	defer cancel()
+	t.leaving = true
+	minding := func() bool { return s.pursued != nil && plan.Minding(s.input(t, goal{want: *s.pursued})) }
+	for pause := time.Duration(0); minding(); pause = time.Second {
+		if !Sleep(ctx, pause) {
+			return false
+		}
+		s.Pass(ctx, t, lb.Urgent)
+	}
+	return true
+}
