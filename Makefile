@@ -7,7 +7,7 @@ ARCHIVE = lbhealth_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build demo test test-race test-e2e e2e-on-lab lint check-api record-release generate dist bench-failover bench-fleet
+.PHONY: build demo test test-race test-e2e test-debian13 e2e-on-lab lint check-api record-release generate dist bench-failover bench-ovn bench-fleet
 
 build:
 	$(BUILD) -o bin/lbhealth ./cmd/lbhealth
@@ -25,6 +25,11 @@ test-race:
 
 test-e2e:
 	testing/lab/with-lab $(MAKE) --no-print-directory e2e-on-lab
+
+# The Debian 13 tree is made on first use, and kept.
+DEBIAN13 ?= /var/tmp/debian13
+test-debian13:
+	LBHEALTH_DEBIAN13=$(DEBIAN13) testing/lab/with-lab $(MAKE) --no-print-directory e2e-on-lab
 
 # The tests mostly wait for Octavia, so far more run at once than there are cores.
 # Those that compare durations go first, while it is not crowded.
@@ -59,6 +64,9 @@ dist:
 
 bench-failover:
 	testing/lab/with-lab go run ./testing/bench/failover $(ARGS)
+
+bench-ovn:
+	LBHEALTH_DEBIAN13=$(DEBIAN13) testing/lab/with-lab go run ./testing/bench/failover -provider ovn -json bin/ovn.json -log bin/ovn.log $(ARGS)
 
 bench-fleet:
 	go run ./testing/bench/fleet $(ARGS)

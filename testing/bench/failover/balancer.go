@@ -23,6 +23,8 @@ const clusterNamespace = "failover"
 type balancer struct {
 	contender
 	*lab.LoadBalancer
+	// index is the contender's place in the run.
+	index       int
 	clusterName string
 	// members has the id of each machine's member, past or present.
 	members map[*machine]string
@@ -61,13 +63,13 @@ func (b *bench) renewBalancers(ctx context.Context) error {
 		return err
 	}
 	log.Printf("creating %d load balancers", len(b.contenders))
-	for _, c := range b.contenders {
-		b.balancers = append(b.balancers, &balancer{contender: c, clusterName: strings.ToLower(rand.Text()[:8]), members: map[*machine]string{}})
+	for i, c := range b.contenders {
+		b.balancers = append(b.balancers, &balancer{contender: c, index: i, clusterName: strings.ToLower(rand.Text()[:8]), members: map[*machine]string{}})
 	}
 	return b.each(func(l *balancer) (err error) {
-		spec := lab.Spec{Cluster: clusterNamespace + "/" + l.clusterName, Monitor: l.monitor}
+		spec := lab.Spec{Cluster: clusterNamespace + "/" + l.clusterName, Provider: string(b.provider), Monitor: l.monitor}
 		for _, m := range b.plane.machines {
-			spec.Members, spec.Machines = append(spec.Members, m.Address), append(spec.Machines, m.name)
+			spec.Members, spec.Machines = append(spec.Members, b.network.memberAddress(m, l.index)), append(spec.Machines, m.name)
 		}
 		if l.LoadBalancer, err = b.lab.Create(ctx, spec); err != nil {
 			return err

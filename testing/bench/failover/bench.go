@@ -8,16 +8,19 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/lab"
 )
 
 // bench is everything that a run starts.
 type bench struct {
+	provider   lb.Model
 	random     *rand.Rand
 	contenders []contender
 	dir        string
 	lab        *lab.Lab
+	network    network
 	tap        *tap
 	plane      *controlPlane
 	// management has its own etcd, so that no fault blinds the controller.
@@ -30,6 +33,9 @@ func (b *bench) open(ctx context.Context, o options) (err error) {
 	if b.lab, err = lab.Open(ctx); err != nil {
 		return err
 	}
+	if err := b.openNetwork(ctx); err != nil {
+		return err
+	}
 	if b.dir, err = os.MkdirTemp("", "lbhealth-failover-"); err != nil {
 		return err
 	}
@@ -37,7 +43,7 @@ func (b *bench) open(ctx context.Context, o options) (err error) {
 		return err
 	}
 	log.Print("starting the API servers and the controller; the servers' logs are in ", b.dir)
-	b.plane = &controlPlane{dir: b.dir}
+	b.plane = &controlPlane{dir: b.dir, network: b.network}
 	if err := b.plane.start(ctx); err != nil {
 		return err
 	}
@@ -55,7 +61,27 @@ func (b *bench) open(ctx context.Context, o options) (err error) {
 	if b.controller, err = newController(o.program, kubeconfig, config, o.logPath); err != nil {
 		return err
 	}
-	return b.controller.start(ctx)
+	b.controller.host = b.network.clients()
+	for _, address := range []string{b.management.Server.Address, b.tap.keystone.Listener.Addr().String(), b.tap.octavia.Listener.Addr().String()} {
+		if err := b.network.expose(address); err != nil {
+			return err
+		}
+	}
+	return inTurn(func() error { return b.network.fetch(b.controller.metricsAddress) }, func() error { return b.controller.start(ctx) })
+}
+
+func (b *bench) openNetwork(ctx context.Context) error {
+	if b.provider != lb.OVN {
+		return nil
+	}
+	if b.lab.HasOldOVNProvider() {
+		return errors.New("this lab's OVN provider cannot disable a member; `make bench-ovn` starts one on Debian 13")
+	}
+	r, err := b.lab.Route(ctx, 1)
+	if err == nil {
+		b.lab, b.network = r.Lab, &routed{Routed: r}
+	}
+	return err
 }
 
 // try plays one trial, and leaves the bench ready for the next.
@@ -104,6 +130,7 @@ func (b *bench) close(keepLogs bool) error {
 	if b.tap != nil {
 		b.tap.close()
 	}
+	b.network.close()
 	if !keepLogs {
 		errs = append(errs, os.RemoveAll(b.dir))
 	}

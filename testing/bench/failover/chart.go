@@ -83,7 +83,7 @@ func (c *canvas) row(r *results, scenario string, top float64) {
 		scale = max(scale, math.Ceil(slices.Max(shares[i])*10-1e-9)/10)
 	}
 	base := top + 38 + panelHeight
-	c.text(chartLeft, top+14, 13, ink, bold, heading(scenario, trials))
+	c.text(chartLeft, top+14, 13, ink, bold, r.heading(scenario))
 	c.text(chartLeft-6, base+3, 11, ink, rightEnd, "0")
 	c.text(chartLeft-6, base-panelHeight+8, 11, ink, rightEnd, fmt.Sprintf("%.0f%%", 100*scale))
 	for i, column := range columns {

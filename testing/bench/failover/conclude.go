@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,7 +27,7 @@ func (e *experiment) conclude(ctx context.Context) (trial, error) {
 	}
 	return t, e.each(func(l *balancer) error {
 		e.fromClients(e.lanes[l])
-		e.fromHAProxy(l)
+		e.lanes[l].witness.conclude(e, e.lanes[l])
 		after, err := l.settings(ctx)
 		e.lanes[l].outcome.MonitorAfter = after.String()
 		if err != nil || l.cluster == nil {
@@ -50,30 +49,6 @@ func (e *experiment) fromClients(lane *lane) {
 	}
 	for _, c := range lane.clients {
 		o.Gaps = append(o.Gaps, c.gaps(e.end))
-	}
-}
-
-func (e *experiment) fromHAProxy(l *balancer) {
-	lane := e.lanes[l]
-	o, h := &lane.outcome, lane.haproxy.views
-	o.EmptySeconds = seconds(h.total(pool.empty, h[0].since, e.end))
-	for _, out := range e.outages {
-		id := l.members[out.machine]
-		o.Crossings = append(o.Crossings, out.crossings(h, id, lane.predicted)...)
-		if e.scenario.timed {
-			o.Rotation = &rotation{HAProxy: seconds(out.inRotation(h, id)), KeptOut: seconds(out.keptOut(h, id, e.end))}
-		}
-	}
-	for m, id := range l.members {
-		for _, at := range h.onsets(member(id, pool.down)) {
-			if !slices.ContainsFunc(e.outages, func(out *outage) bool { return out.machine == m && at.After(out.began) }) {
-				o.FalseEjections++
-			}
-		}
-		// A drain also makes a backup, but only of a victim.
-		if !slices.Contains(e.victims, m) {
-			o.SetAside += len(h.onsets(member(id, pool.backup)))
-		}
 	}
 }
 

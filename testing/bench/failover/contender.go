@@ -10,12 +10,13 @@ import (
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
 )
 
-// The contenders of every run.
+// The contenders.
 const (
-	capo      = "CAPO"
-	openShift = "OpenShift"
-	ours      = "lbhealth"
-	oursOnTCP = "lbhealth on TCP"
+	capo         = "CAPO"
+	openShift    = "OpenShift"
+	ours         = "lbhealth"
+	oursOnTCP    = "lbhealth on TCP"
+	timingsAlone = "timings alone"
 )
 
 // contender is one way to monitor the members.
@@ -27,19 +28,31 @@ type contender struct {
 	managed, observed bool
 	// annotations go on the OpenStackCluster.
 	annotations map[string]string
-	// timing defines a candidate's profile, unless that is built in.
-	timing *lb.Timing
+	// profile is the YAML of the profile that its annotation names, unless that is built in.
+	profile string
 }
 
 const profileAnnotation = "lbhealth/profile"
 
-func parseContenders(candidates string) ([]contender, error) {
-	all := []contender{
-		{name: capo, observed: true, annotations: map[string]string{"lbhealth/mode": "observe"}},
+var (
+	observedCAPO = contender{name: capo, observed: true, annotations: map[string]string{"lbhealth/mode": "observe"}}
+
+	amphoraContenders = []contender{
+		observedCAPO,
 		{name: openShift, monitor: cloudapi.Object{"type": "HTTPS", "url_path": "/readyz", "delay": 10, "timeout": 10, "max_retries_down": 2, "max_retries": 2}},
 		{name: ours, managed: true},
 		{name: oursOnTCP, managed: true, annotations: map[string]string{"lbhealth/probe": "tcp"}},
 	}
+	ovnContenders = []contender{
+		observedCAPO,
+		{name: timingsAlone, managed: true},
+		{name: ours, managed: true, annotations: map[string]string{profileAnnotation: "both"}, profile: "{ejectOutliers: true, drain: true}"},
+	}
+)
+
+// withCandidates adds to a suite's contenders. It sets no member aside under timings, since those ask what a monitor can do alone.
+func (s suite) withCandidates(candidates string) ([]contender, error) {
+	all := slices.Clone(s.contenders)
 	for name := range strings.FieldsFuncSeq(candidates, func(r rune) bool { return r == ',' }) {
 		if slices.ContainsFunc(all, func(c contender) bool { return c.name == name }) {
 			return nil, fmt.Errorf("-candidates: %s is already in the run", name)
@@ -50,7 +63,8 @@ func parseContenders(candidates string) ([]contender, error) {
 			if _, err := fmt.Sscanf(name, "%d/%d/%d/%d", &t.Delay, &t.Timeout, &t.MaxRetriesDown, &t.MaxRetries); err != nil || t.String() != name {
 				return nil, fmt.Errorf("-candidates: %q is neither a built-in profile nor delay/timeout/down/up", name)
 			}
-			c.timing = t
+			c.profile = fmt.Sprintf("{ejectOutliers: false, timings: {delay: %d, timeout: %d, maxRetriesDown: %d, maxRetries: %d}}",
+				t.Delay, t.Timeout, t.MaxRetriesDown, t.MaxRetries)
 		}
 		all = append(all, c)
 	}
@@ -58,13 +72,11 @@ func parseContenders(candidates string) ([]contender, error) {
 	return all, err
 }
 
-// configFor sets no member aside under timings, since those candidates ask what a monitor can do alone.
 func configFor(contenders []contender) []byte {
 	text := []byte("profiles:\n")
 	for _, c := range contenders {
-		if t := c.timing; t != nil {
-			text = fmt.Appendf(text, "  %s: {ejectOutliers: false, timings: {delay: %d, timeout: %d, maxRetriesDown: %d, maxRetries: %d}}\n",
-				c.annotations[profileAnnotation], t.Delay, t.Timeout, t.MaxRetriesDown, t.MaxRetries)
+		if c.profile != "" {
+			text = fmt.Appendf(text, "  %s: %s\n", c.annotations[profileAnnotation], c.profile)
 		}
 	}
 	return text

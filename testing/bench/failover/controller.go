@@ -10,30 +10,51 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/binary"
 	"github.com/lbhealth/lbhealth/testing/kube"
+	"github.com/lbhealth/lbhealth/testing/lab"
 )
 
 // controller is the real `lbhealth run`, seen through its metrics.
 type controller struct {
-	command        binary.Command
-	metricsAddress string
+	command                    binary.Command
+	kubeconfig, metricsAddress string
+	host                       lab.Host
 	// logFile collects the logs of every process.
 	logFile string
 	process *binary.Process
 }
 
-// newController leaves every setting at its default. The config file holds only the candidates' profiles.
+// newController leaves every setting at its default. The config file holds only the contenders' profiles.
 func newController(program, kubeconfig, config, logFile string) (*controller, error) {
 	address, err := kube.FreeAddress("127.0.0.1")
 	if err != nil {
 		return nil, err
 	}
+	if program == "" { // the controller's host could not fetch a module
+		if program, err = binary.Path(); err != nil {
+			return nil, err
+		}
+	}
 	args := []string{"run", "--kubeconfig", kubeconfig, "--config", config, "--metrics-bind-address", address, "--health-probe-bind-address", "0"}
-	return &controller{command: binary.Command{Path: program, Args: args}, metricsAddress: address, logFile: logFile}, writeFile(logFile, nil)
+	return &controller{command: binary.Command{Path: program, Args: args}, kubeconfig: kubeconfig, metricsAddress: address, logFile: logFile}, writeFile(logFile, nil)
 }
 
-func (c *controller) start(ctx context.Context) (err error) {
-	c.process, err = c.command.Start(ctx)
-	return err
+func (c *controller) start(ctx context.Context) error {
+	return c.host.Inside(func() (err error) {
+		c.process, err = c.command.Start(ctx)
+		return err
+	})
+}
+
+// restore runs `lbhealth restore` on a cluster, from where the controller runs.
+func (c *controller) restore(ctx context.Context, cluster string) error {
+	command := binary.Command{Path: c.command.Path, Args: []string{"restore", "--kubeconfig", c.kubeconfig, "-n", clusterNamespace, cluster}}
+	return c.host.Inside(func() error {
+		result, err := command.Run(ctx)
+		if err == nil && result.Code != 0 {
+			return fmt.Errorf("lbhealth restore: %s", result)
+		}
+		return err
+	})
 }
 
 func (c *controller) stop() error {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
-	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/traffic"
 )
 
@@ -35,7 +34,10 @@ type experiment struct {
 
 // lane is what an experiment gathers about one load balancer.
 type lane struct {
-	haproxy recorder
+	witness witness
+	// requests are those of the stream, which is nil until they have begun.
+	requests traffic.Options
+	stream   *traffic.Stream
 	// before is the controller's reading just ahead of the fault.
 	before    reading
 	predicted tuning.Prediction
@@ -50,7 +52,13 @@ func (b *bench) newExperiment(s scenario) *experiment {
 		e.victims = append(e.victims, b.plane.machines[i])
 	}
 	for _, l := range b.balancers {
-		e.lanes[l] = &lane{}
+		lane := &lane{witness: &recorder{balancer: l}, requests: traffic.Options{
+			Address: l.Address(), From: b.network.clients(), Path: objectPath, Token: b.plane.token, Rate: requestRate, Timeout: requestTimeout,
+		}}
+		if b.provider == lb.OVN {
+			lane.witness = &certificates{network: b.network, balancer: l, lane: lane}
+		}
+		e.lanes[l] = lane
 	}
 	return e
 }
@@ -61,8 +69,8 @@ func (e *experiment) run(ctx context.Context) error {
 	var observers sync.WaitGroup
 	defer observers.Wait()
 	defer stop()
-	for l, lane := range e.lanes {
-		observers.Go(func() { lane.haproxy.run(observing, l) })
+	for _, lane := range e.lanes {
+		observers.Go(func() { lane.witness.run(observing) })
 	}
 	err := inTurn(
 		func() error { return e.settle(ctx, time.Time{}) },
@@ -76,8 +84,10 @@ func (e *experiment) run(ctx context.Context) error {
 			e.start = time.Now()
 			return e.scenario.play(e, ctx)
 		},
-		func() error { return sleep(ctx, checksInFlight) },
-		func() error { return e.settle(ctx, time.Now().Add(-checksInFlight)) },
+		func() error {
+			ended := time.Now()
+			return inTurn(func() error { return sleep(ctx, checksInFlight) }, func() error { return e.settle(ctx, ended) })
+		},
 	)
 	e.end = time.Now()
 	return err
@@ -90,13 +100,21 @@ func (e *experiment) prepare(ctx context.Context, l *balancer, running *sync.Wai
 	if err != nil {
 		return err
 	}
-	lane.outcome.Monitor, lane.predicted = settings.String(), tuning.Predict(lb.Amphora, settings, 0)
+	lane.outcome.Monitor, lane.predicted = settings.String(), tuning.Predict(e.provider, settings, 0)
 	if l.cluster != nil {
 		lane.before, err = e.controller.readWhen(ctx, l.clusterName, watchPatience, func(r reading) bool { return r.watched == len(e.plane.machines) })
 		if err != nil {
 			return err
 		}
 		lane.outcome.Unwatched = len(e.plane.machines) - lane.before.watched
+	}
+	lane.stream = traffic.Start(ctx, lane.requests)
+	running.Go(func() {
+		<-ctx.Done()
+		lane.timeline = lane.stream.Stop()
+	})
+	if e.provider == lb.OVN {
+		return nil // it moves no connection either, so long-lived clients would show nothing new
 	}
 	for _, m := range e.victims {
 		for _, p := range []pings{defaultPings, quickPings} {
@@ -108,20 +126,14 @@ func (e *experiment) prepare(ctx context.Context, l *balancer, running *sync.Wai
 			running.Go(func() { client.run(ctx) })
 		}
 	}
-	stream := traffic.Start(ctx, traffic.Options{Address: l.Address(), Path: objectPath, Token: e.plane.token, Rate: requestRate, Timeout: requestTimeout})
-	running.Go(func() {
-		<-ctx.Done()
-		lane.timeline = stream.Stop()
-	})
 	return nil
 }
 
-// settle waits until every HAProxy has every member active and at full health,
-// and every long-lived client has worked since the given time.
+// settle waits until every member serves, and every long-lived client has worked, since the given time.
 func (e *experiment) settle(ctx context.Context, since time.Time) error {
 	return e.each(func(l *balancer) error {
 		lane := e.lanes[l]
-		unwell := func(m *machine) bool { return lane.haproxy.latest()[l.members[m]] != lab.HAProxyServer{Status: "UP"} }
+		unwell := func(m *machine) bool { return !lane.witness.serves(ctx, m, since) }
 		if err := await(ctx, "every member to be in rotation", pollInterval, func() bool { return !slices.ContainsFunc(e.plane.machines, unwell) }); err != nil {
 			return err
 		}

@@ -10,12 +10,14 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/lbhealth/lbhealth/testing/kube"
+	"github.com/lbhealth/lbhealth/testing/lab"
 )
 
 // machine is a control-plane host: one API server, its own way to etcd, and what runs beside it.
 type machine struct {
 	*kube.APIServer
 	name string
+	host lab.Host
 	link *link
 	// stopNeighbours ends the probes and the writer. It is nil before boot.
 	stopNeighbours context.CancelFunc
@@ -32,11 +34,13 @@ func (m *machine) boot() error {
 	ctx, cancel := context.WithCancel(context.Background())
 	m.stopNeighbours = cancel
 	for _, p := range kubeadmProbes {
-		go p.run(ctx, m.Address)
+		go p.run(ctx, m)
 	}
 	go m.keepWriting(ctx, client)
-	return m.Launch()
+	return m.launch()
 }
+
+func (m *machine) launch() error { return m.host.Inside(m.Launch) }
 
 // keepWriting changes the ConfigMap each second, so that a silent watch is a broken one.
 // Every machine does so through its own server, and so no single fault stops the changes.
@@ -50,8 +54,9 @@ func (m *machine) keepWriting(ctx context.Context, client kubernetes.Interface) 
 	}
 }
 
-func (m *machine) vanish() error {
-	undo, err := dropPackets(m.Address)
+// cutOff has drop take the machine's packets away, until it reappears.
+func (m *machine) cutOff(drop func(*machine) (undo func() error, err error)) error {
+	undo, err := drop(m)
 	if err == nil {
 		m.passPackets = undo
 	}
@@ -69,8 +74,8 @@ func (m *machine) reappear() error {
 
 // destroy ends the machine as Nova does, with no word to its clients. The packets go
 // first, or the kernel would reset every connection and so move the clients at once.
-func (m *machine) destroy() error {
-	if err := m.vanish(); err != nil {
+func (m *machine) destroy(n network) error {
+	if err := m.cutOff(n.vanish); err != nil {
 		return err
 	}
 	m.powerOff()

@@ -1,6 +1,6 @@
 // Command failover breaks real API servers behind real Octavia load balancers,
-// and compares what clients suffer under CAPO's monitor, OpenShift's and
-// lbhealth's. docs/performance.md gives the method.
+// and compares what clients suffer under CAPO's monitor and lbhealth's, on amphora
+// or on OVN. docs/performance.md gives the method.
 package main
 
 import (
@@ -20,28 +20,32 @@ import (
 	"time"
 
 	"k8s.io/klog/v2"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
 type options struct {
-	repeats                      int
-	seed                         uint64
-	scenarios, candidates        string
-	program                      string
-	jsonPath, chartPath, logPath string
-	in                           string
-	oneWatch                     bool
+	repeats                         int
+	seed                            uint64
+	provider, scenarios, candidates string
+	program                         string
+	jsonPath, chartPath, logPath    string
+	in                              string
+	oneWatch                        bool
 }
 
 func main() {
 	var o options
-	flag.IntVar(&o.repeats, "repeats", 0, "trials of each scenario (default: 20 of etcd-stall, and 1 to 3 of the others)")
+	flag.StringVar(&o.provider, "provider", string(lb.Amphora), "amphora, or ovn")
+	flag.IntVar(&o.repeats, "repeats", 0, "trials of each scenario (default: 1 to 4, and more of etcd-stall)")
 	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e6), "seed of the faults' timing and victims (default: random)")
-	flag.StringVar(&o.scenarios, "scenario", "", "run only these, comma-separated: "+strings.Join(scenarioNames(), ", ")+"; every run begins with a takeover")
+	flag.StringVar(&o.scenarios, "scenario", "", fmt.Sprintf("run only these, comma-separated; every run begins with a takeover\non amphora: %s\non OVN: %s",
+		strings.Join(suites[lb.Amphora].scenarioNames(), ", "), strings.Join(suites[lb.OVN].scenarioNames(), ", ")))
 	flag.StringVar(&o.candidates, "candidates", "", "more load balancers for the controller, comma-separated: built-in profiles, or timings such as 2/2/3/2, which set no member aside")
 	flag.BoolVar(&o.oneWatch, "one-watch", false, "give the controller lbhealth's load balancer alone, so that each server is watched once, as in a real cluster; the others keep their first monitor")
 	flag.StringVar(&o.program, "lbhealth", "", "the lbhealth `program` to run (default: build this checkout)")
 	flag.StringVar(&o.jsonPath, "json", "bin/failover.json", "write the results to this `file` after each trial")
-	flag.StringVar(&o.chartPath, "chart", "bin/failover.svg", "draw the chart in this `file`")
+	flag.StringVar(&o.chartPath, "chart", "bin/failover.svg", "on amphora, draw the chart in this `file`")
 	flag.StringVar(&o.logPath, "log", "bin/failover.log", "write the controller's log to this `file`")
 	flag.StringVar(&o.in, "from", "", "measure nothing: report on the JSON `file` of an earlier run")
 	flag.Parse()
@@ -72,26 +76,34 @@ func run(ctx context.Context, o options) error {
 		return err
 	}
 	report(os.Stdout, &r)
-	return errors.Join(err, writeFile(o.chartPath, chart(&r)), missed(&r))
+	if r.Provider != lb.OVN {
+		err = errors.Join(err, writeFile(o.chartPath, chart(&r)))
+	}
+	return errors.Join(err, missed(&r))
 }
 
 func measure(ctx context.Context, o options, r *results) (err error) {
-	planned, err := schedule(o.scenarios, o.repeats)
+	provider := lb.Model(o.provider)
+	s, known := suites[provider]
+	if !known {
+		return fmt.Errorf("-provider: %q is neither amphora nor ovn", o.provider)
+	}
+	planned, err := s.schedule(o.scenarios, o.repeats)
 	if err != nil {
 		return err
 	}
-	contenders, err := parseContenders(o.candidates)
+	contenders, err := s.withCandidates(o.candidates)
 	if err != nil {
 		return err
 	}
-	*r = results{Started: time.Now().UTC(), Seed: o.seed, Cores: runtime.NumCPU(), Rate: requestRate, OneWatch: o.oneWatch}
+	*r = results{Provider: provider, Started: time.Now().UTC(), Seed: o.seed, Cores: runtime.NumCPU(), Rate: requestRate, OneWatch: o.oneWatch}
 	for i, c := range contenders {
 		if o.oneWatch && c.name != ours {
 			contenders[i].managed, contenders[i].observed = false, false
 		}
 		r.Contenders = append(r.Contenders, c.name)
 	}
-	b := &bench{random: rand.New(rand.NewPCG(o.seed, 0)), contenders: contenders}
+	b := &bench{provider: provider, network: loopback{}, random: rand.New(rand.NewPCG(o.seed, 0)), contenders: contenders}
 	defer func() { err = errors.Join(err, b.close(err != nil)) }()
 	if err := b.open(ctx, o); err != nil {
 		return err

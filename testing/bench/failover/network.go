@@ -3,92 +3,108 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"os"
-	"os/exec"
 	"strings"
 
 	"github.com/lbhealth/lbhealth/testing/kube"
+	"github.com/lbhealth/lbhealth/testing/lab"
 )
 
-// link is a TCP proxy that can be cut: its connections then end, and new ones are refused.
-type link struct {
-	address, target string
-	cut             func()
+// network is where the machines, the clients and the controller are.
+type network interface {
+	// addHost returns a place for the nth machine, and the address for its server.
+	addHost(ctx context.Context, n int) (lab.Host, string, error)
+	// memberAddress is the machine's address in the pool of the nth contender.
+	memberAddress(m *machine, n int) string
+	// vanish drops all of a machine's packets.
+	vanish(m *machine) (undo func() error, err error)
+	// clients returns the host of the clients and the controller.
+	clients() lab.Host
+	// expose lets the clients' host reach a loopback address of ours, and fetch does the reverse.
+	expose(address string) error
+	fetch(address string) error
+	close()
 }
 
-func newLink(target string) (*link, error) {
-	address, err := kube.FreeAddress("127.0.0.1")
-	if err != nil {
-		return nil, err
-	}
-	l := &link{address: address, target: target}
-	return l, l.connect()
+// loopback is the network for amphora, whose HAProxy runs on this machine.
+type loopback struct{}
+
+func (loopback) addHost(_ context.Context, n int) (lab.Host, string, error) {
+	address, err := kube.FreeAddress(fmt.Sprintf("127.0.0.%d", 70+n%30))
+	return lab.Host{}, address, err
 }
 
-func (l *link) connect() error {
-	listener, err := net.Listen("tcp", l.address)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	l.cut = func() {
-		_ = listener.Close()
-		cancel()
-	}
-	go func() {
-		for {
-			near, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			go l.relay(ctx, near)
-		}
-	}()
-	return nil
-}
+func (loopback) memberAddress(m *machine, _ int) string { return m.Address }
+func (loopback) clients() lab.Host                      { return lab.Host{} }
+func (loopback) expose(string) error                    { return nil }
+func (loopback) fetch(string) error                     { return nil }
+func (loopback) close()                                 {}
 
-func (l *link) relay(ctx context.Context, near net.Conn) {
-	defer near.Close()
-	far, err := net.Dial("tcp", l.target)
-	if err != nil {
-		return
-	}
-	defer far.Close()
-	ctx, end := context.WithCancel(ctx)
-	defer end()
-	pump := func(to, from net.Conn) {
-		_, _ = io.Copy(to, from) // either side's end is the connection's
-		end()
-	}
-	go pump(near, far)
-	go pump(far, near)
-	<-ctx.Done()
-}
-
-// dropPackets drops every packet to and from one HOST:PORT, in an nftables table of its own.
-func dropPackets(address string) (undo func() error, err error) {
-	host, port, err := net.SplitHostPort(address)
+// vanish drops every packet to and from the server's port, in an nftables table of its own.
+func (loopback) vanish(m *machine) (undo func() error, err error) {
+	host, port, err := net.SplitHostPort(m.Address)
 	if err != nil {
 		return nil, err
 	}
 	table := fmt.Sprintf("ip lbhealth_failover_%d_%s_%s", os.Getpid(), strings.ReplaceAll(host, ".", "_"), port)
-	err = nft(fmt.Sprintf(`table %s {
+	err = m.host.Nft(fmt.Sprintf(`table %s {
   chain input {
     type filter hook input priority 0; policy accept;
     ip daddr %s tcp dport %s drop
     ip saddr %[2]s tcp sport %[3]s drop
   }
 }`, table, host, port))
-	return func() error { return nft("delete table " + table) }, err
+	return func() error { return m.host.Nft("delete table " + table) }, err
 }
 
-func nft(script string) error {
-	cmd := exec.Command("nft", "-f", "-")
-	cmd.Stdin = strings.NewReader(script + "\n")
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("nft: %w: %s", err, out)
+// routed is the network for OVN: each machine is a host behind its data plane, and so are the clients.
+type routed struct {
+	*lab.Routed
+	links []*link
+}
+
+// OVN probes an address and port once, however many pools have it. So each contender
+// has a port of its own from firstMemberPort on, which the host redirects to its server.
+const serverPort, firstMemberPort = 6443, 7000
+
+func (r *routed) addHost(ctx context.Context, _ int) (lab.Host, string, error) {
+	more, err := r.Route(ctx, 1)
+	if err != nil {
+		return lab.Host{}, "", err
 	}
-	return nil
+	host := more.Hosts[0]
+	return host, fmt.Sprint(host.IP, ":", serverPort), host.Nft(fmt.Sprintf(`table ip members {
+  chain prerouting { type nat hook prerouting priority dstnat; tcp dport %d-%d redirect to %d; }
+}`, firstMemberPort, firstMemberPort+99, serverPort))
+}
+
+func (*routed) memberAddress(m *machine, n int) string {
+	return fmt.Sprint(m.host.IP, ":", firstMemberPort+n)
+}
+
+func (*routed) vanish(m *machine) (func() error, error) { return m.host.Isolate("0.0.0.0/0") }
+
+func (r *routed) clients() lab.Host { return r.Hosts[0] }
+
+func (r *routed) expose(address string) error {
+	return r.add(&link{address: address, target: address, near: r.clients()})
+}
+
+func (r *routed) fetch(address string) error {
+	return r.add(&link{address: address, target: address, far: r.clients()})
+}
+
+func (r *routed) add(l *link) error {
+	err := l.connect()
+	if err == nil {
+		r.links = append(r.links, l)
+	}
+	return err
+}
+
+func (r *routed) close() {
+	for _, l := range r.links {
+		l.cut()
+	}
 }

@@ -24,6 +24,11 @@ func (o *outage) awaitRepair(ctx context.Context) error {
 	return err
 }
 
+// endWith repairs the fault once it has lasted for outageLength.
+func (o *outage) endWith(ctx context.Context, repair func() error) error {
+	return inTurn(func() error { return sleep(ctx, outageLength) }, repair, func() error { return o.awaitRepair(ctx) })
+}
+
 func (o *outage) ended() time.Time { return cmp.Or(o.repaired, o.removed) }
 
 // inRotation returns for how long the member got new connections during the outage. It is a

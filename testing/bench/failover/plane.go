@@ -28,9 +28,10 @@ const (
 
 // controlPlane is the workload cluster: API servers on one etcd.
 type controlPlane struct {
-	dir   string
-	etcd  *kube.Etcd
-	token string
+	network network
+	dir     string
+	etcd    *kube.Etcd
+	token   string
 	// machines are those in the pools, oldest first; made has all that ever were.
 	machines, made []*machine
 }
@@ -41,7 +42,7 @@ func (p *controlPlane) start(ctx context.Context) (err error) {
 	}
 	p.token = rand.Text()
 	for range 3 {
-		m, err := p.addMachine()
+		m, err := p.addMachine(ctx)
 		if err != nil {
 			return err
 		}
@@ -53,18 +54,23 @@ func (p *controlPlane) start(ctx context.Context) (err error) {
 }
 
 // addMachine prepares a server with an address and a certificate of its own, and does not start it.
-func (p *controlPlane) addMachine() (*machine, error) {
-	address, err := kube.FreeAddress(fmt.Sprintf("127.0.0.%d", 70+len(p.made)%30))
+func (p *controlPlane) addMachine(ctx context.Context) (*machine, error) {
+	host, address, err := p.network.addHost(ctx, len(p.made))
 	if err != nil {
 		return nil, err
 	}
-	m := &machine{name: fmt.Sprintf("machine-%02d", len(p.made))}
-	if m.link, err = newLink(strings.TrimPrefix(p.etcd.URLs[0], "http://")); err != nil {
+	toEtcd, err := kube.FreeAddress("127.0.0.1")
+	if err != nil {
+		return nil, err
+	}
+	m := &machine{name: fmt.Sprintf("machine-%02d", len(p.made)), host: host}
+	m.link = &link{address: toEtcd, near: host, target: strings.TrimPrefix(p.etcd.URLs[0], "http://")}
+	if err := m.link.connect(); err != nil {
 		return nil, err
 	}
 	tokens := filepath.Join(p.dir, m.name+"-tokens.csv")
 	m.APIServer, err = p.etcd.NewAPIServer(kube.APIServerOptions{
-		Address: address, NodeName: m.name, EtcdURL: "http://" + m.link.address,
+		Address: address, NodeName: m.name, EtcdURL: "http://" + m.link.address, Via: host,
 		Flags: []string{"--shutdown-delay-duration=" + shutdownDelay, "--token-auth-file=" + tokens},
 	})
 	if err != nil {

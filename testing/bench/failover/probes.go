@@ -23,12 +23,12 @@ var kubeadmProbes = []kubeletProbe{
 }
 
 // run sends one anonymous request at a time, each on a new connection, until ctx ends.
-func (p kubeletProbe) run(ctx context.Context, address string) {
+func (p kubeletProbe) run(ctx context.Context, m *machine) {
 	client := &http.Client{
 		Timeout:   p.timeout,
-		Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}},
+		Transport: &http.Transport{DialContext: m.host.DialContext, DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}},
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+p.path, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+m.Address+p.path, nil)
 	if err != nil {
 		panic(err) // the server listens on this address, so it is well formed
 	}

@@ -36,12 +36,14 @@ var (
 	keptOut    = quantity{"seconds out of rotation once repaired", mean, ofRotation(func(r *rotation) float64 { return r.KeptOut })}
 	measured   = quantity{"seconds in rotation, by lbhealth's metric", mean, ofMetric(func(metric, _ float64) float64 { return metric })}
 
+	slowestReturn = quantity{"seconds until a repaired member serves, at worst", worst, func(o *outcome) []float64 { return o.Returns }}
+
 	measurementError = quantity{"seconds between the metric and HAProxy, at worst", worst, ofMetric(func(metric, haproxy float64) float64 {
 		return math.Abs(metric - haproxy)
 	})}
 
 	slowestDrainRequest = slowestDrain("seconds to the slowest drain request", func(d drain) *float64 { return d.Request })
-	slowestDrainServed  = slowestDrain("seconds to the slowest drain in HAProxy", func(d drain) *float64 { return d.Served })
+	slowestDrainServed  = slowestDrain("seconds to the slowest drain in the load balancer", func(d drain) *float64 { return d.Served })
 )
 
 func counted(name string, count func(*outcome) int) quantity {

@@ -36,7 +36,7 @@ func (e *experiment) replaceAll(ctx context.Context) error {
 }
 
 func (e *experiment) join(ctx context.Context) error {
-	m, err := e.plane.addMachine()
+	m, err := e.plane.addMachine(ctx)
 	if err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (e *experiment) join(ctx context.Context) error {
 		},
 		func() error {
 			return e.each(func(l *balancer) (err error) {
-				l.members[m], err = l.AddMember(ctx, m.name, m.Address)
+				l.members[m], err = l.AddMember(ctx, m.name, e.network.memberAddress(m, l.index))
 				return err
 			})
 		},
@@ -85,7 +85,7 @@ func (e *experiment) depart(ctx context.Context, m *machine) error {
 	if err := e.each(func(l *balancer) error { return l.RemoveMember(ctx, l.members[m]) }); err != nil {
 		return err
 	}
-	if err := m.destroy(); err != nil {
+	if err := m.destroy(e.network); err != nil {
 		return err
 	}
 	e.plane.machines = slices.DeleteFunc(e.plane.machines, func(other *machine) bool { return other == m })
@@ -95,7 +95,7 @@ func (e *experiment) depart(ctx context.Context, m *machine) error {
 // timeDrain notes how long after start the machine's drain was requested and served, if that was before deadline.
 func (e *experiment) timeDrain(ctx context.Context, l *balancer, m *machine, start, deadline time.Time) error {
 	lane, id := e.lanes[l], l.members[m]
-	drained := func() bool { return lane.haproxy.latest().backup(id) }
+	drained := func() bool { return lane.witness.drained(ctx, m) }
 	if err := await(ctx, "the drain", pollInterval, func() bool { return drained() || time.Now().After(deadline) }); err != nil {
 		return err
 	}

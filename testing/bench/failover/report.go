@@ -14,7 +14,7 @@ import (
 var (
 	always    = []quantity{failed}
 	sometimes = []quantity{
-		slow, inRotation, measured, keptOut, setAside, crossingTime(eject), crossingTime(readmit), lateCrossings,
+		slow, inRotation, measured, keptOut, slowestReturn, setAside, crossingTime(eject), crossingTime(readmit), lateCrossings,
 		falseEjections, emptyPool, slowestDrainRequest, slowestDrainServed,
 		leaseGap(defaultPings), leaseGap(quickPings), watchGap(defaultPings), watchGap(quickPings),
 	}
@@ -46,12 +46,12 @@ func report(out io.Writer, r *results) {
 	}
 	row("", func(name string) string { return name })
 	row("", func(name string) string { return r.monitor(name) })
-	for _, s := range scenarios {
+	for _, s := range r.suite().scenarios {
 		trials := r.trials(s.name)
 		if len(trials) == 0 {
 			continue
 		}
-		row(heading(s.name, trials), func(string) string { return "" })
+		row(r.heading(s.name), func(string) string { return "" })
 		for i, q := range slices.Concat(always, sometimes) {
 			if i < len(always) || slices.ContainsFunc(r.Contenders, func(name string) bool { return q.figure(trials, name) > 0 }) {
 				row("  "+q.name, func(name string) string { return q.cell(trials, name) })
@@ -71,11 +71,12 @@ func report(out io.Writer, r *results) {
 	}
 }
 
-func heading(scenario string, trials []trial) string {
-	if len(trials) == 1 {
-		return titleOf(scenario)
+func (r *results) heading(scenario string) string {
+	title, n := r.suite().titleOf(scenario), len(r.trials(scenario))
+	if n == 1 {
+		return title
 	}
-	return fmt.Sprintf("%s, %d times", titleOf(scenario), len(trials))
+	return fmt.Sprintf("%s, %d times", title, n)
 }
 
 // monitor returns what a contender had after the first takeover.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -8,11 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
 
 // results is the JSON file. Times are in seconds.
 type results struct {
+	Provider   lb.Model  `json:"provider"`
 	Started    time.Time `json:"started"`
 	Seed       uint64    `json:"seed"`
 	Cores      int       `json:"cores"`
@@ -46,6 +49,8 @@ type outcome struct {
 	Gaps      []gaps     `json:"gaps,omitempty"`
 	Rotation  *rotation  `json:"rotation,omitempty"`
 	Crossings []crossing `json:"crossings,omitempty"`
+	// Returns has, on OVN, the time from each repair to the first request that the machine served.
+	Returns []float64 `json:"returns,omitempty"`
 	// FalseEjections are those of members with no fault of their own.
 	FalseEjections int `json:"falseEjections"`
 	// SetAside includes the controller's attempts that failed, and leaves out drains.
@@ -140,8 +145,12 @@ func (r *results) load(path string) error {
 	if err := json.Unmarshal(data, &read); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
+	needed := slices.Clone(read.Contenders)
+	for _, c := range read.suite().contenders {
+		needed = append(needed, c.name)
+	}
 	incomplete := func(t trial) bool {
-		return slices.ContainsFunc(append([]string{capo, openShift, ours, oursOnTCP}, read.Contenders...), func(name string) bool { return t.Outcomes[name] == nil })
+		return !slices.Contains(read.suite().scenarioNames(), t.Scenario) || slices.ContainsFunc(needed, func(name string) bool { return t.Outcomes[name] == nil })
 	}
 	if len(read.Trials) == 0 || slices.ContainsFunc(read.Trials, incomplete) {
 		return fmt.Errorf("%s does not hold this benchmark's results", path)
@@ -149,6 +158,8 @@ func (r *results) load(path string) error {
 	*r = read
 	return nil
 }
+
+func (r *results) suite() suite { return suites[cmp.Or(r.Provider, lb.Amphora)] }
 
 // trials returns those of a scenario, or with no name all.
 func (r *results) trials(scenario string) []trial {

@@ -1,16 +1,14 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
+	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
 
@@ -39,7 +37,7 @@ type scenario struct {
 const takeover = "takeover"
 
 // The two that can empty a pool come last, as a controller that fails open would change the monitor under the rest.
-var scenarios = []scenario{
+var amphoraScenarios = []scenario{
 	{name: takeover, title: "lbhealth takes over", play: (*experiment).takeOver, repeats: 1},
 	{name: "replace", title: "All three machines replaced", play: (*experiment).replaceAll, repeats: 1, victims: 3},
 	{name: "restart", title: "Graceful restart", play: (*experiment).restart, repeats: 3, victims: 1},
@@ -50,38 +48,18 @@ var scenarios = []scenario{
 	{name: "slow", title: "All servers slow but serving", play: (*experiment).slowAll, repeats: 2},
 }
 
-func scenarioNames() (names []string) {
-	for _, s := range scenarios {
-		names = append(names, s.name)
-	}
-	return names
-}
-
-func titleOf(name string) string { return scenarios[slices.Index(scenarioNames(), name)].title }
-
-// schedule lists the trials to play. Every run begins with a takeover, and repeats it only if the list
-// names it or is empty. With repeats 0, each scenario has its own number.
-func schedule(list string, repeats int) (all []scenario, err error) {
-	if repeats < 0 {
-		return nil, errors.New("-repeats cannot be negative")
-	}
-	names := scenarioNames()
-	if list != "" {
-		names = strings.Split(list, ",")
-	}
-	for _, name := range names {
-		if !slices.Contains(scenarioNames(), name) {
-			return nil, fmt.Errorf("-scenario: %q is not one of %s", name, strings.Join(scenarioNames(), ", "))
-		}
-	}
-	for _, s := range scenarios {
-		if slices.Contains(names, s.name) {
-			all = append(all, slices.Repeat([]scenario{s}, cmp.Or(repeats, s.repeats))...)
-		} else if s.name == takeover {
-			all = append(all, s)
-		}
-	}
-	return all, nil
+// A closed port and a vanished VM cost few requests, so chance matters most there, and they have more trials.
+var ovnScenarios = []scenario{
+	{name: takeover, title: "lbhealth takes over", play: (*experiment).takeOver, repeats: 1},
+	{name: "restore", title: "lbhealth is stopped, restores, and starts again", play: (*experiment).restore, repeats: 3},
+	{name: "replace", title: "All three machines replaced", play: (*experiment).replaceAll, repeats: 1, victims: 3},
+	{name: "closed", title: "A port closes for 60 s", play: (*experiment).closePort, repeats: 4, victims: 1},
+	{name: "vanish", title: "A VM vanishes for 60 s", play: (*experiment).loseVM, repeats: 3, victims: 1},
+	{name: "etcd-lost", title: "One server loses etcd for 60 s", play: (*experiment).loseEtcd, repeats: 2, victims: 1},
+	{name: "frozen", title: "One server frozen for 60 s", play: (*experiment).freeze, repeats: 2, victims: 1},
+	{name: "hypervisor", title: "A hypervisor is dead for 60 s", play: (*experiment).loseHypervisor, repeats: 2, victims: 1},
+	{name: "etcd-stall", title: "etcd stalls for 8 s", play: (*experiment).stallEtcd, repeats: 5},
+	{name: "slow", title: "All servers slow but serving", play: (*experiment).slowAll, repeats: 2},
 }
 
 // takeOver goes in order, so that the candidates cannot keep the default waiting for a trial.
@@ -99,6 +77,48 @@ func (e *experiment) takeOver(ctx context.Context) error {
 	})
 }
 
+// restore ends with another takeover, so that the bench is as it was.
+func (e *experiment) restore(ctx context.Context) error {
+	restoreOne := func(l *balancer) error {
+		if !l.managed {
+			return nil
+		}
+		if err := e.controller.restore(ctx, l.clusterName); err != nil {
+			return err
+		}
+		settings, err := l.settings(ctx)
+		if err == nil && settings != lb.CAPODefault() {
+			return fmt.Errorf("restore left the monitor at %s", settings)
+		}
+		return err
+	}
+	return inTurn(e.controller.stop, func() error { return e.each(restoreOne) }, func() error { return e.restartController(ctx) })
+}
+
+func (e *experiment) closePort(ctx context.Context) error {
+	victim := e.victims[0]
+	o := e.begin(victim, tuning.Refused)
+	victim.Stop()
+	return o.endWith(ctx, victim.launch)
+}
+
+func (e *experiment) loseVM(ctx context.Context) error {
+	return e.cutOff(ctx, tuning.Dropped, e.network.vanish)
+}
+
+// loseHypervisor lets OVN's probes through, so that it goes on believing in the member.
+func (e *experiment) loseHypervisor(ctx context.Context) error {
+	return e.cutOff(ctx, tuning.HypervisorDead, func(m *machine) (func() error, error) { return m.host.Isolate(e.network.clients().IP) })
+}
+
+func (e *experiment) cutOff(ctx context.Context, fault tuning.Fault, drop func(*machine) (func() error, error)) error {
+	victim := e.victims[0]
+	if err := victim.cutOff(drop); err != nil {
+		return err
+	}
+	return e.begin(victim, fault).endWith(ctx, victim.reappear)
+}
+
 func (e *experiment) restart(ctx context.Context) error {
 	victim := e.victims[0]
 	o := e.begin(victim, tuning.Unready)
@@ -112,18 +132,14 @@ func (e *experiment) restart(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return inTurn(victim.Launch, func() error { return o.awaitRepair(ctx) })
+	return inTurn(victim.launch, func() error { return o.awaitRepair(ctx) })
 }
 
 func (e *experiment) loseEtcd(ctx context.Context) error {
 	victim := e.victims[0]
 	o := e.begin(victim, tuning.EtcdLost)
 	victim.link.cut()
-	return inTurn(
-		func() error { return sleep(ctx, outageLength) },
-		victim.link.connect,
-		func() error { return o.awaitRepair(ctx) },
-	)
+	return o.endWith(ctx, victim.link.connect)
 }
 
 func (e *experiment) freeze(ctx context.Context) error {
@@ -137,14 +153,14 @@ func (e *experiment) freeze(ctx context.Context) error {
 
 func (e *experiment) vanish(ctx context.Context) error {
 	victim := e.victims[0]
-	if err := victim.vanish(); err != nil {
+	if err := victim.cutOff(e.network.vanish); err != nil {
 		return err
 	}
 	o := e.begin(victim, tuning.Dropped)
 	return inTurn(
 		func() error {
 			return e.each(func(l *balancer) error {
-				return await(ctx, "the ejection", pollInterval, func() bool { return e.lanes[l].haproxy.latest().down(l.members[victim]) })
+				return await(ctx, "the ejection", pollInterval, func() bool { return e.lanes[l].witness.(*recorder).ejected(victim) })
 			})
 		},
 		// The last ejection ends one of CAPO's checks, so a repair now would always be its worst case.

@@ -22,19 +22,22 @@ type limit struct {
 }
 
 var (
-	onHTTPS     = []string{ours}
-	onBoth      = []string{ours, oursOnTCP}
-	allMeasured = []string{ours, oursOnTCP, capo}
+	onHTTPS         = []string{ours}
+	onBoth          = []string{ours, oursOnTCP}
+	allMeasured     = []string{ours, oursOnTCP, capo}
+	withBothOptions = []string{ours}
+	onOVN           = []string{ours, timingsAlone}
 
 	none           = limit{}
 	fewOfCAPOs     = limit{amount: 0.12, rival: capo, aim: 0.07}
+	fewOnOVN       = limit{amount: 0.15, rival: capo}
 	likeCAPOs      = limit{amount: 1, rival: capo}
 	likeOpenShifts = limit{amount: 1, rival: openShift}
 	twoSeconds     = limit{amount: 2}
 )
 
 // A TCP monitor admits a server that is still starting, so planned changes are free of failures only on HTTPS.
-var targets = []target{
+var amphoraTargets = []target{
 	{"takeover", failed, onBoth, none},
 	{"replace", failed, onHTTPS, none},
 	{"replace", slowestDrainRequest, onHTTPS, limit{amount: 1}},
@@ -67,6 +70,21 @@ var targets = []target{
 	{"", unwatched, allMeasured, none},
 }
 
+var ovnTargets = []target{
+	{takeover, failed, onOVN, none},
+	{"replace", failed, withBothOptions, limit{amount: 0.10, rival: capo}},
+	{"closed", failed, withBothOptions, fewOnOVN},
+	{"vanish", failed, withBothOptions, fewOnOVN},
+	{"etcd-lost", failed, withBothOptions, fewOnOVN},
+	{"frozen", failed, withBothOptions, fewOnOVN},
+	{"hypervisor", failed, withBothOptions, fewOnOVN},
+	{"etcd-stall", setAside, withBothOptions, none},
+	{"slow", setAside, withBothOptions, none},
+	{"restore", failed, onOVN, none},
+	{"", slowestReturn, withBothOptions, limit{amount: 20}},
+	{"", unwatched, withBothOptions, none},
+}
+
 // verdict is how one contender fared against one target.
 type verdict struct {
 	What      string `json:"what"`
@@ -79,9 +97,10 @@ type verdict struct {
 }
 
 func judge(r *results) (all []verdict) {
-	for _, t := range targets {
+	for _, t := range r.suite().targets {
 		trials := r.trials(t.scenario)
-		if len(trials) == 0 {
+		// A run of some scenarios may have had no repair to time.
+		if len(trials) == 0 || t.scenario == "" && len(t.quantity.of(trials, ours)) == 0 {
 			continue
 		}
 		for _, contender := range t.contenders {

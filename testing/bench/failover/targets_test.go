@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
 // passing returns one trial that meets every target of its scenario, and is at the limit of each.
@@ -55,6 +57,30 @@ func TestEachTargetCanBeMissed(t *testing.T) {
 		test.spoil(r.Trials[0].Outcomes[test.contender])
 		if diff := cmp.Diff([]string{test.want}, misses(r)); diff != "" || missed(r) == nil {
 			t.Errorf("want a miss of %q: %s", test.want, diff)
+		}
+	}
+}
+
+func TestEachOVNTargetCanBeMissed(t *testing.T) {
+	failures := func(n int) []failure { return make([]failure, n) }
+	for want, test := range map[string]struct{ atLimit, over outcome }{
+		"takeover: failed":                     {over: outcome{Failures: failures(1)}},
+		"restore: failed":                      {over: outcome{Failures: failures(1)}},
+		"replace: failed":                      {outcome{Failures: failures(10)}, outcome{Failures: failures(11)}},
+		"hypervisor: failed":                   {outcome{Failures: failures(15)}, outcome{Failures: failures(16)}},
+		"slow: " + setAside.name:               {over: outcome{SetAside: 1}},
+		"All scenarios: " + slowestReturn.name: {outcome{Returns: []float64{1, 20}}, outcome{Returns: []float64{1, 20.1}}},
+	} {
+		scenario, _, _ := strings.Cut(strings.Replace(want, "All scenarios", "frozen", 1), ":")
+		with := func(o outcome) *results {
+			outcomes := map[string]*outcome{capo: {Failures: failures(100)}, timingsAlone: {}, ours: &o}
+			return &results{Provider: lb.OVN, Trials: []trial{{Scenario: scenario, Outcomes: outcomes}}}
+		}
+		if got := misses(with(test.atLimit)); len(got) > 0 {
+			t.Errorf("at the limit of %q: missed %q", want, got)
+		}
+		if diff := cmp.Diff([]string{ours + ": " + want}, misses(with(test.over))); diff != "" {
+			t.Error(diff)
 		}
 	}
 }
