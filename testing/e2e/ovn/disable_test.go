@@ -74,18 +74,18 @@ func (s *site) updateListener() {
 	must(s.t, s.lab.API.Change(s.t.Context(), s.ID, http.MethodPut, "listeners/"+listeners[0].ID, body, nil))
 }
 
-// sicken returns once the server, which still listens, gets no more requests.
-func (s *site) sicken(i int) {
+// sickenFirst returns once the first server, which still listens, gets no more requests.
+func (s *site) sickenFirst() {
 	s.t.Helper()
-	s.set(i, member.NotReady)
+	s.set(0, member.NotReady)
 	s.under(s.untilServing)
 }
 
-// awaitAgent waits until the provider's agent has reacted to a disable. Before that, nothing brings the member back.
-func (s *site) awaitAgent(i int) {
+// awaitAgent waits until the provider's agent has reacted to the first member's disable. Before that, nothing brings the member back.
+func (s *site) awaitAgent() {
 	s.t.Helper()
 	must(s.t, cloudapi.Poll(s.t.Context(), "the provider's agent", func() (bool, error) {
-		return s.OVNRecordsError(s.t.Context(), s.MemberIDs[i])
+		return s.OVNRecordsError(s.t.Context(), s.MemberIDs[0])
 	}))
 }
 
@@ -101,17 +101,17 @@ func TestADisabledOutlierGetsTrafficAgain(t *testing.T) {
 	for name, then := range map[string]func(*site, *controller){
 		"it is repaired":  func(s *site, _ *controller) { s.set(0, member.Ready) },
 		"the others stop": func(s *site, _ *controller) { s.set(1, member.Stopped); s.set(2, member.Stopped) },
-		"SIGTERM":         func(s *site, c *controller) { s.awaitAgent(0); c.Stop() },
+		"SIGTERM":         func(s *site, c *controller) { s.awaitAgent(); c.Stop() },
 		"a kill, and restore": func(s *site, c *controller) {
 			c.Kill()
-			s.awaitAgent(0)
+			s.awaitAgent()
 			s.command("restore").MustRun(s.t, 0)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, lab.Spec{})
 			c := s.runController()
-			s.sicken(0)
+			s.sickenFirst()
 			then(s, c)
 			s.awaitRequestAt(0)
 			if name != "SIGTERM" { // the next process removes the tag
@@ -129,7 +129,7 @@ func TestAMemberReturnsOnceABusyAgentCatchesUp(t *testing.T) {
 	resume, err := s.lab.StallOVNAgent(t.Context())
 	must(t, err)
 	defer func() { must(t, resume()) }()
-	s.sicken(0)
+	s.sickenFirst()
 	s.set(0, member.Ready)
 	c.await(1, "lbhealth_cluster_state", `reason="MemberStuckOut"`)
 
@@ -143,8 +143,8 @@ func TestAMemberThatCameBackIsTakenOutAgain(t *testing.T) {
 	needsNewProvider(t)
 	s := newSite(t, lab.Spec{})
 	c := s.runController()
-	s.sicken(0)
-	s.awaitAgent(0)
+	s.sickenFirst()
+	s.awaitAgent()
 	s.updateListener()
 	s.awaitRequestAt(0)
 	c.awaitLog("back into rotation by itself")
@@ -158,8 +158,8 @@ func TestTheRemedyForAMemberThatStaysOut(t *testing.T) {
 	needsNewProvider(t)
 	s := newSite(t, lab.Spec{})
 	c := s.runController()
-	s.sicken(0)
-	s.awaitAgent(0)
+	s.sickenFirst()
+	s.awaitAgent()
 	s.disableByHand(0)
 	s.set(0, member.Ready)
 	c.await(1, "lbhealth_cluster_state", `reason="MemberStuckOut"`)
@@ -194,7 +194,7 @@ func TestTrafficToADisabledMemberFailsTheGate(t *testing.T) {
 	s := newSite(t, lab.Spec{MemberSubnet: true})
 	s.disableByHand(0)
 	if !s.lab.HasOldOVNProvider() {
-		s.awaitAgent(0)
+		s.awaitAgent()
 	}
 	s.updateListener()
 	s.awaitRequestAt(0)
