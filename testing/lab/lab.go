@@ -71,6 +71,9 @@ func MustOpen(t testing.TB) *Lab {
 // HasOldOVNProvider reports whether the lab runs Debian 12's ovn-octavia-provider 3, and not Debian 13's 8.
 func (l *Lab) HasOldOVNProvider() bool { return strings.HasPrefix(l.facts.OVNProvider, "3.") }
 
+// LosesRetries reports whether the lab runs Debian 13's HAProxy 3.0. See "Pitfalls" in README.md.
+func (l *Lab) LosesRetries() bool { return !l.HasOldOVNProvider() }
+
 // ReadAuth returns the credentials of "lab", "lab-appcred" or "lab-admin".
 func (l *Lab) ReadAuth(cloud string) (cloudapi.Auth, error) {
 	data, err := os.ReadFile(filepath.Join(l.Dir, "clouds.yaml"))

@@ -136,13 +136,18 @@ func (s *site) expectNoWrites(what string, step func()) {
 	}
 }
 
-// expectNoFailures checks that no client's request fails during a step.
-func (s *site) expectNoFailures(what string, step func()) {
-	s.t.Helper()
+// during returns the requests that clients made during a step.
+func (s *site) during(step func()) traffic.Timeline {
 	stream := traffic.Start(s.t.Context(), traffic.Options{Address: s.Address()})
 	defer stream.Stop()
 	step()
-	all := stream.Stop()
+	return stream.Stop()
+}
+
+// expectNoFailures checks that no client's request fails during a step.
+func (s *site) expectNoFailures(what string, step func()) {
+	s.t.Helper()
+	all := s.during(step)
 	if failed := all.Failures(); len(all) == 0 || len(failed) > 0 {
 		s.t.Errorf("%s failed %d of %d requests: %v", what, len(failed), len(all), failed)
 	}
