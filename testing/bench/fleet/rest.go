@@ -17,7 +17,7 @@ func (b *bench) startOnTuned(ctx context.Context) error {
 	if err := b.startController(ctx, "--cloud-qps", strconv.Itoa(b.qps)); err != nil {
 		return err
 	}
-	if err := b.awaitTuned(ctx, 5*time.Second); err != nil {
+	if err := b.awaitTuned(ctx, scrapeEvery); err != nil {
 		return err
 	}
 	// A pool that lbhealth finds on HTTPS gets one write, which records the members that have passed.
@@ -38,7 +38,7 @@ func (b *bench) awaitWatched(ctx context.Context) error {
 		return nil
 	}
 	watched := 0
-	err := b.controller.await(ctx, "every member to be watched", 2*time.Second, b.patience(), func() (bool, error) {
+	err := b.controller.await(ctx, "every member to be watched", scrapeEvery, b.patience(), func() (bool, error) {
 		m, err := b.controller.scrape(ctx)
 		watched = int(m.Sum("lbhealth_watched_members"))
 		return watched == len(b.clusters)*membersEach, err
