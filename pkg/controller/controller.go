@@ -71,6 +71,8 @@ type Controller struct {
 	secretReads chan struct{}
 	// dials bounds the new connections of all member watches.
 	dials *rate.Limiter
+	// extraRequests bounds what all endpoint watches send beyond their resting pace.
+	extraRequests *rate.Limiter
 
 	mu      sync.Mutex
 	workers map[string]*worker
@@ -80,7 +82,8 @@ type Controller struct {
 func New(options Options) (*Controller, error) {
 	c := &Controller{
 		options: options, rollout: rollout.New(options.MaxTrials),
-		workers: map[string]*worker{}, secretReads: make(chan struct{}, 16), dials: watch.NewLimit(),
+		workers: map[string]*worker{}, secretReads: make(chan struct{}, 16),
+		dials: watch.NewLimit(), extraRequests: rate.NewLimiter(extrasPerSecond, extrasPerSecond),
 	}
 	c.polls.controller = c
 	var err error

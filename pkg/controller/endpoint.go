@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 )
@@ -15,6 +17,9 @@ const (
 	closedToAlarm = 3
 	// alarmEvery bounds the urgent passes that one endpoint can cause.
 	alarmEvery = 5 * time.Second
+	// extrasPerSecond bounds the requests that all endpoint watches together send ahead of their resting
+	// pace. If we are short of CPU, every endpoint seems to fail, and asking them all faster would keep it so.
+	extrasPerSecond = 100
 )
 
 // endpointWatch sends our own requests through the load balancer, to learn what
@@ -26,9 +31,11 @@ type endpointWatch struct {
 	reporter *reporter
 	// now cuts the wait for the next request short.
 	now chan struct{}
+	// extras is shared with every other cluster's watch.
+	extras *rate.Limiter
 
-	episodes  *recovery.Endpoint
-	alarmedAt time.Time
+	episodes          *recovery.Endpoint
+	sentAt, alarmedAt time.Time
 }
 
 // watchEndpoint starts the watch at the first observation, and hurries it when a member fails.
@@ -38,7 +45,7 @@ func (w *worker) watchEndpoint(was, next *status) {
 	}
 	if w.endpoint == nil {
 		e := &endpointWatch{
-			options: &w.options, inbox: w.inbox, reporter: w.reporter,
+			options: &w.options, inbox: w.inbox, reporter: w.reporter, extras: w.extraRequests,
 			now: make(chan struct{}, 1), episodes: recovery.NewEndpoint(w.options.ProbeInterval),
 		}
 		w.endpoint = e
@@ -65,11 +72,29 @@ func (e *endpointWatch) run(ctx context.Context, contained func(func())) {
 		case <-timer.C:
 		case <-e.now:
 		}
+		if wait := e.untilTurn(); wait > 0 {
+			timer.Reset(wait)
+			continue
+		}
+		e.sentAt = time.Now()
 		delay := e.options.ProbeInterval
 		contained(func() { delay = e.once(ctx) })
 		timer.Reset(delay)
 	}
 }
+
+// untilTurn returns zero if a request may go out now, and otherwise when to ask again. One at the resting pace always may.
+func (e *endpointWatch) untilTurn() time.Duration {
+	interval := e.options.ProbeInterval
+	early := time.Until(e.sentAt.Add(interval - jitterOf(interval)))
+	if early <= 0 || e.extras.Allow() {
+		return 0
+	}
+	return min(early, time.Second)
+}
+
+// jitterOf is the most by which a delay is shortened at random.
+func jitterOf(delay time.Duration) time.Duration { return delay / 10 }
 
 // once sends one request, and returns the time to the next.
 func (e *endpointWatch) once(ctx context.Context) time.Duration {
@@ -108,5 +133,5 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 	if e.episodes.State() == recovery.Failing {
 		return rand.N(2 * delay)
 	}
-	return delay - rand.N(delay/10+1)
+	return delay - rand.N(jitterOf(delay)+1)
 }

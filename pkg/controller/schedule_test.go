@@ -313,6 +313,37 @@ func TestTheEndpointWatch(t *testing.T) {
 		h.balancer["a"].SetAnswer(simcloud.Refused, 0)
 		h.within(40*time.Second, "several requests", func() bool { return samples.Load() > before+3 })
 	})
+	simulate(t, "has one limit for the whole fleet, and leaves nobody out", func(t *testing.T) {
+		// Unbounded, these would send 200 requests a second.
+		const clusters, seconds = 80, 30
+		h, _ := newFleet(t, clusters, clusters)
+		var failing atomic.Bool
+		sent := map[string]int{}
+		h.with(func(o *Options) {
+			o.Sample = func(ctx context.Context, address, path string, n int) []lb.Answer {
+				if !failing.Load() {
+					return h.sample(ctx, address, path, n)
+				}
+				h.locked(func() { sent[address] += n })
+				return slices.Repeat([]lb.Answer{{Status: 500}}, n)
+			}
+		}).settled()
+		failing.Store(true)
+		time.Sleep(10 * time.Second)
+		h.locked(func() { clear(sent) })
+		time.Sleep(seconds * time.Second)
+		h.locked(func() {
+			total := 0
+			for address, n := range sent {
+				if total += n; n < seconds/10 {
+					t.Errorf("%s got %d requests, which is fewer than at rest", address, n)
+				}
+			}
+			if perSecond := total / seconds; len(sent) != clusters || perSecond < 90 || perSecond > 115 {
+				t.Errorf("%d requests a second, to %d endpoints", perSecond, len(sent))
+			}
+		})
+	})
 	simulate(t, "cannot cause a storm of urgent passes", func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.balancer["a"].Edit(func(s *simcloud.State) { s.Provisioning = lb.Failed })
