@@ -87,7 +87,8 @@ func (s *site) disturb(line, write string, steps ...step) (code int, output stri
 		}
 		return simcloud.Fault{}
 	})
-	cmd := s.command(line)
+	// If the tests themselves run under nohup, the command would inherit an ignored SIGHUP.
+	cmd := s.command("env --default-signal " + line)
 	pipe, err := cmd.StdoutPipe()
 	must(s.t, err)
 	cmd.Stderr = cmd.Stdout

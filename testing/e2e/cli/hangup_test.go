@@ -26,7 +26,8 @@ func (s *site) hangUpInMidSwap() {
 	path, err := binary.Path()
 	must(s.t, err)
 	apply := s.command("apply")
-	cmd := exec.CommandContext(ctx, path, apply.Args...)
+	// If the tests themselves run under nohup, the command would inherit an ignored SIGHUP.
+	cmd := exec.CommandContext(ctx, "env", append([]string{"--default-signal", path}, apply.Args...)...)
 	cmd.Env = apply.Env
 	// The few lines until then fit into the pipes, so nobody needs to read them.
 	stdout, err := cmd.StdoutPipe()
