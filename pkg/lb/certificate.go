@@ -53,7 +53,13 @@ func (p Pool) MembersAnswering(answers []Answer) map[string][]Answer {
 }
 
 // NodeName returns the name of a member's server, which CAPO appends to the pool's.
-func (p Pool) NodeName(m Member) string { return strings.TrimPrefix(m.Name, p.Name+"-") }
+func (p Pool) NodeName(m Member) string {
+	// In two steps, as the watch asks this each second, and joining the prefix would allocate.
+	if rest, ofPool := strings.CutPrefix(m.Name, p.Name); ofPool && strings.HasPrefix(rest, "-") {
+		return rest[1:]
+	}
+	return m.Name
+}
 
 // MachineName returns what people know a member by: the name of its Machine, or without one of its server.
 func (p Pool) MachineName(m Member, c Cluster) string {

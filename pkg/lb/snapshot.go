@@ -95,7 +95,7 @@ func (p Pool) Count(match func(Member) bool) int {
 // alone, because a departed machine's address can pass to its successor.
 func (p Pool) MemberOf(machine Machine) (Member, bool) {
 	for _, m := range p.Members {
-		if m.Name == p.Name+"-"+machine.InfraName {
+		if node := p.NodeName(m); node != m.Name && node == machine.InfraName {
 			return m, true
 		}
 	}

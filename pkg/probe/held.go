@@ -2,11 +2,11 @@ package probe
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/tls"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -59,8 +59,10 @@ type held struct {
 	host, server string
 	bounded      io.LimitedReader
 	reader       *bufio.Reader
-	// sentEarly is the start of the next request, if that has gone out already.
-	sentEarly string
+	// request is made at the first Ask, as each one sends the same.
+	request []byte
+	// sentEarly is how many bytes of the next request have gone out already.
+	sentEarly int
 	keepAlive time.Duration
 }
 
@@ -82,8 +84,14 @@ func (h *held) Ask(path string) lb.Answer {
 
 func (h *held) ask(path string) (lb.Answer, error) {
 	h.bounded.N = maxReply
-	if err := h.send("GET " + path + " HTTP/1.1\r\nHost: " + h.host + "\r\nUser-Agent: lbhealth\r\n\r\n"); err != nil {
+	if h.request == nil {
+		h.request = []byte("GET " + path + " HTTP/1.1\r\nHost: " + h.host + "\r\nUser-Agent: lbhealth\r\n\r\n")
+	}
+	if err := h.send(); err != nil {
 		return lb.Answer{}, err
+	}
+	if h.skipPlainOK() {
+		return lb.Answer{Status: http.StatusOK, Server: h.server}, nil
 	}
 	reply, err := http.ReadResponse(h.reader, nil)
 	if err != nil {
@@ -100,21 +108,32 @@ func (h *held) ask(path string) (lb.Answer, error) {
 	return answer, err
 }
 
+// skipPlainOK consumes the answer if it is all there, and is the one that a ready kube-apiserver gives.
+// A large fleet gets thousands of those a second, and parsing their headers would take an eighth of our CPU.
+func (h *held) skipPlainOK() bool {
+	arrived, _ := h.reader.Peek(h.reader.Buffered()) // what is buffered is there
+	head, body, _ := bytes.Cut(arrived, []byte("\r\n\r\n"))
+	if !bytes.HasPrefix(head, []byte("HTTP/1.1 200 OK\r\n")) || !bytes.HasSuffix(head, []byte("\r\nContent-Length: 2")) || len(body) != 2 {
+		return false
+	}
+	h.reader.Reset(&h.bounded)
+	return true
+}
+
 // send writes the request, and waits until its answer begins.
-func (h *held) send(request string) error {
-	text := strings.TrimPrefix(request, h.sentEarly)
-	for sent := 0; ; sent++ {
-		h.sentEarly = request[:sent]
+func (h *held) send() error {
+	text := h.request[h.sentEarly:]
+	for h.sentEarly = 0; ; h.sentEarly++ {
 		if err := h.conn.SetDeadline(time.Now().Add(h.keepAlive)); err != nil {
 			return err
 		}
-		if _, err := io.WriteString(h.conn, text); err != nil {
+		if _, err := h.conn.Write(text); err != nil {
 			return err
 		}
-		if _, err := h.reader.Peek(1); !isTimeout(err) || sent+1 == int(patience/keepAlive) {
+		if _, err := h.reader.Peek(1); !isTimeout(err) || h.sentEarly+1 == int(patience/keepAlive) {
 			return err
 		}
-		text = request[sent : sent+1]
+		text = h.request[h.sentEarly : h.sentEarly+1]
 	}
 }
 

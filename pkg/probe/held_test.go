@@ -1,6 +1,7 @@
 package probe
 
 import (
+	"bufio"
 	"fmt"
 	"net/http"
 	"slices"
@@ -42,6 +43,26 @@ func TestAHeldConnectionOutlivesEveryStatus(t *testing.T) {
 	}
 	if !slices.Contains(d.Certificate.Addresses, "127.0.0.1") || !slices.Contains(d.Certificate.Names, "example.com") {
 		t.Errorf("the certificate is %+v", d.Certificate)
+	}
+}
+
+func TestOnlyAWholePlainOKIsSkipped(t *testing.T) {
+	// As kube-apiserver 1.34 sends it.
+	const ready = "HTTP/1.1 200 OK\r\nAudit-Id: 1\r\nContent-Type: text/plain; charset=utf-8\r\nDate: Tue, 29 Dec 2026 01:00:00 GMT\r\nContent-Length: 2\r\n\r\nok"
+	for arrived, want := range map[string]bool{
+		ready:                           true,
+		strings.TrimSuffix(ready, "ok"): false,
+		ready + ready:                   false,
+		strings.Replace(ready, "200 OK", "500 OK", 1):        false,
+		strings.Replace(ready, "Length: 2", "Length: 22", 1): false,
+	} {
+		h := &held{reader: bufio.NewReader(strings.NewReader(arrived))}
+		if _, err := h.reader.Peek(1); err != nil {
+			t.Fatal(err)
+		}
+		if skipped := h.skipPlainOK(); skipped != want || skipped != (h.reader.Buffered() == 0) {
+			t.Errorf("%q: skipped is %t, and %d bytes are left", arrived, skipped, h.reader.Buffered())
+		}
 	}
 }
 
@@ -98,11 +119,11 @@ func TestAWaitingConnectionIsKeptAlive(t *testing.T) {
 	})
 	h := d.Held.(*held)
 	h.keepAlive = 100 * time.Millisecond
-	if answer := h.Ask("/readyz"); answer.Status != 200 || h.sentEarly == "" {
-		t.Fatalf("got %+v, with %q sent meanwhile", answer, h.sentEarly)
+	if answer := h.Ask("/readyz"); answer.Status != 200 || h.sentEarly == 0 {
+		t.Fatalf("got %+v, with %d bytes sent meanwhile", answer, h.sentEarly)
 	}
 	h.keepAlive = keepAlive
-	if answer := h.Ask("/readyz"); answer.Status != 200 || h.sentEarly != "" || requests.Load() != 2 {
+	if answer := h.Ask("/readyz"); answer.Status != 200 || h.sentEarly != 0 || requests.Load() != 2 {
 		t.Errorf("then got %+v, in %d requests", answer, requests.Load())
 	}
 }
