@@ -49,9 +49,9 @@ var amphoraScenarios = []scenario{
 }
 
 // A closed port and a vanished VM cost few requests, so chance matters most there, and they have more trials.
+// The restore comes last, so that it meets whatever the faults have left behind.
 var ovnScenarios = []scenario{
 	{name: takeover, title: "lbhealth takes over", play: (*experiment).takeOver, repeats: 1},
-	{name: "restore", title: "lbhealth is stopped, restores, and starts again", play: (*experiment).restore, repeats: 3},
 	{name: "replace", title: "All three machines replaced", play: (*experiment).replaceAll, repeats: 1, victims: 3},
 	{name: "closed", title: "A port closes for 60 s", play: (*experiment).closePort, repeats: 4, victims: 1},
 	{name: "vanish", title: "A VM vanishes for 60 s", play: (*experiment).loseVM, repeats: 3, victims: 1},
@@ -60,6 +60,7 @@ var ovnScenarios = []scenario{
 	{name: "hypervisor", title: "A hypervisor is dead for 60 s", play: (*experiment).loseHypervisor, repeats: 2, victims: 1},
 	{name: "etcd-stall", title: "etcd stalls for 8 s", play: (*experiment).stallEtcd, repeats: 5},
 	{name: "slow", title: "All servers slow but serving", play: (*experiment).slowAll, repeats: 2},
+	{name: "restore", title: "lbhealth is stopped, restores, and starts again", play: (*experiment).restore, repeats: 6},
 }
 
 // takeOver goes in order, so that the candidates cannot keep the default waiting for a trial.
