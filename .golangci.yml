@@ -49,10 +49,10 @@ linters:
             - pkg: github.com/gophercloud
               desc: gophercloud types stay inside pkg/octavia
         kubernetes:
-          files: ["**/pkg/**/*.go", "!**/pkg/{capo,controller,cli}/*.go", "!$test"]
+          files: ["**/pkg/**/*.go", "!**/pkg/{capo,controller,cli}/*.go", "!**/pkg/internal/health/*.go", "!$test"]
           deny:
             - pkg: k8s.io
-              desc: Kubernetes types stay inside pkg/capo, pkg/controller and pkg/cli
+              desc: Kubernetes types stay inside pkg/capo, pkg/controller, pkg/cli and pkg/internal/health
         product:
           files: ["**/pkg/**/*.go", "**/cmd/lbhealth/*.go", "!$test"]
           deny:

@@ -7,7 +7,7 @@ ARCHIVE = lbhealth_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build demo test test-race test-e2e test-debian13 e2e-on-lab lint check-api record-release generate dist bench-failover bench-ovn bench-fleet
+.PHONY: build demo test test-race test-e2e test-debian13 test-capo e2e-on-lab lint check-api record-release generate dist bench-failover bench-ovn bench-fleet
 
 build:
 	$(BUILD) -o bin/lbhealth ./cmd/lbhealth
@@ -30,6 +30,12 @@ test-e2e:
 DEBIAN13 ?= /var/tmp/debian13
 test-debian13:
 	LBHEALTH_DEBIAN13=$(DEBIAN13) testing/lab/with-lab $(MAKE) --no-print-directory e2e-on-lab
+
+# Each of the two names bin/manager in a source tree of that release of CAPO.
+test-capo:
+	$(if $(CAPO_0_14)$(CAPO_0_15),,$(error give CAPO_0_14=PATH, CAPO_0_15=PATH or both))
+	CAPO_0_14=$(abspath $(CAPO_0_14)) CAPO_0_15=$(abspath $(CAPO_0_15)) \
+		testing/lab/with-lab go test -tags e2e -count 1 -timeout 40m -parallel 3 -run TestRealCAPO $(ARGS) ./testing/e2e/controller
 
 # The tests mostly wait for Octavia, so far more run at once than there are cores.
 # Those that compare durations go first, while it is not crowded.

@@ -109,7 +109,7 @@ func (all objects) args(t *testing.T, deployment string) []string {
 func (all objects) rights(t *testing.T) (rights []string) {
 	t.Helper()
 	for key := range all {
-		if !strings.Contains(key, "RoleBinding ") {
+		if !strings.Contains(key, "RoleBinding ") || strings.HasSuffix(key, "-lease-reader") {
 			continue
 		}
 		binding := get[rbacv1.RoleBinding](t, all, key)
@@ -149,7 +149,7 @@ func TestDefaults(t *testing.T) {
 	same(t, "mode", all.policy(t).Mode, lb.Enforce)
 	same(t, "rights", all.rights(t), []string{
 		"clusters [get list watch]", "customresourcedefinitions [get]", "events [create patch]",
-		"kubeadmcontrolplanes [get list watch]", "machines [get list watch]", "namespaces [get]",
+		"kubeadmcontrolplanes [get list watch]", "loadbalancerhealths [list watch create update delete]", "machines [get list watch]", "namespaces [get]",
 		"openstackclusteridentities [get]", "openstackclusters [get list watch patch]",
 		"ops leases [get create update]", "secrets [get]",
 	})
@@ -174,8 +174,18 @@ func TestSingleNamespace(t *testing.T) {
 		"capo-system secrets [get]", "customresourcedefinitions [get]", "namespaces [get]",
 		"openstackclusteridentities [get]", "ops leases [get create update]",
 		"team clusters [get list watch]", "team events [create patch]", "team kubeadmcontrolplanes [get list watch]",
-		"team machines [get list watch]", "team openstackclusters [get list watch patch]", "team secrets [get]",
+		"team loadbalancerhealths [list watch create update delete]", "team machines [get list watch]", "team openstackclusters [get list watch patch]", "team secrets [get]",
 	})
+}
+
+func TestEveryoneMayReadTheLeasesAndNoMore(t *testing.T) {
+	t.Parallel()
+	all := mustRender(t, everyOption)
+	same(t, "rules", get[rbacv1.Role](t, all, "Role ops/lbhealth-lease-reader").Rules, []rbacv1.PolicyRule{{
+		APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, ResourceNames: []string{"lbhealth-a", "lbhealth-rest"}, Verbs: []string{"get"},
+	}})
+	view := get[rbacv1.ClusterRole](t, all, "ClusterRole /lbhealth-team-view")
+	same(t, "aggregation", view.Labels["rbac.authorization.k8s.io/aggregate-to-view"], "true")
 }
 
 func TestEachShardHasItsOwnSelectorLeaseAndPods(t *testing.T) {

@@ -42,6 +42,7 @@ func TestListSaysWhatIsWrong(t *testing.T) {
 	expect(Filter{Namespace: "../x"}, `"../x" is not a valid namespace`)
 	expect(Filter{}, "no CRD openstackclusters.infrastructure.cluster.x-k8s.io")
 	s.set(infraCRD, http.StatusForbidden)
+	s.set("/apis/"+infrastructureGroup, http.StatusForbidden)
 	expect(Filter{}, "get CRD openstackclusters")
 	s.setCRD(t, infraCRD, "v1alpha7")
 	expect(Filter{}, "stores version v1alpha7")

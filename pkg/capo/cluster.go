@@ -6,10 +6,13 @@ package capo
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -20,6 +23,8 @@ import (
 type Cluster struct {
 	// Namespace and Name are those of the owning Cluster.
 	Namespace, Name string
+	// Owner is that Cluster.
+	Owner metav1.OwnerReference
 	// Object is the OpenStackCluster, with its UID and resource version.
 	Object corev1.ObjectReference
 	// LoadBalancerID is empty until CAPO reports it.
@@ -53,7 +58,8 @@ func (s stores) join(k string) *Cluster {
 		return nil
 	}
 	c := infra.own
-	c.Namespace, c.Name = owner.Namespace, owner.Name
+	c.Namespace, c.Name, c.Owner = owner.Namespace, owner.Name, owner.object
+	c.Retry = digest(owner.annotations[retryAnnotation] + infra.own.Annotations[retryAnnotation])
 	c.Paused = c.Paused || owner.paused
 	c.Deleting = c.Deleting || owner.deleting
 	c.Provisioning = owner.provisioning
@@ -69,11 +75,20 @@ func (s stores) join(k string) *Cluster {
 	}
 	for _, m := range children[*machine](s[machines], infra.parent) {
 		c.Machines = append(c.Machines, m.state)
-		c.Rolling = c.Rolling || m.joining || m.state.Deleting
+		c.Rolling = c.Rolling || m.booting || m.joining && !owner.nodeless || m.state.Departing()
 		c.Paused = c.Paused || m.moving
 	}
 	slices.SortFunc(c.Machines, func(a, b lb.Machine) int { return cmp.Compare(a.Name, b.Name) })
 	return &c
+}
+
+// digest makes a tenant's text short enough to store in a tag. No text has no digest.
+func digest(text string) string {
+	if text == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:4])
 }
 
 // affected returns the keys of the clusters that an object is joined into.

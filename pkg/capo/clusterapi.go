@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -17,15 +18,20 @@ import (
 
 type capiCluster struct {
 	header
+	// object is the Cluster, as an owner reference names it.
+	object                                  metav1.OwnerReference
 	annotations                             map[string]string
 	paused, deleting, provisioning, rolling bool
+	// nodeless is set for k0s, whose controllers run no kubelet unless asked to.
+	nodeless bool
 }
 
 func (c *capiCluster) DeepCopyObject() runtime.Object { return c }
 
 func parseCluster(u *unstructured.Unstructured) *capiCluster {
 	var kubeadm string
-	if ref := get[map[string]any](u.Object, "spec", "controlPlaneRef"); ref["kind"] == "KubeadmControlPlane" {
+	ref := get[map[string]any](u.Object, "spec", "controlPlaneRef")
+	if ref["kind"] == "KubeadmControlPlane" {
 		kubeadm = get[string](ref, "name")
 	}
 	status := get[map[string]any](u.Object, "status")
@@ -39,6 +45,8 @@ func parseCluster(u *unstructured.Unstructured) *capiCluster {
 	}
 	return &capiCluster{
 		header:       newHeader(u, kubeadm),
+		object:       metav1.OwnerReference{APIVersion: u.GetAPIVersion(), Kind: u.GetKind(), Name: u.GetName(), UID: u.GetUID()},
+		nodeless:     ref["kind"] == "K0sControlPlane",
 		annotations:  ourAnnotations(u),
 		paused:       paused(u) || get[bool](u.Object, "spec", "paused"),
 		deleting:     u.GetDeletionTimestamp() != nil,
@@ -94,8 +102,8 @@ func apiServerArgs(u *unstructured.Unstructured) map[string]string {
 type machine struct {
 	header
 	state lb.Machine
-	// joining is set until the machine has a Node, unless it never will.
-	joining bool
+	// booting is set until the machine's VM is up, and joining until it has a Node or has failed.
+	booting, joining bool
 	// moving is set when clusterctl move, not a roll-out, is deleting the object.
 	moving bool
 }
@@ -112,7 +120,9 @@ func parseMachine(u *unstructured.Unstructured) *machine {
 			InfraName: get[string](u.Object, "spec", "infrastructureRef", "name"),
 			Ready:     hasNode && anyTrue(status, "Ready") && !slices.ContainsFunc(conditions(status), doubtsServer),
 			Deleting:  u.GetDeletionTimestamp() != nil,
+			Updating:  anyTrue(status, "Updating"),
 		},
+		booting: status["phase"] == "Pending" || status["phase"] == "Provisioning",
 		joining: !hasNode && status["phase"] != "Failed",
 		moving:  annotated(u, moveAnnotation),
 	}

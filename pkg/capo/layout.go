@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -60,6 +62,9 @@ func (c *Client) discover(ctx context.Context) (layout, error) {
 	var l layout
 	for k := range kinds {
 		stored, err := c.storageVersion(ctx, resources[k].String())
+		if apierrors.IsForbidden(err) {
+			stored, err = c.preferredVersion(ctx, k)
+		}
 		switch {
 		case apierrors.IsNotFound(err) && (k == controlPlanes || k == machines):
 			continue
@@ -99,19 +104,21 @@ func (p property) has(path []string) bool {
 	return true
 }
 
-// storageVersion decodes into small structs, because a CRD runs to hundreds of
-// kilobytes and is read again and again.
-func (c *Client) storageVersion(ctx context.Context, name string) (crdVersion, error) {
-	result := c.core.RESTClient().Get().AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", name).
-		SetHeader("Accept", "application/json").Timeout(requestTimeout).Do(ctx)
+// getJSON decodes into small structs, because a CRD runs to hundreds of kilobytes and is read again and again.
+func (c *Client) getJSON(ctx context.Context, into any, path ...string) error {
+	result := c.core.RESTClient().Get().AbsPath(path...).SetHeader("Accept", "application/json").Timeout(requestTimeout).Do(ctx)
 	if err := result.Error(); err != nil {
-		return crdVersion{}, err
+		return err
 	}
 	body, _ := result.Raw() // the same error as above, without the server's message
+	return json.Unmarshal(body, into)
+}
+
+func (c *Client) storageVersion(ctx context.Context, name string) (crdVersion, error) {
 	var crd struct {
 		Spec struct{ Versions []crdVersion }
 	}
-	if err := json.Unmarshal(body, &crd); err != nil {
+	if err := c.getJSON(ctx, &crd, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", name); err != nil {
 		return crdVersion{}, err
 	}
 	for _, version := range crd.Spec.Versions {
@@ -120,4 +127,35 @@ func (c *Client) storageVersion(ctx context.Context, name string) (crdVersion, e
 		}
 	}
 	return crdVersion{}, fmt.Errorf("none of its %d versions is the storage version", len(crd.Spec.Versions))
+}
+
+// preferredVersion stands in for storageVersion where the user has rights only in a namespace. It asks what
+// the API server tells every user. In each release of CAPO and Cluster API, the newest version is the stored one.
+func (c *Client) preferredVersion(ctx context.Context, k kind) (crdVersion, error) {
+	wanted := resources[k]
+	var group metav1.APIGroup
+	if err := c.getJSON(ctx, &group, "/apis", wanted.Group); err != nil {
+		return crdVersion{}, err
+	}
+	// Providers share a group, so its newest version may not have the resource.
+	for _, version := range group.Versions {
+		var served metav1.APIResourceList
+		if err := c.getJSON(ctx, &served, "/apis", version.GroupVersion); err != nil {
+			return crdVersion{}, err
+		}
+		if !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == wanted.Resource }) {
+			continue
+		}
+		found := crdVersion{Name: version.Version}
+		if k != openStackClusters {
+			return found, nil
+		}
+		var openAPI struct {
+			Components struct{ Schemas map[string]property }
+		}
+		err := c.getJSON(ctx, &openAPI, "/openapi/v3/apis", version.GroupVersion)
+		found.Schema.OpenAPIV3Schema = openAPI.Components.Schemas["io.x-k8s.cluster.infrastructure."+version.Version+".OpenStackCluster"]
+		return found, err
+	}
+	return crdVersion{}, apierrors.NewNotFound(wanted, "")
 }

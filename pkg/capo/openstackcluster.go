@@ -70,7 +70,7 @@ func parseOpenStackCluster(u *unstructured.Unstructured, hasMonitor bool) *openS
 	}
 	c.Paused, c.Deleting = paused(u), u.GetDeletionTimestamp() != nil
 	if hasMonitor {
-		c.Spec = parseSpec(u, d)
+		c.Spec, c.Custody = parseSpec(u, d)
 	}
 	return &openStackCluster{
 		header:  newHeader(u, owningCluster(u)),

@@ -115,6 +115,7 @@ func TestJoinReadsBothVersions(t *testing.T) {
 				Machines:      []lb.Machine{{Name: "demo-a", InfraName: "vm-a", Ready: true}},
 			},
 		}
+		want.Owner.APIVersion, want.Owner.Kind, want.Owner.Name = "cluster.x-k8s.io/v1beta2", "Cluster", "demo"
 		want.Object.APIVersion, want.Object.Kind = infrastructureGroup+"/"+version, "OpenStackCluster"
 		want.Object.Namespace, want.Object.Name, want.Object.UID, want.Object.ResourceVersion = "ns", "demo-infra", "u1", "7"
 		if diff := cmp.Diff(want, joined(t, tc.infra, changes{infra: tc.port})); diff != "" {
@@ -146,6 +147,7 @@ func TestJoinFollowsEachField(t *testing.T) {
 		return `status: {conditions: [{type: Ready, status: "True"}, ` + condition + `]}`
 	}
 	const otherPlane = "spec: {controlPlaneRef: {kind: RKE2ControlPlane}}\n"
+	const k0s = "spec: {controlPlaneRef: {kind: K0sControlPlane}}"
 	var (
 		nothing      = func(*Cluster) {}
 		isPaused     = func(c *Cluster) { c.Paused = true }
@@ -205,6 +207,14 @@ func TestJoinFollowsEachField(t *testing.T) {
 		"another kind of plane": {changes{cluster: otherPlane}, unknownDelay},
 		"it rolls, in v1beta2":  {changes{cluster: otherPlane + `status: {controlPlane: {desiredReplicas: 3, replicas: 4}}`}, otherRolling},
 		"it rolls, in v1beta1":  {changes{cluster: otherPlane + `status: {v1beta2: {controlPlane: {replicas: 3, upToDateReplicas: 1}}}`}, otherRolling},
+
+		"k0s has no Nodes":   {changes{cluster: k0s, machine: `status: {nodeRef: null, phase: Provisioned}`}, func(c *Cluster) { unknownDelay(c); sick(c) }},
+		"but waits for a VM": {changes{cluster: k0s, machine: `status: {nodeRef: null, phase: Provisioning}`}, func(c *Cluster) { otherRolling(c); sick(c) }},
+		"updated in place":   {changes{machine: machineWith(`{type: Updating, status: "True"}`)}, func(c *Cluster) { c.Machines[0].Updating, c.Rolling = true, true }},
+		"no longer updated":  {changes{machine: machineWith(`{type: Updating, status: "False"}`)}, nothing},
+		"a retry is asked for": {changes{cluster: `metadata: {annotations: {lbhealth/retry: abc}}`}, func(c *Cluster) {
+			c.Annotations, c.Retry = map[string]string{"lbhealth/retry": "abc"}, "ba7816bf"
+		}},
 
 		"machine not ready":  {changes{machine: `status: {conditions: [{type: Ready, status: "False"}]}`}, sick},
 		"server sick":        {changes{machine: machineWith(`{type: APIServerPodHealthy, status: "False"}`)}, sick},

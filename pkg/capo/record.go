@@ -10,6 +10,7 @@ import (
 
 const (
 	annotationPrefix    = "lbhealth/"
+	retryAnnotation     = annotationPrefix + "retry"
 	pausedAnnotation    = "cluster.x-k8s.io/paused"
 	managedByAnnotation = "cluster.x-k8s.io/managed-by"
 	moveAnnotation      = "clusterctl.cluster.x-k8s.io/delete-for-move"

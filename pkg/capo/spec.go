@@ -2,13 +2,11 @@ package capo
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
+	"maps"
+	"path"
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -20,6 +18,13 @@ const (
 	fieldManager = "lbhealth"
 	// unknownManager owns a field that is set but that managedFields does not list.
 	unknownManager = "an unrecorded manager"
+	// The API server gives this manager every field of an object that has no managedFields, at its next apply.
+	placeholderManager = "before-first-apply"
+	// topologyManager writes the objects of a ClusterClass.
+	topologyManager = "capi-topology"
+	// In this annotation CAPO 0.15 saves the whole object at each write in v1beta1, and
+	// lays it over the live one at each read in v1beta1. So the next such write undoes ours.
+	conversionAnnotation = "cluster.x-k8s.io/conversion-data"
 )
 
 // timingFields names a Timing's numbers as the monitor block does.
@@ -27,35 +32,48 @@ func timingFields(t *lb.Timing) map[string]*int {
 	return map[string]*int{"delay": &t.Delay, "timeout": &t.Timeout, "maxRetries": &t.MaxRetries, "maxRetriesDown": &t.MaxRetriesDown}
 }
 
-func parseSpec(u *unstructured.Unstructured, d dialect) *lb.Spec {
-	spec := &lb.Spec{Timing: lb.CAPODefault().Timing}
+func parseSpec(u *unstructured.Unstructured, d dialect) (*lb.Spec, lb.Custody) {
+	spec, custody := &lb.Spec{Timing: lb.CAPODefault().Timing}, lb.Custody{Adopted: true}
 	block := get[map[string]any](u.Object, d.monitor()...)
-	var owners []string
+	versions, orphans := map[string]string{}, false
 	for name, number := range timingFields(&spec.Timing) {
 		value, set := field[int64](block, name)
 		if !set {
+			custody.Adopted = false
 			continue
 		}
 		// CAPO takes 0 for absent.
 		*number = cmp.Or(int(value), *number)
-		ours, others := managersOf(u, name)
-		if !ours && len(others) == 0 {
-			others = []string{unknownManager}
-		}
-		spec.Ours = spec.Ours || ours
-		owners = append(owners, others...)
+		m := managersOf(u, name)
+		maps.Copy(versions, m.others)
+		spec.Ours, custody.Adopted = spec.Ours || m.ours, custody.Adopted && len(m.others) > 0
+		orphans = orphans || m.placeholder || !m.ours && len(m.others) == 0
 	}
-	slices.Sort(owners)
-	spec.Owner = lb.Printable(strings.Join(slices.Compact(owners), ", "))
-	return spec
+	owners := slices.Sorted(maps.Keys(versions))
+	switch {
+	case len(owners) > 0:
+		spec.Owner, custody.Version = lb.Printable(strings.Join(owners, ", ")), versions[owners[0]]
+	case orphans:
+		spec.Owner, custody.Orphaned = unknownManager, true
+	}
+	custody.Copied = strings.Contains(get[string](u.Object, "metadata", "annotations", conversionAnnotation), `"monitor":`)
+	return spec, custody
+}
+
+// managers are those of one field.
+type managers struct {
+	ours, placeholder bool
+	// others holds the version that each other manager writes, by its name.
+	others map[string]string
 }
 
 // managersOf looks for a field of the monitor block under every version's path,
 // because an entry keeps the version that its manager last wrote. The server
 // cannot be relied on to see such a conflict: CAPO's conversion can hide it.
-func managersOf(u *unstructured.Unstructured, name string) (ours bool, others []string) {
+func managersOf(u *unstructured.Unstructured, name string) managers {
+	m := managers{others: map[string]string{}}
 	for _, entry := range objectsAt(u.Object, "metadata", "managedFields") {
-		for _, d := range dialects {
+		for version, d := range dialects {
 			owned := get[map[string]any](entry, "fieldsV1")
 			for _, step := range append(d.monitor(), name) {
 				owned = get[map[string]any](owned, "f:"+step)
@@ -63,73 +81,57 @@ func managersOf(u *unstructured.Unstructured, name string) (ours bool, others []
 			switch manager := get[string](entry, "manager"); {
 			case owned == nil:
 			case manager == fieldManager && entry["operation"] == string(metav1.ManagedFieldsOperationApply):
-				ours = true
+				m.ours = true
+			case manager == placeholderManager:
+				m.placeholder = true
 			default:
-				others = append(others, cmp.Or(manager, unknownManager))
+				m.others[cmp.Or(manager, unknownManager)] = version
 			}
 		}
 	}
-	return ours, others
+	return m
 }
 
-// manifest returns the OpenStackCluster with nothing in it but the timings, if any.
-func (c Cluster) manifest(t *lb.Timing) *unstructured.Unstructured {
+// manifest returns the OpenStackCluster in this version, with nothing in it but the timings, if any.
+func (c Cluster) manifest(version string, t *lb.Timing) *unstructured.Unstructured {
 	u := &unstructured.Unstructured{}
-	u.SetGroupVersionKind(c.Object.GroupVersionKind())
+	u.SetAPIVersion(path.Join(infrastructureGroup, version))
+	u.SetKind(c.Object.Kind)
 	u.SetNamespace(c.Object.Namespace)
 	u.SetName(c.Object.Name)
 	if t != nil {
-		path := dialects[c.Object.GroupVersionKind().Version].monitor()
 		for name, number := range timingFields(t) {
 			// This fails only where the path crosses something other than a map.
-			_ = unstructured.SetNestedField(u.Object, int64(*number), append(path, name)...)
+			_ = unstructured.SetNestedField(u.Object, int64(*number), append(dialects[version].monitor(), name)...)
 		}
 	}
 	return u
 }
 
-// SpecYAML returns the part of the OpenStackCluster that sets these timings,
-// for whoever owns them to commit.
+// version is the one that the OpenStackCluster was read in.
+func (c Cluster) version() string { return c.Object.GroupVersionKind().Version }
+
+// SpecYAML returns what the owner of the timings has to commit to set these, in the version that
+// it writes: a part of the OpenStackCluster, or where a ClusterClass sets them, a patch for the class.
 func (c Cluster) SpecYAML(t lb.Timing) string {
-	text, _ := yaml.Marshal(c.manifest(&t).Object) // maps of strings and numbers always encode
+	version := cmp.Or(c.Custody.Version, c.version())
+	var content any = c.manifest(version, &t).Object
+	if c.Spec != nil && slices.Contains(strings.Split(c.Spec.Owner, ", "), topologyManager) {
+		content = classPatch(version, t)
+	}
+	text, _ := yaml.Marshal(content) // strings and numbers always encode
 	return string(text)
 }
 
-// ApplyTiming sets all four timings in the spec, or with nil gives up those that
-// lbhealth holds. It never takes a field from another manager, and writes only
-// to the very revision that cluster was read from, so it cannot bring back a
-// deleted object or load balancer block. The error is ErrConflict in both cases.
-func (c *Client) ApplyTiming(ctx context.Context, cluster Cluster, t *lb.Timing) (Cluster, error) {
-	applied, err := c.applyTiming(ctx, cluster, t)
-	if err != nil {
-		return cluster, fmt.Errorf("apply timings to OpenStackCluster %s: %w", cluster.Key(), err)
+// classPatch returns the part of a ClusterClass that sets the timings in its OpenStackClusterTemplate.
+func classPatch(version string, t lb.Timing) any {
+	type object = map[string]any
+	definition := object{
+		"selector": object{
+			"apiVersion": path.Join(infrastructureGroup, version), "kind": "OpenStackClusterTemplate",
+			"matchResources": object{"infrastructureCluster": true},
+		},
+		"jsonPatches": []object{{"op": "add", "path": "/spec/template/" + strings.Join(dialects[version].monitor(), "/"), "value": t}},
 	}
-	own := parseOpenStackCluster(applied, true).own
-	cluster.Object, cluster.Spec = own.Object, own.Spec
-	return cluster, nil
+	return object{"kind": "ClusterClass", "spec": object{"patches": []object{{"name": "apiServerMonitor", "definitions": []object{definition}}}}}
 }
-
-func (c *Client) applyTiming(ctx context.Context, cluster Cluster, t *lb.Timing) (*unstructured.Unstructured, error) {
-	switch {
-	case cluster.Spec == nil:
-		return nil, errNoMonitorBlock
-	case t != nil && cluster.Spec.Owner != "":
-		return nil, fmt.Errorf("%w: they are set by %s", ErrConflict, cluster.Spec.Owner)
-	}
-	u := cluster.manifest(t)
-	u.SetUID(cluster.Object.UID)
-	u.SetResourceVersion(cluster.Object.ResourceVersion)
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	applied, err := c.dynamic.Resource(resources[openStackClusters].WithVersion(u.GroupVersionKind().Version)).
-		Namespace(u.GetNamespace()).Apply(ctx, u.GetName(), u, metav1.ApplyOptions{FieldManager: fieldManager})
-	switch {
-	case apierrors.IsConflict(err):
-		return nil, fmt.Errorf("%w: %w", ErrConflict, err)
-	case err != nil:
-		return nil, classify(err)
-	}
-	return applied, nil
-}
-
-var errNoMonitorBlock = errors.New("this version of CAPO has no monitor block")

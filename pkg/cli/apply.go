@@ -30,7 +30,7 @@ const (
 // converger is apply, or restore.
 type converger struct {
 	job
-	restore bool
+	dryRun  bool
 	timeout time.Duration
 	atOnce  int
 	rollout *rollout.Rollout
@@ -41,15 +41,17 @@ func newApplyCommand() *cobra.Command {
 	cmd := c.bind("apply", "Bring load balancers to the computed monitor",
 		`  lbhealth apply my-cluster -n team-a
   lbhealth apply --os-cloud prod --load-balancer k8s-clusterapi-cluster-default-demo-kubeapi`)
-	cmd.Flags().BoolVar(&c.targets.plan.Retry, "retry", false, "try the HTTPS probe again although it was rejected recently")
+	cmd.Flags().BoolVar(&c.targets.plan.Retry, "retry", false, "try the HTTPS probe again although it was withdrawn recently; beside a controller, use the annotation lbhealth/retry")
 	return cmd
 }
 
 func newRestoreCommand() *cobra.Command {
-	c := &converger{restore: true}
-	return c.bind("restore", "Bring back the original settings, and remove lbhealth's tags",
+	c := &converger{job: job{restore: true}}
+	cmd := c.bind("restore", "Bring back the original settings, and remove lbhealth's tags",
 		`  lbhealth restore -A
-  lbhealth restore --os-cloud prod --all`)
+  lbhealth restore --os-cloud prod --all --dry-run`)
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "show the steps, and write nothing")
+	return cmd
 }
 
 func (c *converger) bind(name, short, example string) *cobra.Command {
@@ -63,16 +65,21 @@ func (c *converger) run(cmd *cobra.Command) error {
 	if c.timeout <= 0 || c.atOnce < 1 {
 		return errors.New("--timeout and --max-trials must be above 0")
 	}
-	ctx := cmd.Context()
-	clusters, err := c.list(ctx)
+	if c.dryRun {
+		return (&previewer{job: &c.job, verbose: true}).run(cmd)
+	}
+	ctx, w := cmd.Context(), cmd.OutOrStdout()
+	subjects, err := c.subjects(ctx, false)
 	if err != nil {
 		return err
 	}
+	c.warnOfController(subjects)
 	c.rollout = rollout.New(c.atOnce)
 	finished := c.announceStop(ctx)
-	results := each(clusters, c.atOnce, func(cluster capo.Cluster) result { return c.converge(ctx, cluster, len(clusters) > 1) })
+	results := each(subjects, c.atOnce, func(s subject) result { return c.converge(ctx, s.cluster, len(subjects) > 1) })
 	finished()
-	return c.printResults(cmd.OutOrStdout(), results, false, func(r result) exitCode {
+	printText := func() { printEach(w, results, func(step) bool { return false }) } // the progress lines had the steps
+	return c.printResults(w, results, printText, func(r result) exitCode {
 		wentBack := slices.Contains([]lb.Reason{lb.TrialFailed, lb.FailedOpen, lb.ReadyMemberFailing, lb.SwapInterrupted, lb.RolloutHalted, lb.ProviderLacksHTTPS}, r.Reason)
 		if !r.failed && (wentBack || r.Reason == lb.ClusterPaused) {
 			return exitNotAsWanted
@@ -191,7 +198,6 @@ func (v *conversion) pass(ctx context.Context) engine.Outcome {
 		v.client = client
 	}
 	t := v.target(v.cluster, v.client)
-	t.Restore = v.restore
 	v.ticket.Stage(&t, v.client.Place())
 	return v.session.Pass(ctx, t, lb.Routine)
 }

@@ -12,15 +12,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/engine"
-	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
 type checker struct {
-	job
+	reader
 	ignore             []string
 	strict, wait       bool
 	stableFor, timeout time.Duration
@@ -35,6 +33,7 @@ type verdict struct {
 
 type checked struct {
 	Cluster string      `json:"cluster"`
+	Source  source      `json:"source"`
 	Passed  bool        `json:"passed"`
 	Checks  gate.Report `json:"checks"`
 	// Error is set if the cluster could not be read.
@@ -46,13 +45,14 @@ func newCheckCommand() *cobra.Command {
 	cmd := c.command("check", "Gate a control-plane upgrade on the load balancer's health",
 		`  lbhealth check my-cluster --wait --stable-for 30s --timeout 10m
   lbhealth check --os-cloud prod --all --ignore=EndpointReady`, c.run)
-	f := cmd.Flags()
-	f.StringSliceVar(&c.ignore, "ignore", nil, "`checks` to skip: "+strings.Join(gate.Names(), ", "))
+	c.bind(cmd)
+	f, names := cmd.Flags(), append(gate.Names(), gate.Guarded)
+	f.StringSliceVar(&c.ignore, "ignore", nil, "`checks` to skip: "+strings.Join(names, ", "))
 	f.BoolVar(&c.strict, "strict", false, "fail on warnings too")
 	f.BoolVar(&c.wait, "wait", false, "repeat until the checks have held for --stable-for")
 	f.DurationVar(&c.stableFor, "stable-for", 30*time.Second, "how long the checks must hold, with --wait")
 	f.DurationVar(&c.timeout, "timeout", 10*time.Minute, "when to give up")
-	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(gate.Names(), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("ignore", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
@@ -124,39 +124,36 @@ func (c *checker) untilStable(ctx context.Context, v verdict) verdict {
 }
 
 func (c *checker) round(ctx context.Context) (verdict, error) {
-	clusters, err := c.list(ctx)
+	subjects, err := c.list(ctx)
 	if err != nil {
 		return verdict{}, err
 	}
-	if len(clusters) == 0 { // a gate that checked nothing must not open
+	if len(subjects) == 0 { // a gate that checked nothing must not open
 		return verdict{}, errors.New("there is no cluster to check")
 	}
-	v := verdict{Results: each(clusters, readers, func(cluster capo.Cluster) checked { return c.check(ctx, cluster) })}
+	v := verdict{Results: each(subjects, readers, func(s subject) checked { return c.check(ctx, s) })}
 	v.Passed = v.problem() == ""
 	return v, nil
 }
 
-func (c *checker) check(ctx context.Context, cluster capo.Cluster) checked {
-	v := c.look(ctx, cluster)
-	result := checked{Cluster: fleet.Name(cluster), Checks: gate.Report{}}
-	switch {
-	case v.Err != nil:
-		result.Error = v.Message
-		return result
-	case v.Snapshot.ID == "":
-		result.Checks = gate.Report{{Name: gate.Names()[0], Status: gate.Fail, Message: v.Message}}
-		return result
+func (c *checker) check(ctx context.Context, s subject) checked {
+	r := c.read(ctx, s)
+	if r.source == fromController && r.State == lb.Disabled { // the controller no longer reads its load balancer
+		r = c.readLive(ctx, s)
 	}
-	in := gate.Input{Snapshot: v.Snapshot, Cluster: cluster.Cluster, Ignore: c.ignore, Strict: c.strict}
-	// A swap that waits for the control plane to stop rolling must not hold up that very roll-out.
-	if v.State == lb.Blocked || v.State == lb.Progressing && v.Reason != lb.ControlPlaneRolling {
-		in.OutOfSync = v.Message
-	}
+	var answers []lb.Answer
 	if !slices.Contains(c.ignore, gate.EndpointReady) {
-		in.Answers = v.sample(ctx, gate.Samples)
+		answers = r.sample(ctx, gate.Samples)
 	}
-	result.Checks = gate.Evaluate(in)
-	result.Passed = result.Checks.Passed()
+	result := checked{Cluster: r.cluster, Source: r.source, Checks: r.report(answers).Under(c.ignore, c.strict)}
+	switch {
+	case r.failed():
+		result.Error = r.Message
+	case r.Pool == nil:
+		result.Checks = slices.Insert(result.Checks, 0, gate.Result{Name: gate.Names()[0], Status: gate.Fail, Message: r.Message})
+	default:
+		result.Passed = result.Checks.Passed()
+	}
 	return result
 }
 
@@ -176,19 +173,30 @@ func (v verdict) problem() string {
 }
 
 func (c *checker) print(w io.Writer, v verdict) error {
-	if c.output.json() {
-		return writeJSON(w, v)
+	if c.output.structured() {
+		return c.output.write(w, v)
 	}
 	table := newTable(w)
-	fmt.Fprintln(table, "CLUSTER\tCHECK\tRESULT\tDETAIL")
+	row := func(cluster, source, check, result, detail string) {
+		if c.output.wide() {
+			cluster += "\t" + source
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", cluster, check, result, detail)
+	}
+	if !c.noHeaders {
+		row("CLUSTER", "SOURCE", "CHECK", "RESULT", "DETAIL")
+	}
+	var sources []source
 	for _, r := range v.Results {
+		sources = append(sources, r.Source)
 		if r.Error != "" {
-			fmt.Fprintf(table, "%s\t-\terror\t%s\n", r.Cluster, r.Error)
+			row(r.Cluster, string(r.Source), "-", "error", r.Error)
 		}
 		for _, check := range r.Checks {
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", r.Cluster, check.Name, check.Status, check.Message)
+			row(r.Cluster, string(r.Source), check.Name, string(check.Status), check.Message)
 		}
 	}
+	c.printSources(table, sources)
 	switch {
 	case v.TimedOut && c.wait:
 		fmt.Fprintf(table, "\nTimed out: the checks did not hold for %s within %s.\n", c.stableFor, c.timeout)

@@ -34,8 +34,8 @@ func newComputeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if output.json() {
-				return writeJSON(cmd.OutOrStdout(), result)
+			if output.structured() {
+				return output.write(cmd.OutOrStdout(), result)
 			}
 			return result.write(cmd.OutOrStdout())
 		},

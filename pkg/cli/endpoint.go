@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,15 +14,6 @@ import (
 )
 
 const readyz = "/readyz"
-
-// sample sends n anonymous requests through the load balancer, if it has an address.
-func (v view) sample(ctx context.Context, n int) []lb.Answer {
-	address := v.target.Address(v.Snapshot)
-	if address == "" {
-		return nil
-	}
-	return probe.Sample(ctx, address, cmp.Or(v.Policy.Path, readyz), n)
-}
 
 // endpoint sums up our own requests through the load balancer.
 type endpoint struct {

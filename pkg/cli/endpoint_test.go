@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/internal/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
@@ -32,7 +33,7 @@ func TestAHangingServerIsGivenUpOn(t *testing.T) {
 }
 
 func TestStatusNamesMachinesAndMismatches(t *testing.T) {
-	v := view{cluster: capo.Cluster{Cluster: lb.Cluster{Machines: []lb.Machine{{Name: "machine-a", InfraName: "a"}, {Name: "machine-b", InfraName: "b"}}}}}
+	v := health.Reading{Cluster: capo.Cluster{Cluster: lb.Cluster{Machines: []lb.Machine{{Name: "machine-a", InfraName: "a"}, {Name: "machine-b", InfraName: "b"}}}}}
 	v.Snapshot = lb.Snapshot{LoadBalancer: lb.LoadBalancer{ID: "id", Provisioning: lb.Active}, Pool: lb.Pool{
 		Name: "pool", Provisioning: lb.Active, Monitor: &lb.Monitor{Settings: lb.CAPODefault()},
 		Members: []lb.Member{
@@ -41,7 +42,7 @@ func TestStatusNamesMachinesAndMismatches(t *testing.T) {
 		},
 	}}
 	var out strings.Builder
-	if err := new(statusCommand).examine(t.Context(), v).printDetail(&out); err != nil {
+	if err := new(statusCommand).examine(t.Context(), reading{Status: health.Describe(v)}).printDetail(&out); err != nil {
 		t.Fatal(err)
 	}
 	for want, count := range map[string]int{"machine-a": 1, "Machine machine-b has no member": 1, "has no Machine": 1, "1 of 2 members are healthy": 1, "\x1b": 0} {

@@ -9,11 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/config"
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
+	"github.com/lbhealth/lbhealth/pkg/internal/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan"
@@ -26,10 +28,14 @@ type job struct {
 	policy  policyFlags
 	output  outputFlag
 
-	config  *config.Config
-	clouds  *octavia.Clouds
-	source  fleet.Source
+	config *config.Config
+	clouds *octavia.Clouds
+	source fleet.Source
+	// objects is nil without a management cluster.
+	objects *health.Client
 	started time.Time
+	// restore asks for the original settings, whatever the config says.
+	restore bool
 
 	mu     sync.Mutex
 	stderr io.Writer
@@ -41,8 +47,8 @@ type job struct {
 // command returns a command that takes targets, and runs with the job prepared.
 func (j *job) command(name, short, example string, run func(*cobra.Command) error) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: name + " [CLUSTER]", Short: short, Example: example, Args: cobra.MatchAll(cobra.MaximumNArgs(1), refuseBlankName),
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Use: name + " [CLUSTER...]", Short: short, Example: example, Args: refuseBlankName,
+		ValidArgsFunction: completing(j.clusterNames),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := j.prepare(cmd, args); err != nil {
 				return err
@@ -72,30 +78,16 @@ func (j *job) prepare(cmd *cobra.Command, args []string) error {
 		j.warn(warning)
 	}
 	j.clouds = octavia.NewClouds(j.targets.clouds)
-	j.source, _, err = j.targets.source(cmd, args, j.clouds)
+	var kube *rest.Config
+	if j.source, kube, err = j.targets.source(cmd, args, j.clouds); err != nil || kube == nil {
+		return err
+	}
+	j.objects, err = health.NewClient(kube)
 	return err
 }
 
-func (j *job) list(ctx context.Context) ([]capo.Cluster, error) {
-	clusters, err := j.source.List(ctx)
-	if err != nil || len(clusters) > 0 {
-		return clusters, err
-	}
-	switch filter := j.targets.filter; {
-	case j.targets.all:
-		j.warn("no load balancer is named k8s-clusterapi-cluster-NAMESPACE-NAME-kubeapi")
-	case filter.Name != "":
-		return nil, fmt.Errorf("namespace %q has no cluster %q with a load balancer that CAPO manages", filter.Namespace, filter.Name)
-	case filter.Namespace != "":
-		j.warn(fmt.Sprintf("no cluster found in namespace %q; -A looks in all", filter.Namespace))
-	default:
-		j.warn("no cluster found")
-	}
-	return nil, nil
-}
-
 // each runs f for a few clusters at a time, and returns the results in the clusters' order.
-func each[T any](clusters []capo.Cluster, atOnce int, f func(capo.Cluster) T) []T {
+func each[C, T any](clusters []C, atOnce int, f func(C) T) []T {
 	results := make([]T, len(clusters))
 	var group errgroup.Group
 	group.SetLimit(atOnce)
@@ -132,33 +124,21 @@ func (j *job) connect(ctx context.Context, c capo.Cluster) (*octavia.Client, err
 }
 
 func (j *job) target(c capo.Cluster, cloud engine.Cloud) engine.Target {
-	return fleet.Target(j.source, func() capo.Cluster { return c }, cloud, j.config, j.policy.profile)
+	t := fleet.Target(j.source, func() capo.Cluster { return c }, cloud, j.config, j.policy.profile)
+	t.Restore = j.restore
+	return t
 }
 
-// view is one cluster as read, with nothing written.
-type view struct {
-	cluster capo.Cluster
-	target  engine.Target
-	engine.Outcome
-	preview plan.Preview
-}
-
-func (j *job) look(ctx context.Context, c capo.Cluster) view {
+// look reads a cluster from its cloud, and writes nothing.
+func (j *job) look(ctx context.Context, c capo.Cluster) (engine.Outcome, plan.Preview) {
 	if o, idle := fleet.Idle(c); idle {
-		return view{cluster: c, Outcome: o}
+		return o, plan.Preview{}
 	}
 	client, err := j.connect(ctx, c)
 	if err != nil {
-		return view{cluster: c, Outcome: fleet.NoCredentials(err)}
+		return fleet.NoCredentials(err), plan.Preview{}
 	}
-	t := j.target(c, client)
-	o, preview := j.session().Preview(ctx, t)
-	return view{c, t, o, preview}
-}
-
-func (j *job) lookAtAll(ctx context.Context) ([]view, error) {
-	clusters, err := j.list(ctx)
-	return each(clusters, readers, func(c capo.Cluster) view { return j.look(ctx, c) }), err
+	return j.session().Preview(ctx, j.target(c, client))
 }
 
 // progress writes one line to stderr, with the time since the command began.
@@ -181,6 +161,31 @@ func (j *job) warn(message string) {
 // warnOfCAPO is for a load balancer of CAPO's that is reached behind its back.
 func (j *job) warnOfCAPO(s lb.Snapshot) {
 	if _, direct := j.source.(*fleet.Cloud); direct && s.HasCAPOName() {
-		j.warn("CAPO 0.13 and later reverts timings that are not in its spec; give the management cluster's --kubeconfig in place of --os-cloud to set them there")
+		j.warn("CAPO 0.13 and later reverts timings that are not in its spec; to set them there, name the cluster in its management cluster (CLUSTER -n NAMESPACE) in place of --os-cloud, --load-balancer and --all")
+	}
+}
+
+// warnOfController is for a command that writes to clusters that a controller looks after.
+func (j *job) warnOfController(subjects []subject) {
+	var warnings sharedLines
+	for _, s := range subjects {
+		if !s.guarded() {
+			continue
+		}
+		mode, consequence := lb.Mode(s.object.Setting("mode")), "and will undo whatever its own settings do not call for"
+		switch {
+		case j.restore && (mode == lb.Observe || mode == lb.Disable):
+			continue // it will leave the result alone
+		case j.restore:
+			consequence = "and will tune again what is restored; stop it first, or annotate the Cluster with lbhealth/mode=disabled"
+		case mode == lb.Observe:
+			consequence = "but only observes, so it will not withdraw a probe that later does harm"
+		case j.targets.plan.Retry:
+			consequence += "; to have it retry the probe, give the Cluster's annotation lbhealth/retry a new value"
+		}
+		warnings.add(fmt.Sprintf("a controller is running (lease %s), %s", s.object.Lease, consequence), fleet.Name(s.cluster))
+	}
+	for _, line := range warnings.lines {
+		j.warn(warnings.whose(line) + ": " + line)
 	}
 }

@@ -3,36 +3,52 @@ package cli
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
 )
 
 // outputFlag is -o.
 type outputFlag string
 
+var outputFormats = []string{"table", "wide", "json", "yaml"}
+
 func (o *outputFlag) bind(cmd *cobra.Command) {
 	*o = "table"
-	cmd.Flags().VarP(o, "output", "o", "output format: table or json")
+	cmd.Flags().VarP(o, "output", "o", "output format: table, wide, json or yaml")
 	_ = cmd.RegisterFlagCompletionFunc("output", // fails only for an unknown flag
-		cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp))
+		cobra.FixedCompletions(outputFormats, cobra.ShellCompDirectiveNoFileComp))
 }
 
-func (o *outputFlag) json() bool { return *o == "json" }
+// structured reports whether the output is for a program.
+func (o *outputFlag) structured() bool { return *o == "json" || *o == "yaml" }
+
+func (o *outputFlag) wide() bool { return *o == "wide" }
 
 func (o *outputFlag) String() string { return string(*o) }
 func (o *outputFlag) Type() string   { return "format" }
 
 func (o *outputFlag) Set(value string) error {
-	if value != "table" && value != "json" {
-		return errors.New("use table or json")
+	if !slices.Contains(outputFormats, value) {
+		return errors.New("use table, wide, json or yaml")
 	}
 	*o = outputFlag(value)
 	return nil
 }
 
-func writeJSON(w io.Writer, v any) error {
+// write writes one document of structured output.
+func (o *outputFlag) write(w io.Writer, v any) error {
+	if *o == "yaml" {
+		text, err := yaml.Marshal(v)
+		if err == nil {
+			_, err = w.Write(text)
+		}
+		return err
+	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
@@ -40,3 +56,11 @@ func writeJSON(w io.Writer, v any) error {
 }
 
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 3, ' ', 0) }
+
+// counted writes "1 cluster" or "2 clusters".
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,42 +19,118 @@ const pingAdvice = "No monitor moves a connection that is already open, so a kub
 
 func takesAdvice(r result) bool { return r.read && r.State != lb.Disabled }
 
+// previewer is plan, or restore --dry-run.
+type previewer struct {
+	*job
+	verbose, exitCodeWanted bool
+}
+
 func newPlanCommand() *cobra.Command {
-	var j job
-	var exitCodeWanted bool
-	cmd := j.command("plan", "Show what apply would change, and write nothing",
+	p := &previewer{job: &job{}}
+	cmd := p.command("plan", "Show what apply would change, and write nothing",
 		`  lbhealth plan -A
-  lbhealth plan --os-cloud prod --all --exit-code`,
-		func(cmd *cobra.Command) error {
-			views, err := j.lookAtAll(cmd.Context())
-			if err != nil {
-				return err
-			}
-			results := make([]result, len(views))
-			for i, v := range views {
-				j.warnOfCAPO(v.Snapshot)
-				results[i] = newResult(v.cluster, v.Outcome, v.Snapshot, v.preview.After, v.preview.Steps)
-				if final := v.preview.Final; len(v.preview.Steps) > 0 && final.Verdict != plan.Settled {
-					results[i].Message += "; " + final.Message
-				}
-				if j.output.json() && takesAdvice(results[i]) {
-					results[i].Advice = append(results[i].Advice, pingAdvice)
-				}
-			}
-			err = j.printResults(cmd.OutOrStdout(), results, true, func(r result) exitCode {
-				switch {
-				case r.failed || r.State == lb.Blocked:
-					return r.exit()
-				case exitCodeWanted && (len(r.Steps) > 0 && r.State != lb.Observing || r.State == lb.Progressing):
-					return exitNotAsWanted
-				}
-				return 0
-			})
-			if !j.output.json() && slices.ContainsFunc(results, takesAdvice) {
-				fmt.Fprintf(cmd.OutOrStdout(), "\nAdvice: %s\n", pingAdvice)
-			}
-			return err
-		})
-	cmd.Flags().BoolVar(&exitCodeWanted, "exit-code", false, "exit with 2 if apply would change anything")
+  lbhealth plan --os-cloud prod --all --exit-code`, p.run)
+	cmd.Flags().BoolVar(&p.exitCodeWanted, "exit-code", false, "exit with 2 if apply would change anything")
+	cmd.Flags().BoolVarP(&p.verbose, "verbose", "v", false, "also list the steps that only keep lbhealth's records in the pool's tags")
 	return cmd
+}
+
+func (p *previewer) run(cmd *cobra.Command) error {
+	ctx, w := cmd.Context(), cmd.OutOrStdout()
+	subjects, err := p.subjects(ctx, false)
+	if err != nil {
+		return err
+	}
+	if p.restore {
+		p.warnOfController(subjects)
+	}
+	results := each(subjects, readers, func(s subject) result { return p.preview(ctx, s) })
+	return p.printResults(w, results, func() { p.printText(w, results) }, func(r result) exitCode {
+		switch {
+		case r.failed || r.State == lb.Blocked:
+			return r.exit()
+		case p.exitCodeWanted && r.wouldChange():
+			return exitNotAsWanted
+		}
+		return 0
+	})
+}
+
+func (r result) wouldChange() bool {
+	return len(r.Steps) > 0 && r.State != lb.Observing || r.State == lb.Progressing
+}
+
+func (p *previewer) preview(ctx context.Context, s subject) result {
+	o, preview := p.look(ctx, s.cluster)
+	p.warnOfCAPO(o.Snapshot)
+	r := newResult(s.cluster, o, o.Snapshot, preview.After, preview.Steps)
+	if len(preview.Steps) > 0 && preview.Final.Verdict != plan.Settled {
+		r.Message += "; " + preview.Final.Message
+	}
+	if p.output.structured() && takesAdvice(r) && !p.restore {
+		r.Advice = append(r.Advice, pingAdvice)
+	}
+	if s.guarded() && !p.restore {
+		for _, own := range r.settings {
+			if theirs := s.object.Setting(own.Name); theirs != "" && theirs != own.Value {
+				r.ControllerDiffers = append(r.ControllerDiffers, difference{Setting: own.Name, Controller: theirs, Command: own.Value})
+			}
+		}
+	}
+	return r
+}
+
+func (p *previewer) printText(w io.Writer, results []result) {
+	printEach(w, results, func(s step) bool { return p.verbose || !s.bookkeeping })
+	if !p.restore && slices.ContainsFunc(results, takesAdvice) {
+		fmt.Fprintf(w, "\nAdvice: %s\n", pingAdvice)
+	}
+	printDifferences(w, results)
+	if len(results) > 1 || len(results) > 0 && (p.targets.allNamespaces || p.targets.all) {
+		fmt.Fprintf(w, "\nSummary: %s\n", summary(results))
+	}
+}
+
+func printDifferences(w io.Writer, results []result) {
+	var notes sharedLines
+	for _, r := range results {
+		var all []string
+		for _, d := range r.ControllerDiffers {
+			all = append(all, fmt.Sprintf("%s is %s there, and %s here", d.Setting, d.Controller, d.Command))
+		}
+		if len(all) > 0 {
+			notes.add(strings.Join(all, "; "), r.Cluster)
+		}
+	}
+	for _, line := range notes.lines {
+		fmt.Fprintf(w, "\nNote for %s: the controller's settings differ from this plan's: %s. Give its config with --config to see what it will do.\n", notes.whose(line), line)
+	}
+}
+
+// summary counts the results, as in "80 clusters: 12 to change, 67 unchanged, 1 blocked."
+func summary(results []result) string {
+	kinds, counts := []string{"to change", "unchanged", "only observed", "paused", "blocked", "not read"}, map[string]int{}
+	for _, r := range results {
+		switch {
+		case r.failed:
+			counts["not read"]++
+		case r.State == lb.Blocked:
+			counts["blocked"]++
+		case r.wouldChange():
+			counts["to change"]++
+		case r.State == lb.Observing:
+			counts["only observed"]++
+		case r.State == lb.Paused:
+			counts["paused"]++
+		default:
+			counts["unchanged"]++
+		}
+	}
+	var parts []string
+	for i, kind := range kinds {
+		if i == 0 || counts[kind] > 0 {
+			parts = append(parts, fmt.Sprint(counts[kind], " ", kind))
+		}
+	}
+	return fmt.Sprintf("%s: %s.", counted(len(results), "cluster"), strings.Join(parts, ", "))
 }

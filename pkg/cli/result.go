@@ -3,11 +3,13 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
+	"github.com/lbhealth/lbhealth/pkg/internal/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/plan"
 )
@@ -32,19 +34,11 @@ type loadBalancer struct {
 	Provider string `json:"provider"`
 }
 
-func newStanding(c capo.Cluster, o engine.Outcome) standing {
-	s := standing{
-		Cluster: fleet.Name(c), State: o.State, Reason: o.Reason, Message: o.Message, failed: o.Err != nil,
-		LoadBalancer: loadBalancer{lb.Printable(c.LoadBalancerID), lb.Printable(o.Snapshot.Name), lb.Printable(o.Snapshot.Provider)},
+func newStanding(cluster string, s health.Status) standing {
+	return standing{
+		Cluster: cluster, LoadBalancer: loadBalancer{s.LoadBalancer.ID, s.LoadBalancer.Name, s.LoadBalancer.Provider},
+		State: s.State, Reason: s.Reason, Message: s.Message, Advice: s.Advice, SpecYAML: s.SpecYAML,
 	}
-	if o.State == lb.Disabled {
-		return s
-	}
-	s.Advice = o.Solution.Advice
-	if want := o.Solution.Timing; c.Spec != nil && c.Spec.Owner != "" && want != (lb.Timing{}) && want != c.Spec.Timing {
-		s.SpecYAML = c.SpecYAML(want)
-	}
-	return s
 }
 
 func (s standing) printHeading(w io.Writer) {
@@ -61,7 +55,7 @@ func (s standing) printVerdict(w io.Writer) {
 		fmt.Fprintf(w, "  advice:  %s\n", advice)
 	}
 	if s.SpecYAML != "" {
-		fmt.Fprintf(w, "  To adopt the recommended timings, commit this where the OpenStackCluster comes from:\n\n    %s\n",
+		fmt.Fprintf(w, "  To adopt the recommended timings, merge this into the object where it is kept, such as in Git:\n\n    %s\n",
 			strings.ReplaceAll(strings.TrimSpace(s.SpecYAML), "\n", "\n    "))
 	}
 }
@@ -94,20 +88,37 @@ type result struct {
 	Before *monitor `json:"before"`
 	After  *monitor `json:"after"`
 	Steps  []step   `json:"steps"`
+	// ControllerDiffers lists the settings that a running controller has otherwise.
+	ControllerDiffers []difference `json:"controllerDiffers,omitempty"`
 
-	read bool
+	read     bool
+	settings []health.Setting
 }
 
 type step struct {
 	Action  lb.Action `json:"action"`
 	Reason  lb.Reason `json:"reason"`
 	Summary string    `json:"summary"`
+
+	// bookkeeping marks a step that only writes our records in the pool's tags.
+	bookkeeping bool
+}
+
+type difference struct {
+	Setting    string `json:"setting"`
+	Controller string `json:"controller"`
+	Command    string `json:"command"`
 }
 
 func newResult(c capo.Cluster, o engine.Outcome, before, after lb.Snapshot, taken []plan.Decision) result {
-	r := result{newStanding(c, o), newMonitor(before.Pool.Monitor), newMonitor(after.Pool.Monitor), []step{}, after.ID != ""}
+	described := health.Describe(health.Reading{Cluster: c, Outcome: o})
+	r := result{
+		standing: newStanding(fleet.Name(c), described), Before: newMonitor(before.Pool.Monitor), After: newMonitor(after.Pool.Monitor),
+		Steps: []step{}, read: after.ID != "", settings: described.Settings,
+	}
+	r.failed = o.Err != nil
 	for _, d := range taken {
-		r.Steps = append(r.Steps, step{d.Step.Action, d.Reason, d.Message})
+		r.Steps = append(r.Steps, step{d.Step.Action, d.Reason, d.Message, d.Step.Action == lb.UpdatePool && d.Step.Tags != nil && d.Step.Algorithm == ""})
 	}
 	return r
 }
@@ -123,28 +134,21 @@ func (r result) exit() exitCode {
 	return 0
 }
 
-// printResults returns the gravest of the results' codes; an error outranks the rest.
-func (j *job) printResults(w io.Writer, results []result, withSteps bool, exit func(result) exitCode) error {
-	if j.output.json() {
-		if err := writeJSON(w, map[string]any{"results": results}); err != nil {
-			return err
-		}
+// printResults prints the results, as text with printText, and returns the gravest of their codes. An error outranks the rest.
+func (j *job) printResults(w io.Writer, results []result, printText func(), exit func(result) exitCode) error {
+	if !j.output.structured() {
+		printText()
+	} else if err := j.output.write(w, map[string]any{"results": results}); err != nil {
+		return err
 	}
 	var code exitCode
-	for i, r := range results {
+	for _, r := range results {
 		if c := exit(r); c != 0 && code != exitError {
 			code = c
 		}
 		if r.failed {
 			fmt.Fprintf(j.stderr, "Error: %s: %s\n", r.Cluster, r.Message)
 		}
-		if j.output.json() {
-			continue
-		}
-		if i > 0 {
-			fmt.Fprintln(w)
-		}
-		r.print(w, withSteps)
 	}
 	if code != 0 {
 		return code
@@ -152,18 +156,42 @@ func (j *job) printResults(w io.Writer, results []result, withSteps bool, exit f
 	return nil
 }
 
-func (r result) print(w io.Writer, withSteps bool) {
+// printEach prints the results one by one, with the steps that are shown, and then the advice that several share.
+func printEach(w io.Writer, results []result, shown func(step) bool) {
+	var advice sharedLines
+	for _, r := range results {
+		for _, line := range r.Advice {
+			advice.add(line, r.Cluster)
+		}
+	}
+	for i, r := range results {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		r.Advice = slices.DeleteFunc(slices.Clone(r.Advice), advice.isShared)
+		r.print(w, shown)
+	}
+	for _, line := range advice.lines {
+		if advice.isShared(line) {
+			fmt.Fprintf(w, "\nAdvice for %s: %s\n", advice.whose(line), line)
+		}
+	}
+}
+
+func (r result) print(w io.Writer, shown func(step) bool) {
 	r.printHeading(w)
 	switch {
 	case !r.read:
-	case len(r.Steps) == 0:
+	case r.Before.String() == r.After.String():
 		fmt.Fprintf(w, "  monitor: %s (no change)\n", r.After)
 	default:
 		fmt.Fprintf(w, "  before:  %s\n  after:   %s\n", r.Before, r.After)
 	}
-	for i, s := range r.Steps {
-		if withSteps {
-			fmt.Fprintf(w, "  step %d:  %s\n", i+1, s.Summary)
+	number := 0
+	for _, s := range r.Steps {
+		if shown(s) {
+			number++
+			fmt.Fprintf(w, "  step %d:  %s\n", number, s.Summary)
 		}
 	}
 	r.printVerdict(w)

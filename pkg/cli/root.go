@@ -16,6 +16,8 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
+const platform = runtime.GOOS + "/" + runtime.GOARCH
+
 // exitCode ends a command that has already said what went wrong.
 type exitCode int
 
@@ -38,9 +40,11 @@ func Run(ctx context.Context, version string, args []string, stdout, stderr io.W
 		Long: `lbhealth tunes and guards the Octavia health monitors in front of Kubernetes API servers.
 
 Exit codes: 0 done, 1 an error, 2 not as wanted.`,
+		Version:      fmt.Sprint(version, " ", runtime.Version(), " ", platform),
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: refuseHugeDurations,
 	}
+	root.SetVersionTemplate("lbhealth {{.Version}}\n")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
@@ -70,11 +74,10 @@ func newVersionCommand(version string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			platform := runtime.GOOS + "/" + runtime.GOARCH
-			if output.json() {
-				return writeJSON(cmd.OutOrStdout(), map[string]string{"version": version, "goVersion": runtime.Version(), "platform": platform})
+			if output.structured() {
+				return output.write(cmd.OutOrStdout(), map[string]string{"version": version, "goVersion": runtime.Version(), "platform": platform})
 			}
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "lbhealth", version, runtime.Version(), platform)
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "lbhealth", cmd.Root().Version)
 			return err
 		},
 	}

@@ -21,6 +21,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/lbhealth/lbhealth/pkg/controller"
+	"github.com/lbhealth/lbhealth/pkg/internal/health"
 	"github.com/lbhealth/lbhealth/pkg/metrics"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/probe"
@@ -100,16 +101,17 @@ func (r *runner) run(cmd *cobra.Command, _ []string) error {
 	if o.Source, kube, err = r.targets.source(cmd, nil, o.Clouds); err != nil {
 		return err
 	}
+	if r.elect && r.election.Namespace == "" {
+		if r.election.Namespace, _, err = r.targets.kubeLoader().Namespace(); err != nil {
+			return fmt.Errorf("give --leader-election-namespace: %w", err)
+		}
+	}
 	if kube != nil {
-		klog.SetSlogLogger(o.Log)
-		events, err := core.NewForConfig(kube)
+		stop, err := r.reportTo(kube)
 		if err != nil {
 			return err
 		}
-		broadcaster := record.NewBroadcaster()
-		defer broadcaster.Shutdown()
-		broadcaster.StartRecordingToSink(&core.EventSinkImpl{Interface: events.Events("")})
-		o.Events = broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: "lbhealth"})
+		defer stop()
 	}
 	c, err := controller.New(*o)
 	if err != nil {
@@ -139,11 +141,6 @@ func (r *runner) run(cmd *cobra.Command, _ []string) error {
 	if !r.elect {
 		return work(cmd.Context())
 	}
-	if r.election.Namespace == "" {
-		if r.election.Namespace, _, err = r.targets.kubeLoader().Namespace(); err != nil {
-			return fmt.Errorf("give --leader-election-namespace: %w", err)
-		}
-	}
 	return r.election.Hold(cmd.Context(), kube, work, func(holding bool) {
 		if !holding {
 			o.Log.Warn("cannot renew the lease; only the safety rules run, until it is renewed or another holder is seen")
@@ -151,6 +148,30 @@ func (r *runner) run(cmd *cobra.Command, _ []string) error {
 		o.Metrics.SetLeader(shard, holding)
 		c.SetSafetyOnly(!holding)
 	})
+}
+
+// reportTo gives the controller its ways of telling the management cluster: Events, and status objects.
+func (r *runner) reportTo(kube *rest.Config) (stop func(), err error) {
+	o := &r.options
+	klog.SetSlogLogger(o.Log)
+	objects, err := health.NewClient(kube)
+	if err != nil {
+		return nil, err
+	}
+	var lease health.Lease
+	if r.elect {
+		lease = health.Lease{Namespace: r.election.Namespace, Name: r.election.Name}
+	}
+	o.Objects = health.NewPublisher(objects, r.targets.filter.Namespace, lease, o.Log)
+
+	events, err := core.NewForConfig(kube)
+	if err != nil {
+		return nil, err
+	}
+	broadcaster := record.NewBroadcaster()
+	broadcaster.StartRecordingToSink(&core.EventSinkImpl{Interface: events.Events("")})
+	o.Events = broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: "lbhealth"})
+	return broadcaster.Shutdown, nil
 }
 
 func (r *runner) logger(w io.Writer) (*slog.Logger, error) {

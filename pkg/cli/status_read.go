@@ -3,33 +3,37 @@ package cli
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net"
 	"slices"
 	"strconv"
+	"time"
 
-	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/gate"
+	"github.com/lbhealth/lbhealth/pkg/internal/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/recovery"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
 
 // status is where one cluster stands.
 type status struct {
 	standing
+	Source  source   `json:"source"`
 	Monitor *monitor `json:"monitor"`
 	// PredictedDetection is the worst case over the faults that the probe can see; Unseen lists the rest.
 	PredictedDetection *float64          `json:"predictedDetectionSeconds"`
 	Unseen             []tuning.Fault    `json:"unseenFaults"`
 	HealthyMembers     int               `json:"healthyMembers"`
 	Members            []member          `json:"members"`
+	Recoveries         []health.Recovery `json:"recoveries,omitempty"`
 	Origins            map[string]string `json:"origins,omitempty"`
 	// Endpoint is nil if it was not asked.
 	Endpoint *endpoint   `json:"endpoint"`
 	Problems gate.Report `json:"problems"`
 
 	read, toldApart bool
-	policy          lb.Policy
+	address         string
+	settings        []health.Setting
 }
 
 type member struct {
@@ -43,6 +47,8 @@ type member struct {
 	Answer    *ownAnswer `json:"answer,omitempty"`
 
 	id string
+	// told is set once a problem says that it fails.
+	told bool
 }
 
 const (
@@ -50,52 +56,65 @@ const (
 	requestsInList, requestsInDetail = 6, 12
 	// askers is how many clusters are dealt with at a time. Silent endpoints must not hold up the readers.
 	askers = 8 * readers
+	// memberReady names the problem of a server that fails by its own answers.
+	memberReady = "MemberReady"
 )
 
-func (c *statusCommand) read(ctx context.Context) ([]status, error) {
-	clusters, err := c.list(ctx)
-	reading := make(chan struct{}, readers)
-	return each(clusters, askers, func(cluster capo.Cluster) status {
-		reading <- struct{}{}
-		v := c.look(ctx, cluster)
-		<-reading
-		return c.examine(ctx, v)
+func (c *statusCommand) readAll(ctx context.Context) ([]status, error) {
+	subjects, err := c.list(ctx)
+	slots := make(chan struct{}, readers)
+	return each(subjects, askers, func(s subject) status {
+		slots <- struct{}{}
+		r := c.read(ctx, s)
+		<-slots
+		return c.examine(ctx, r)
 	}), err
 }
 
 // examine adds to a reading what the endpoint, the gate and the members have to say.
-func (c *statusCommand) examine(ctx context.Context, v view) status {
-	s := newStatus(v)
-	if !s.read {
-		return s
-	}
+func (c *statusCommand) examine(ctx context.Context, r reading) status {
 	var answers []lb.Answer
 	if c.probeEndpoint && c.detailed() {
-		answers = v.sample(ctx, requestsInDetail)
+		answers = r.sample(ctx, requestsInDetail)
 	} else if c.probeEndpoint {
-		answers = v.sample(ctx, requestsInList)
+		answers = r.sample(ctx, requestsInList)
 	}
-	s.Endpoint, s.Problems = newEndpoint(answers), problems(v, answers)
+	s := newStatus(r)
+	s.Endpoint, s.Problems = newEndpoint(answers), problems(r, answers)
+	s.addControllersFindings(r.Status)
 	if c.detailed() && reached(answers) {
-		s.addOwnAnswers(askMembers(ctx, v.target.Address(v.Snapshot), v.Snapshot.Pool))
+		s.addOwnAnswers(askMembers(ctx, r.LoadBalancer.Endpoint, r.LivePool()))
 	}
 	return s
 }
 
 // problems returns the gate's checks that do not pass, but for the monitor's, which the state covers.
-func problems(v view, answers []lb.Answer) gate.Report {
-	in := gate.Input{Snapshot: v.Snapshot, Cluster: v.cluster.Cluster, Answers: answers}
+func problems(r reading, answers []lb.Answer) gate.Report {
+	ignore := []string{gate.MonitorInSync}
 	if !reached(answers) {
-		in.Ignore = []string{gate.EndpointReady}
+		ignore = append(ignore, gate.EndpointReady)
 	}
 	found := gate.Report{}
-	for _, r := range gate.Evaluate(in) {
-		repeated := slices.ContainsFunc(found, func(earlier gate.Result) bool { return earlier.Message == r.Message })
-		if (r.Status == gate.Warn || r.Status == gate.Fail) && !repeated {
-			found = append(found, r)
+	for _, result := range r.report(answers).Under(ignore, false) {
+		repeated := slices.ContainsFunc(found, func(earlier gate.Result) bool { return earlier.Message == result.Message })
+		if (result.Status == gate.Warn || result.Status == gate.Fail) && !repeated {
+			found = append(found, result)
 		}
 	}
 	return found
+}
+
+// addControllersFindings adds what the controller's own requests show, which are far more than ours.
+func (s *status) addControllersFindings(object health.Status) {
+	for i, m := range object.Members {
+		if m.Problem != "" && !m.Drained {
+			s.warn(memberReady, "%s (%s) has failed since %s: %s", m.Machine, s.Members[i].Address, m.Since.UTC().Format(time.RFC3339), m.Problem)
+			s.Members[i].told = true
+		}
+	}
+	if object.EndpointFailing && !s.endpointIs(recovery.Failing) {
+		s.warn(gate.EndpointReady, "the controller's requests through the load balancer fail, or did so moments ago")
+	}
 }
 
 func (s *status) addOwnAnswers(byMember map[string]lb.Answer) {
@@ -107,39 +126,55 @@ func (s *status) addOwnAnswers(byMember map[string]lb.Answer) {
 		}
 		own := newOwnAnswer(answer)
 		s.Members[i].Answer = own
-		if !own.Served {
-			message := fmt.Sprintf("%s (%s) fails %s: %s", m.Machine, m.Address, readyz, own)
-			s.Problems = append(s.Problems, gate.Result{Name: "MemberReady", Status: gate.Warn, Message: message})
+		if !own.Served && !m.told {
+			s.warn(memberReady, "%s (%s) fails %s: %s", m.Machine, m.Address, readyz, own)
 		}
 	}
 }
 
-func newStatus(v view) status {
-	pool := v.Snapshot.Pool
+func (s *status) warn(check, format string, args ...any) {
+	s.Problems = append(s.Problems, gate.Result{Name: check, Status: gate.Warn, Message: fmt.Sprintf(format, args...)})
+}
+
+func newStatus(r reading) status {
 	s := status{
-		standing: newStanding(v.cluster, v.Outcome), Monitor: newMonitor(pool.Monitor), Problems: gate.Report{},
-		Members: []member{}, Unseen: []tuning.Fault{}, Origins: v.Policy.Origins, read: v.Snapshot.ID != "", policy: v.Policy,
+		standing: newStanding(r.cluster, r.Status), Source: r.source, Monitor: newMonitor(r.LivePool().Monitor),
+		PredictedDetection: r.PredictedDetection, Unseen: append([]tuning.Fault{}, r.UnseenFaults...),
+		HealthyMembers: r.HealthyMembers(), Members: []member{}, Recoveries: r.Recoveries, Origins: map[string]string{},
+		read: r.Pool != nil, address: r.LoadBalancer.Endpoint, settings: r.Settings,
 	}
-	for _, m := range pool.Members {
-		address := net.JoinHostPort(m.Address, strconv.Itoa(m.Port))
+	s.failed = r.failed()
+	for _, m := range r.Members {
 		s.Members = append(s.Members, member{
-			id: m.ID, Name: lb.Printable(m.Name), Address: lb.Printable(address), Status: lb.Printable(string(m.Health)),
-			Drained: m.Drained(), SetAside: m.SetAside(), Returning: m.Returning(), Machine: lb.Printable(pool.MachineName(m, v.cluster.Cluster)),
+			id: m.ID, Name: m.Name, Address: net.JoinHostPort(m.Address, strconv.Itoa(m.Port)), Status: string(m.Status),
+			Drained: m.Drained, SetAside: m.SetAside, Returning: m.Returning, Machine: m.Machine,
 		})
-		if m.Healthy() && !m.SetAside() && !m.Returning() {
-			s.HealthyMembers++
-		}
 	}
-	if pool.Monitor.Working() && v.Policy.Model != "" {
-		prediction := tuning.Predict(v.Policy.Model, pool.Monitor.Settings, v.Snapshot.ConnectTimeout)
-		if worst := prediction.WorstDetect(); worst != tuning.Never {
-			s.PredictedDetection = new(worst.Seconds())
+	for _, setting := range r.Settings {
+		if setting.From != "" {
+			s.Origins[setting.Name] = setting.From
 		}
-		s.Unseen = slices.DeleteFunc(tuning.Faults(), func(f tuning.Fault) bool { return prediction.Detect[f] != tuning.Never })
-	}
-	if spec := v.cluster.Spec; spec != nil && spec.Owner != "" && s.Origins != nil {
-		s.Origins = maps.Clone(s.Origins)
-		s.Origins["timings"] = lb.Printable("the OpenStackCluster, set by " + spec.Owner)
 	}
 	return s
+}
+
+// A severity says how much a cluster needs looking at.
+type severity int
+
+const (
+	fine severity = iota
+	// troubled is for what deserves a look, and grave for what keeps clients out or needs somebody to act.
+	troubled
+	grave
+)
+
+func (s status) severity() severity {
+	alone := s.Reason == lb.TooFewMembers && len(s.Members) == 1
+	switch {
+	case s.State == lb.Blocked, s.State == lb.Unknown, s.endpointIs(recovery.Failing), s.Monitor != nil && 2*s.HealthyMembers <= len(s.Members):
+		return grave
+	case len(s.Problems) > 0, s.State == lb.Progressing, s.State == lb.Fallback && !alone:
+		return troubled
+	}
+	return fine
 }

@@ -5,29 +5,26 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
+	"strings"
+	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 )
 
-func printFleet(w io.Writer, statuses []status, coloured bool) error {
+func (c *statusCommand) printFleet(w io.Writer, statuses []status, coloured bool) error {
 	table := newTable(w)
-	fmt.Fprintln(table, "CLUSTER\tPROVIDER\tPROBE\tTIMINGS\tHEALTHY\tDETECTION\tSTATE")
-	for _, s := range statuses {
-		probe, timings, healthy, detection := "-", "-", "-", "-"
-		if s.read {
-			probe, healthy = "none", fmt.Sprintf("%d/%d", s.HealthyMembers, len(s.Members))
-		}
-		if s.Monitor != nil {
-			probe, timings = lb.Printable(s.Monitor.Probe.String()), s.Monitor.Timing.String()
-		}
-		if s.PredictedDetection != nil {
-			if detection = fmt.Sprintf("%gs", *s.PredictedDetection); len(s.Unseen) > 0 {
-				detection += " (closed port only)"
-			}
+	row := func(columns, wide []string, last string) {
+		if c.output.wide() {
+			columns = append(columns, wide...)
 		}
 		// The state is last, as colour codes would throw a later column out of line.
+		fmt.Fprintln(table, strings.Join(append(columns, last), "\t"))
+	}
+	if !c.noHeaders {
+		row([]string{"CLUSTER", "PROVIDER", "PROBE", "TIMINGS", "HEALTHY", "DETECTION"}, []string{"ENDPOINT", "LOAD BALANCER", "SOURCE"}, "STATE")
+	}
+	for _, s := range statuses {
 		state := fmt.Sprintf("%s (%s)", s.State, s.Reason)
 		if remark := s.remark(); remark != "" {
 			state += ", " + remark
@@ -35,9 +32,26 @@ func printFleet(w io.Writer, statuses []status, coloured bool) error {
 		if coloured {
 			state = "\x1b[" + s.colour() + "m" + state + "\x1b[0m"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", s.Cluster, cmp.Or(s.LoadBalancer.Provider, "-"), probe, timings, healthy, detection, state)
+		row(s.columns(), []string{cmp.Or(s.address, "-"), cmp.Or(s.LoadBalancer.ID, "-"), string(s.Source)}, state)
 	}
 	return table.Flush()
+}
+
+func (s status) columns() []string {
+	probe, timings, healthy, detection := "-", "-", "-", "-"
+	if s.read {
+		probe, healthy = "none", fmt.Sprintf("%d/%d", s.HealthyMembers, len(s.Members))
+	}
+	if s.Monitor != nil {
+		probe, timings = lb.Printable(s.Monitor.Probe.String()), s.Monitor.Timing.String()
+	}
+	if s.PredictedDetection != nil {
+		detection = fmt.Sprintf("%gs", *s.PredictedDetection)
+		if len(s.Unseen) > 0 {
+			detection += " (dead servers only)"
+		}
+	}
+	return []string{s.Cluster, cmp.Or(s.LoadBalancer.Provider, "-"), probe, timings, healthy, detection}
 }
 
 func (s status) endpointIs(state recovery.EndpointState) bool {
@@ -60,9 +74,9 @@ func (s status) remark() string {
 func (s status) colour() string {
 	const red, green, yellow = "31", "32", "33"
 	switch {
-	case s.State == lb.Blocked || s.State == lb.Unknown || s.endpointIs(recovery.Failing) || s.Monitor != nil && 2*s.HealthyMembers <= len(s.Members):
+	case s.severity() == grave:
 		return red
-	case s.State == lb.Tuned && s.HealthyMembers == len(s.Members) && s.remark() == "":
+	case s.severity() == fine && s.remark() == "" && (s.State == lb.Tuned || s.State == lb.Fallback):
 		return green
 	}
 	return yellow
@@ -70,17 +84,22 @@ func (s status) colour() string {
 
 const silenceMeans = "it is down, or there is no route from here"
 
-func printProblems(w io.Writer, statuses []status) {
-	gap := "\n"
+// printProblems explains the rows. A problem that several clusters have, such as a stopped controller, is given once.
+func (c *statusCommand) printProblems(w io.Writer, statuses []status) {
+	var said sharedLines
 	for _, s := range statuses {
-		if s.State == lb.Blocked || s.State == lb.Unknown {
-			fmt.Fprintf(w, "%s%s: %s\n", gap, s.Cluster, s.Message)
-			gap = ""
+		if s.State == lb.Blocked || s.State == lb.Unknown || c.problemsOnly && s.State != lb.Tuned {
+			said.add(s.Message, s.Cluster)
 		}
 		for _, problem := range s.Problems {
-			fmt.Fprintf(w, "%s%s: %s\n", gap, s.Cluster, problem.Message)
-			gap = ""
+			said.add(problem.Message, s.Cluster)
 		}
+	}
+	if len(said.lines) > 0 {
+		fmt.Fprintln(w)
+	}
+	for _, line := range said.lines {
+		fmt.Fprintf(w, "%s: %s\n", said.whose(line), line)
 	}
 	if slices.ContainsFunc(statuses, func(s status) bool { return s.endpointIs(recovery.Unknown) }) {
 		fmt.Fprintf(w, "\nA silent endpoint answered no request: %s. --probe-endpoint=false sends none.\n", silenceMeans)
@@ -91,11 +110,11 @@ func (s status) printDetail(w io.Writer) error {
 	fmt.Fprintln(w)
 	s.printHeading(w)
 	s.printVerdict(w)
-	if !s.read {
-		return nil
-	}
 	for _, problem := range s.Problems {
 		fmt.Fprintf(w, "  problem: %s\n", problem.Message)
+	}
+	if !s.read {
+		return nil
 	}
 	switch {
 	case s.endpointIs(recovery.Unknown):
@@ -104,7 +123,7 @@ func (s status) printDetail(w io.Writer) error {
 		fmt.Fprintln(w, "  note:    the servers could not be told apart by their certificates, so their own answers are not shown")
 	}
 	table := newTable(w)
-	fmt.Fprintln(table, "\nMEMBER\tADDRESS\tSTATUS\tMACHINE\tOWN ANSWER")
+	fmt.Fprintln(table, "\nMACHINE\tADDRESS\tSTATUS\tOWN ANSWER")
 	for _, m := range s.Members {
 		if m.Drained {
 			m.Status += " (drained)"
@@ -117,32 +136,21 @@ func (s status) printDetail(w io.Writer) error {
 		if s.toldApart {
 			answer = m.Answer.String()
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", m.Name, m.Address, m.Status, m.Machine, answer)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", m.Machine, m.Address, m.Status, answer)
+	}
+	if len(s.Recoveries) > 0 {
+		fmt.Fprintln(table, "\nRECOVERED\tAT\tAFTER")
+	}
+	for _, r := range s.Recoveries {
+		fmt.Fprintf(table, "%s\t%s\t%gs\n", cmp.Or(r.Machine, "the "+string(r.Kind)), r.EndedAt.UTC().Format(time.RFC3339), r.Seconds)
 	}
 	if len(s.Origins) > 0 {
 		fmt.Fprintln(table, "\nSETTING\tVALUE\tFROM")
 	}
-	for _, setting := range settings(s.policy) {
-		if origin := s.Origins[setting[0]]; origin != "" {
-			fmt.Fprintf(table, "%s\t%s\t%s\n", setting[0], setting[1], lb.Printable(origin))
+	for _, setting := range s.settings {
+		if setting.From != "" {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", setting.Name, setting.Value, setting.From)
 		}
 	}
 	return table.Flush()
-}
-
-// settings lists a policy's values by config key.
-func settings(p lb.Policy) [][2]string {
-	shutdown, timings := "unknown", "solved"
-	if p.ShutdownDelay != nil {
-		shutdown = p.ShutdownDelay.String()
-	}
-	if p.Timing != nil {
-		timings = p.Timing.String()
-	}
-	return [][2]string{
-		{"mode", string(p.Mode)}, {"probe", string(p.Probe)}, {"path", p.Path}, {"expectedCodes", p.ExpectedCodes},
-		{"detectWithin", p.DetectWithin.String()}, {"readmitWithin", p.ReadmitWithin.String()}, {"shutdownDelay", shutdown},
-		{"timings", timings}, {"poolAlgorithm", cmp.Or(p.PoolAlgorithm, "left alone")}, {"drain", strconv.FormatBool(p.Drain)},
-		{"ejectOutliers", strconv.FormatBool(p.EjectOutliers)},
-	}
 }

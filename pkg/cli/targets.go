@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubeconfigs with `auth-provider: oidc`
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -28,6 +30,8 @@ type targetFlags struct {
 	kubeconfig, context, caCerts string
 	filter                       capo.Filter
 	allNamespaces                bool
+	// names are those of the clusters that the command line lists, in its order.
+	names []string
 
 	clouds octavia.Options
 	plan   plan.Options
@@ -61,6 +65,7 @@ func (t *targetFlags) bind(cmd *cobra.Command) {
 
 	cmd.MarkFlagsMutuallyExclusive("load-balancer", "all")
 	cmd.MarkFlagsMutuallyExclusive("endpoint", "all")
+	t.completeFlags(cmd)
 }
 
 func firstChanged(cmd *cobra.Command, names []string) string {
@@ -95,8 +100,11 @@ func (t *targetFlags) validate() error {
 // cluster's config, which is nil where there is none.
 func (t *targetFlags) source(cmd *cobra.Command, args []string, clouds *octavia.Clouds) (fleet.Source, *rest.Config, error) {
 	forCloud, forKubernetes := firstChanged(cmd, cloudFlags), firstChanged(cmd, kubernetesFlags)
-	if len(args) > 0 {
-		t.filter.Name, forKubernetes = args[0], "a cluster's name"
+	for _, name := range args {
+		forKubernetes = "a cluster's name"
+		if !slices.Contains(t.names, name) {
+			t.names = append(t.names, name)
+		}
 	}
 	switch {
 	case forCloud == "":
@@ -127,8 +135,8 @@ func (t *targetFlags) kubernetes() (fleet.Source, *rest.Config, error) {
 	// Each pass reads its cluster's Secret, so a fleet needs far more than the default 5 a second.
 	cfg.QPS, cfg.Burst, cfg.UserAgent = 200, 200, "lbhealth"
 	switch {
-	case t.allNamespaces && t.filter.Name != "":
-		return nil, nil, errors.New("a cluster's name needs a namespace, not --all-namespaces")
+	case t.allNamespaces && len(t.names) > 0:
+		return nil, nil, errors.New("a cluster cannot be found by name across namespaces; give --namespace in place of --all-namespaces")
 	case t.allNamespaces:
 		t.filter.Namespace = ""
 	case t.filter.Namespace == "":

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,7 +37,7 @@ func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
 // refuseBlankName keeps `apply "$UNSET"` from meaning every cluster.
 func refuseBlankName(_ *cobra.Command, args []string) error {
-	if len(args) > 0 && isBlank(args[0]) {
+	if slices.ContainsFunc(args, isBlank) {
 		return errors.New("the name is empty; is a shell variable unset?")
 	}
 	return nil

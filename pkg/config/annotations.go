@@ -12,13 +12,15 @@ import (
 const (
 	annotationPrefix  = "lbhealth/"
 	annotationProfile = annotationPrefix + "profile"
+	// annotationRetry is a request, and no setting.
+	annotationRetry = annotationPrefix + "retry"
 )
 
 // readAnnotations returns the layer that a cluster's annotations set.
 func readAnnotations(annotations map[string]string) (layer, error) {
 	var names []string
 	for name := range annotations {
-		if strings.HasPrefix(name, annotationPrefix) && name != annotationProfile {
+		if strings.HasPrefix(name, annotationPrefix) && name != annotationProfile && name != annotationRetry {
 			names = append(names, name)
 		}
 	}
@@ -30,7 +32,7 @@ func readAnnotations(annotations map[string]string) (layer, error) {
 		key := strings.TrimPrefix(name, annotationPrefix)
 		if key != keyMode && key != keyProbe {
 			hint := "use lbhealth/mode, lbhealth/probe or lbhealth/profile"
-			if likely := nearest(key, []string{keyMode, keyProbe, "profile"}); likely != "" {
+			if likely := nearest(key, []string{keyMode, keyProbe, "profile", "retry"}); likely != "" {
 				hint = "did you mean " + annotationPrefix + likely + "?"
 			}
 			errs = append(errs, fmt.Errorf("%s%s: unknown key; %s", originAnnotation, clip(name), hint))

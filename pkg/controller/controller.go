@@ -20,6 +20,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/config"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
+	"github.com/lbhealth/lbhealth/pkg/internal/health"
 	"github.com/lbhealth/lbhealth/pkg/internal/rollout"
 	"github.com/lbhealth/lbhealth/pkg/internal/watch"
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -37,6 +38,8 @@ type Options struct {
 	Log     *slog.Logger
 	// Events is nil without Kubernetes.
 	Events record.EventRecorder
+	// Objects writes the status objects. It is nil without Kubernetes.
+	Objects *health.Publisher
 	// Sample sends anonymous requests to an API endpoint.
 	Sample func(ctx context.Context, address, path string, n int) []lb.Answer
 	// Dial opens a connection for the member watch. It is nil to turn that off.
@@ -102,7 +105,11 @@ func (c *Controller) Run(ctx context.Context, synced func()) error {
 	if c.options.ConfigPath != "" {
 		c.running.Go(func() { c.watchConfig(ctx) })
 	}
-	return c.options.Source.Watch(ctx, c.options.Log, func(key string, cluster *capo.Cluster) { c.changed(ctx, key, cluster) }, synced)
+	c.running.Go(func() { c.options.Objects.Run(ctx, func(f func()) { c.contained(c.options.Log, f) }) })
+	return c.options.Source.Watch(ctx, c.options.Log, func(key string, cluster *capo.Cluster) { c.changed(ctx, key, cluster) }, func() {
+		c.options.Objects.FollowsAll()
+		synced()
+	})
 }
 
 // SetSafetyOnly confines the controller to the safety rules, or lifts that. It
@@ -120,6 +127,7 @@ func (c *Controller) changed(ctx context.Context, key string, cluster *capo.Clus
 	if old != nil {
 		if cluster != nil && old.follows(*cluster) {
 			old.inbox.postCluster(*cluster)
+			old.object.Changed()
 			return
 		}
 		old.stop()

@@ -101,8 +101,7 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 	s := e.inbox.status.Load()
 	if s.idle() || s.address == "" {
 		e.episodes = recovery.NewEndpoint(e.options.ProbeInterval)
-		e.reporter.metrics.SetEndpoint(recovery.Unknown)
-		e.inbox.setEndpointUp(false)
+		e.publish()
 		return e.options.ProbeInterval
 	}
 	pool, path, sent := s.snapshot.Pool, s.path(), time.Now()
@@ -116,8 +115,7 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 	if r, ended := e.episodes.Observe(sent, answers[0], len(pool.Members)); ended {
 		e.reporter.recovered(r)
 	}
-	e.reporter.metrics.SetEndpoint(e.episodes.State())
-	e.inbox.setEndpointUp(e.episodes.State() == recovery.Up)
+	e.publish()
 
 	if answers[0].Closed() && s.mayFailOpen() && time.Since(e.alarmedAt) >= alarmEvery {
 		more := e.options.Sample(ctx, s.address, path, closedToAlarm)
@@ -134,4 +132,11 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 		return rand.N(2 * delay)
 	}
 	return delay - rand.N(jitterOf(delay)+1)
+}
+
+func (e *endpointWatch) publish() {
+	e.reporter.metrics.SetEndpoint(e.episodes.State())
+	if e.inbox.setEndpoint(e.episodes.State()) {
+		e.reporter.object.Changed()
+	}
 }

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/internal/health"
 	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/recovery"
 )
 
 // none is the priority of work that nobody has asked for.
@@ -57,8 +59,8 @@ type inbox struct {
 	// listed is the load balancer's entry in the list that was asked for at listedAt.
 	listed   lb.LoadBalancer
 	listedAt time.Time
-	// endpointUp is set while our requests through the load balancer get answers.
-	endpointUp bool
+	// endpoint is what our requests through the load balancer show.
+	endpoint recovery.EndpointState
 	// alarmedAt is when the load balancer was last found closing every connection.
 	alarmedAt time.Time
 	// interrupt makes the worker's present turn give way.
@@ -141,11 +143,11 @@ func (in *inbox) postCluster(cluster capo.Cluster) {
 	in.post(func() demand {
 		was := in.cluster
 		in.cluster = cluster
-		newlyDeleting := func(m lb.Machine) bool {
-			return m.Deleting && !slices.ContainsFunc(was.Machines, func(old lb.Machine) bool { return old.Name == m.Name && old.Deleting })
+		newlyDeparting := func(m lb.Machine) bool {
+			return m.Departing() && !slices.ContainsFunc(was.Machines, func(old lb.Machine) bool { return old.Name == m.Name && old.Departing() })
 		}
-		if slices.ContainsFunc(cluster.Machines, newlyDeleting) {
-			return demand{pass: lb.Urgent, look: none} // its etcd member goes within seconds
+		if slices.ContainsFunc(cluster.Machines, newlyDeparting) {
+			return demand{pass: lb.Urgent, look: none} // its etcd member goes, or its server stops, within seconds
 		}
 		was.Machines, was.Rolling = cluster.Machines, cluster.Rolling
 		if in.status.Load().healthy() && reflect.DeepEqual(was, cluster) {
@@ -197,7 +199,7 @@ func (in *inbox) postNoListing(failures int) {
 		switch {
 		case s.blind:
 			return noDemand // a pass is due by its own back-off
-		case s.mayFailOpen() && !in.endpointUp:
+		case s.mayFailOpen() && in.endpoint != recovery.Up:
 			return demand{pass: none, look: lb.Routine} // nothing else would notice an empty pool
 		case failures > 1:
 			return demand{pass: none, look: lb.Backlog}
@@ -236,9 +238,25 @@ func followsVerdicts(m lb.Member) bool {
 	return m.SetAside() || m.Drained() && m.Disabled || m.Returning()
 }
 
-// setEndpointUp is for the endpoint watch. It calls for no work.
-func (in *inbox) setEndpointUp(up bool) {
+// setEndpoint is for the endpoint watch. It calls for no work, and reports whether the state has changed.
+func (in *inbox) setEndpoint(state recovery.EndpointState) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.endpointUp = up
+	changed := state != in.endpoint
+	in.endpoint = state
+	return changed
+}
+
+// reading returns all that is known, for the status object.
+func (in *inbox) reading() health.Reading {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	s := in.status.Load()
+	r := health.Reading{Cluster: in.cluster, Verdicts: in.verdicts.Load(), EndpointFailing: in.endpoint == recovery.Failing}
+	r.State, r.Reason, r.Message, r.Policy = s.state, s.reason, s.message, s.policy
+	r.Solution.Advice, r.Solution.Timing = s.advice, s.recommended
+	if s.state != lb.Unknown && !s.idle() { // otherwise the snapshot is growing old
+		r.Snapshot = s.snapshot
+	}
+	return r
 }

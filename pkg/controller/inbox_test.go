@@ -7,6 +7,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/recovery"
 )
 
 // tunedInbox returns the empty inbox of a cluster on HTTPS, whose worker and poll last saw this health.
@@ -30,7 +31,9 @@ func TestHowUrgentEachKindOfNewsIs(t *testing.T) {
 	}
 	noListing := func(failures int, endpointUp bool) func(*inbox) {
 		return func(in *inbox) {
-			in.setEndpointUp(endpointUp)
+			if endpointUp {
+				in.setEndpoint(recovery.Up)
+			}
 			in.postNoListing(failures)
 		}
 	}

@@ -77,7 +77,11 @@ func (m *memberWatch) Unseen(servers, inRotation int) {
 }
 
 func (m *memberWatch) Judged(r *verdict.Report) {
+	was := m.inbox.verdicts.Load()
 	m.inbox.postVerdicts(r)
+	if !r.SaysTheSameAs(was) {
+		m.reporter.object.Changed()
+	}
 	from, until := r.Harm()
 	harming := !from.IsZero() && until.IsZero()
 	if harming != m.harming {

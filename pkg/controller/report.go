@@ -12,6 +12,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/credentials"
+	"github.com/lbhealth/lbhealth/pkg/internal/health"
 	"github.com/lbhealth/lbhealth/pkg/internal/lifecycle"
 	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -21,12 +22,13 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 )
 
-// reporter tells people of one cluster, in Events, logs and metrics. It decides nothing.
-// Only metrics, recovered, watched and member may be used outside the worker's goroutine.
+// reporter tells people of one cluster, in Events, logs, metrics and its status object. It decides nothing.
+// Only metrics, object, recovered, watched and member may be used outside the worker's goroutine.
 type reporter struct {
 	log     *slog.Logger
 	events  record.EventRecorder
 	metrics *metrics.Cluster
+	object  *health.Entry
 	cluster func() capo.Cluster
 
 	outages *recovery.Tracker
@@ -36,9 +38,9 @@ type reporter struct {
 	told lb.Reason
 }
 
-func newReporter(o Options, log *slog.Logger, cluster func() capo.Cluster) *reporter {
+func newReporter(o Options, log *slog.Logger, object *health.Entry, cluster func() capo.Cluster) *reporter {
 	return &reporter{
-		log: log, events: o.Events, cluster: cluster, metrics: o.Metrics.Cluster(cluster().Namespace, cluster().Name),
+		log: log, events: o.Events, object: object, cluster: cluster, metrics: o.Metrics.Cluster(cluster().Namespace, cluster().Name),
 		outages: recovery.NewTracker(max(time.Minute, 4*o.PollInterval), o.Plan.Heartbeat), measured: func(recovery.Recovery) bool { return false },
 	}
 }
@@ -65,6 +67,7 @@ func (r *reporter) listed(m mail) {
 func (r *reporter) recovered(ended ...recovery.Recovery) {
 	r.metrics.Recovered(ended...)
 	for _, e := range ended {
+		r.object.Recovered(e)
 		r.log.Info("recovered", "kind", e.Kind, "member", lb.Printable(e.Member), "seconds", e.Duration().Seconds())
 	}
 }
@@ -106,6 +109,7 @@ func (r *reporter) sent(d plan.Decision, err error) {
 
 func (r *reporter) observed(was, next *status, transitions []lifecycle.Transition, verdicts *verdict.Report) {
 	pool, cluster := next.snapshot.Pool, r.cluster().Cluster
+	r.object.Changed()
 	r.metrics.Observed(next.snapshot, next.policy.Model)
 	r.metrics.SetMembership(pool, cluster.Machines)
 	if was.phase != next.phase {
@@ -130,7 +134,7 @@ func (r *reporter) observed(was, next *status, transitions []lifecycle.Transitio
 func (r *reporter) count(t lifecycle.Transition) {
 	switch t.Kind {
 	case lifecycle.Corrected:
-		if t.Reason != lb.Restoring {
+		if t.Reason != lb.Restoring && t.Reason != lb.TimingsAdopted {
 			r.metrics.DriftCorrected()
 		}
 	case lifecycle.TrialPassed:
@@ -191,10 +195,13 @@ var fleeting = []lb.Reason{
 // concluded tells where a pass left the cluster, if that is news.
 func (r *reporter) concluded(s *status) {
 	r.metrics.SetState(s.state, s.reason)
+	r.object.Changed()
 	if s.reason == r.told || s.state != lb.Blocked && slices.Contains(fleeting, s.reason) {
 		return
 	}
-	warning := s.state == lb.Blocked || s.state == lb.Unknown || s.state == lb.Fallback
+	// TCP is all that a control plane of one can have.
+	alone := s.reason == lb.TooFewMembers && len(s.snapshot.Pool.Members) == 1
+	warning := s.state == lb.Blocked || s.state == lb.Unknown || s.state == lb.Fallback && !alone
 	r.log.Log(context.Background(), levelOf(warning), s.message, "state", s.state, "reason", s.reason)
 	// Finding a cluster at rest is no news, or every restart would write an Event for each.
 	atRest := s.reason == lb.InSync || s.reason == lb.Restored

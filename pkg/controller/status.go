@@ -15,6 +15,9 @@ type status struct {
 	state   lb.State
 	reason  lb.Reason
 	message string
+	// advice and recommended are what the solver made of the policy in that pass.
+	advice      []string
+	recommended lb.Timing
 	// blind is set if that pass could not read the load balancer, not even with the last token.
 	blind bool
 	// retrying is set if that pass failed, and an urgent one follows within seconds.
@@ -56,10 +59,8 @@ func (s *status) leastPriority(cluster lb.Cluster, listed lb.LoadBalancer) lb.Pr
 	case empty && (s.mayFailOpen() || s.snapshot.ID == ""):
 		return lb.Urgent
 	case s.snapshot.ID != "" && s.phase != plan.Steady && s.policy.Mode != lb.Observe,
-		pool.Count(lb.Member.TakenOut) > 0, pool.Count(lb.Member.Returning) > 0, slices.ContainsFunc(cluster.Machines, isDeleting):
+		pool.Count(lb.Member.TakenOut) > 0, pool.Count(lb.Member.Returning) > 0, slices.ContainsFunc(cluster.Machines, lb.Machine.Departing):
 		return lb.Routine
 	}
 	return lb.Backlog
 }
-
-func isDeleting(m lb.Machine) bool { return m.Deleting }

@@ -10,6 +10,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
+	"github.com/lbhealth/lbhealth/pkg/internal/health"
 	"github.com/lbhealth/lbhealth/pkg/internal/lifecycle"
 	"github.com/lbhealth/lbhealth/pkg/internal/rollout"
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -26,6 +27,7 @@ type worker struct {
 	stop           context.CancelFunc
 	done           chan struct{}
 	inbox          *inbox
+	object         *health.Entry
 	log            *slog.Logger
 	loadBalancerID string
 
@@ -58,6 +60,7 @@ func newWorker(life context.Context, c *Controller, cluster capo.Cluster) *worke
 		log: c.options.Log.With("cluster", fleet.Name(cluster)), loadBalancerID: cluster.LoadBalancerID,
 	}
 	w.ctx, w.stop = context.WithCancel(life)
+	w.object = c.options.Objects.Follow(cluster.Namespace, cluster.Name, w.inbox.reading)
 	w.ticket = c.rollout.Join(func() { w.inbox.askForPass(lb.Routine) })
 	return w
 }
@@ -69,13 +72,14 @@ func (w *worker) follows(c capo.Cluster) bool {
 }
 
 func (w *worker) run() {
-	w.reporter = newReporter(w.options, w.log, w.inbox.latestCluster)
+	w.reporter = newReporter(w.options, w.log, w.object, w.inbox.latestCluster)
 	w.session = engine.Session{
 		Options: w.options.Plan, Sample: w.options.Sample,
 		Observed: w.observed, Stepped: w.stepped, GapClosed: w.reporter.metrics.Unmonitored,
 	}
 	w.timer = time.NewTimer(w.options.SyncPeriod)
 	defer w.reporter.metrics.Forget()
+	defer w.object.Close()
 	defer w.ticket.Leave()
 	defer w.subscribe(nil)
 	defer w.contained(w.log, w.leave)
@@ -166,7 +170,7 @@ func (w *worker) idle() (engine.Outcome, bool) {
 		return engine.Outcome{}, false
 	}
 	policy, err := w.target(nil).Policy(s.snapshot.Provider)
-	return engine.Outcome{State: lb.Disabled, Reason: lb.Restored}, err == nil && policy.Mode == lb.Disable
+	return engine.Outcome{State: lb.Disabled, Reason: lb.Restored, Message: s.message}, err == nil && policy.Mode == lb.Disable
 }
 
 func (w *worker) joinBacklog(client *octavia.Client) {
@@ -255,6 +259,7 @@ func (w *worker) observed(s lb.Snapshot) {
 func (w *worker) conclude(o engine.Outcome) {
 	next := *w.inbox.status.Load()
 	next.state, next.reason, next.message = o.State, o.Reason, o.Message
+	next.advice, next.recommended = o.Solution.Advice, o.Solution.Timing
 	next.blind = o.State == lb.Unknown && w.access.reserve == nil
 	next.retrying = o.Err != nil && w.inbox.leastPriority() == lb.Urgent
 	w.inbox.status.Store(&next)

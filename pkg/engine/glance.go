@@ -49,7 +49,7 @@ func (p *pass) watchingMembers() bool {
 func (p *pass) refresh(urgent bool) (fresh lb.Snapshot, same bool, err error) {
 	toDrain := func(machine lb.Machine) bool {
 		member, found := p.snapshot.Pool.MemberOf(machine)
-		return machine.Deleting && found && !member.Drained()
+		return machine.Departing() && found && !member.Drained()
 	}
 	prompted, due := plan.Prompted(p.Session.input(p.Target, p.solve(p.Target)))
 	writesMember := due && prompted.Step.Action == lb.UpdateMember || slices.ContainsFunc(p.cluster().Machines, toDrain)

@@ -250,7 +250,7 @@ func (p *pass) writeSpec(d plan.Decision) Outcome {
 	case err == nil:
 		p.specFailures = 0
 	case conflict && p.specFailures > maxSpecConflicts:
-		return p.failed(fmt.Errorf("cannot %s, after several tries: %w; see who else writes spec.apiServerLoadBalancer.monitor", d.Message, err))
+		return p.failed(fmt.Errorf("cannot %s, after several tries: %w; see who else writes its monitor block", d.Message, err))
 	case !conflict && p.specFailures > 1: // the first may have lost only its reply
 		return p.failed(err)
 	}

@@ -47,9 +47,19 @@ func (s *Session) preview(ctx context.Context, t Target, g goal) (Outcome, plan.
 		d = first
 	case len(changes) > 0:
 		d = plan.Decision{Verdict: plan.Act, Reason: lb.ChangesNeeded, Message: changes[0].Message}
-		if was, next := s.snapshot.Pool.Monitor.String(), preview.After.Pool.Monitor.String(); was != next {
-			d.Message = lb.Printable(fmt.Sprintf("the monitor is %s, and would become %s", was, next))
+		if was, next := s.snapshot.Pool.Monitor, preview.After.Pool.Monitor; was.String() != next.String() {
+			d.Message = lb.Printable(change(was, next))
 		}
 	}
 	return s.outcome(g, d), preview
+}
+
+func change(was, next *lb.Monitor) string {
+	switch {
+	case was == nil:
+		return fmt.Sprintf("the pool has no monitor, and would get %s", next)
+	case next == nil:
+		return fmt.Sprintf("the monitor is %s, and would be deleted", was)
+	}
+	return fmt.Sprintf("the monitor is %s, and would become %s", was, next)
 }

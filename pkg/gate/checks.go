@@ -35,7 +35,7 @@ func monitorInSync(in Input) (Status, string) {
 }
 
 func memberQuorum(in Input) (Status, string) {
-	c := takeCensus(in.Snapshot.Pool)
+	c := takeCensus(in.Snapshot.Pool, in.Cluster.Machines)
 	if 2*c.healthy <= c.total {
 		return Fail, c.String()
 	}
@@ -43,7 +43,7 @@ func memberQuorum(in Input) (Status, string) {
 }
 
 func allMembersOnline(in Input) (Status, string) {
-	c := takeCensus(in.Snapshot.Pool)
+	c := takeCensus(in.Snapshot.Pool, in.Cluster.Machines)
 	if c.total == 0 || c.healthy < c.total {
 		return Warn, c.String()
 	}
@@ -57,9 +57,10 @@ type census struct {
 	problems       []string
 }
 
-func takeCensus(pool lb.Pool) census {
+func takeCensus(pool lb.Pool, machines []lb.Machine) census {
 	var c census
 	for _, m := range pool.Members {
+		name := label(m, pool, machines)
 		if m.Drained() {
 			continue
 		}
@@ -67,20 +68,21 @@ func takeCensus(pool lb.Pool) census {
 		switch {
 		// A TCP monitor goes on passing a server that the watch has found unready.
 		case m.SetAside():
-			c.problems = append(c.problems, label(m)+" is set aside, as it failed while the others were well")
+			c.problems = append(c.problems, name+" is set aside, as it failed while the others were well")
 		case m.Disabled:
-			c.problems = append(c.problems, label(m)+" is disabled")
+			c.problems = append(c.problems, name+" is disabled")
 		case m.Returning():
-			c.problems = append(c.problems, label(m)+" is enabled again, and no traffic has been seen to reach it")
+			c.problems = append(c.problems, name+" is enabled again, and no traffic has been seen to reach it")
 		// OVN leaves the last statuses in place when a monitor goes.
 		case !pool.Monitor.Working(), m.Health == lb.NoMonitor:
-			c.problems = append(c.problems, label(m)+" is not monitored")
+			c.problems = append(c.problems, name+" is not monitored")
 		case !m.Healthy():
-			c.problems = append(c.problems, fmt.Sprintf("%s is %s", label(m), m.Health))
+			c.problems = append(c.problems, fmt.Sprintf("%s is %s", name, m.Health))
 		default:
 			c.healthy++
 		}
 	}
+	slices.Sort(c.problems)
 	return c
 }
 
@@ -89,7 +91,10 @@ func (c census) String() string {
 	return strings.Join(append([]string{count}, c.problems...), "; ")
 }
 
-func label(m lb.Member) string { return fmt.Sprintf("%s (%s)", cmp.Or(m.Name, m.ID), m.Address) }
+// label names a member by its Machine, if it has one.
+func label(m lb.Member, pool lb.Pool, machines []lb.Machine) string {
+	return fmt.Sprintf("%s (%s)", cmp.Or(pool.MachineOf(m, lb.Cluster{Machines: machines}).Name, m.Name, m.ID), m.Address)
+}
 
 // endpointReady is the only check that sees an unready server behind a TCP
 // monitor. Failures that a minority of members explains are a warning.

@@ -53,23 +53,31 @@ func (r Report) Passed() bool {
 	return !slices.ContainsFunc(r, func(r Result) bool { return r.Status == Fail })
 }
 
-// EndpointReady names the check that cannot do without Input.Answers.
-const EndpointReady = "EndpointReady"
+// The checks that their callers tell apart.
+const (
+	// MonitorInSync repeats Input.OutOfSync.
+	MonitorInSync = "MonitorInSync"
+	// EndpointReady cannot do without Input.Answers, and NoStrayTraffic passes without them.
+	EndpointReady  = "EndpointReady"
+	NoStrayTraffic = "NoStrayTraffic"
+	// Guarded is about the controller, so Evaluate does not run it. It exists only for a cluster with a status object.
+	Guarded = "Guarded"
+)
 
 var checks = []struct {
 	name string
 	run  func(Input) (Status, string)
 }{
 	{"LoadBalancerActive", loadBalancerActive},
-	{"MonitorInSync", monitorInSync},
+	{MonitorInSync, monitorInSync},
 	{"MembersProvisioned", membersProvisioned},
 	{"MemberQuorum", memberQuorum},
 	{EndpointReady, endpointReady},
 	{"AllMembersOnline", allMembersOnline},
-	{"NoStrayTraffic", noStrayTraffic},
+	{NoStrayTraffic, noStrayTraffic},
 }
 
-// Names returns the name of every check.
+// Names returns the name of every check that Evaluate runs.
 func Names() []string {
 	names := make([]string, len(checks))
 	for i, check := range checks {
@@ -81,7 +89,7 @@ func Names() []string {
 // ParseIgnore returns the checks that a user named, in any letter case. A
 // misspelt name is an error, or a pipeline would skip nothing without knowing.
 func ParseIgnore(typed []string) ([]string, error) {
-	names := Names()
+	names := append(Names(), Guarded)
 	var ignore []string
 	for _, word := range typed {
 		if word = strings.TrimSpace(word); word == "" {
@@ -100,16 +108,24 @@ func ParseIgnore(typed []string) ([]string, error) {
 func Evaluate(in Input) Report {
 	report := make(Report, len(checks))
 	for i, check := range checks {
-		status, message := Ignored, "skipped by --ignore"
-		if !slices.Contains(in.Ignore, check.name) {
-			status, message = check.run(in)
-		}
-		if status == Warn && in.Strict {
-			status = Fail
-		}
+		status, message := check.run(in)
 		report[i] = Result{Name: check.name, Status: status, Message: lb.Printable(message)}
 	}
-	return report
+	return report.Under(in.Ignore, in.Strict)
+}
+
+// Under returns the report with these checks ignored, and if strict, with failures for its warnings.
+func (r Report) Under(ignore []string, strict bool) Report {
+	judged := slices.Clone(r)
+	for i, result := range r {
+		switch {
+		case slices.Contains(ignore, result.Name):
+			judged[i].Status, judged[i].Message = Ignored, "skipped by --ignore"
+		case result.Status == Warn && strict:
+			judged[i].Status = Fail
+		}
+	}
+	return judged
 }
 
 // Streak follows how long the checks have held. The zero value is ready for use.

@@ -68,7 +68,7 @@ func TestChecks(t *testing.T) {
 		}}, "", ""},
 		{"member without machine", []change{func(in *Input) { in.Cluster.Machines = in.Cluster.Machines[:2] }}, "MembersProvisioned=warn", "pool-c (192.0.2.1) has no Machine"},
 		{"member added by hand", []change{member(2, func(m *lb.Member) { m.Name = "own" }), func(in *Input) { in.Cluster.Machines = in.Cluster.Machines[:2] }}, "", ""},
-		{"set aside, though online", []change{member(0, func(m *lb.Member) { m.Tags = []string{lb.SetAsideTag} })}, "AllMembersOnline=warn", "2 of 3 members are healthy; pool-a (192.0.2.1) is set aside"},
+		{"set aside, though online", []change{member(0, func(m *lb.Member) { m.Tags = []string{lb.SetAsideTag} })}, "AllMembersOnline=warn", "2 of 3 members are healthy; machine-a (192.0.2.1) is set aside"},
 		{"disabled, and out", []change{disabled, servedBy("b", "c")}, "AllMembersOnline=warn", ""},
 		{"disabled, and still serving", []change{disabled, servedBy("a", "b", "c")}, strays, ""},
 		{"a backup that serves beside the others", []change{member(0, func(m *lb.Member) { m.Backup = true }), servedBy("a", "b", "c")}, "NoStrayTraffic=fail", "although it is a backup"},
@@ -77,9 +77,9 @@ func TestChecks(t *testing.T) {
 		{"one certificate for all", []change{disabled, servedBy("a")}, "AllMembersOnline=warn", ""},
 		{"returning", []change{member(0, func(m *lb.Member) { m.Tags = []string{lb.ReturningTag} })}, "AllMembersOnline=warn", "no traffic has been seen"},
 		{"no members", []change{func(in *Input) { in.Snapshot.Pool.Members = nil }}, "MembersProvisioned=fail " + noQuorum, "no members"},
-		{"minority down", []change{down(0)}, "AllMembersOnline=warn", "pool-a (192.0.2.1) is ERROR"},
+		{"minority down", []change{down(0)}, "AllMembersOnline=warn", "machine-a (192.0.2.1) is ERROR"},
 		{"minority down, strict", []change{down(0), strict}, "AllMembersOnline=fail", "2 of 3"},
-		{"majority down", []change{down(0), down(2)}, noQuorum, "pool-c"},
+		{"majority down", []change{down(0), down(2)}, noQuorum, "machine-c"},
 		{"half is no majority", []change{down(0), func(in *Input) {
 			in.Cluster, in.Snapshot.Pool.Members = lb.Cluster{}, in.Snapshot.Pool.Members[:2]
 		}}, noQuorum, "1 of 2"},

@@ -35,7 +35,7 @@ func unprovisioned(pool lb.Pool, machines []lb.Machine) []string {
 	}
 	for _, m := range pool.Members {
 		if m.Provisioning != lb.Active {
-			problems = append(problems, fmt.Sprintf("member %s is %s", label(m), m.Provisioning))
+			problems = append(problems, fmt.Sprintf("member %s is %s", label(m, pool, nil), m.Provisioning))
 		}
 	}
 	for _, machine := range machines {
@@ -56,7 +56,7 @@ func leftBehind(pool lb.Pool, machines []lb.Machine) []string {
 	for _, m := range pool.Members {
 		node, namedByCAPO := strings.CutPrefix(m.Name, pool.Name+"-")
 		if namedByCAPO && !slices.ContainsFunc(machines, func(machine lb.Machine) bool { return machine.InfraName == node }) {
-			problems = append(problems, fmt.Sprintf("member %s has no Machine", label(m)))
+			problems = append(problems, fmt.Sprintf("member %s has no Machine", label(m, pool, nil)))
 		}
 	}
 	return problems

@@ -28,7 +28,7 @@ func noStrayTraffic(in Input) (Status, string) {
 		// Octavia hears of a readmission a heartbeat late.
 		readmitted := m.Failing() && !m.Backup && !slices.ContainsFunc(own, func(a lb.Answer) bool { return !a.Served() })
 		if isOut(m) && len(own) > 0 && !readmitted {
-			problems = append(problems, fmt.Sprintf("%d of %d requests reached %s, although %s", len(own), len(in.Answers), label(m), pool.WhyOut(m)))
+			problems = append(problems, fmt.Sprintf("%d of %d requests reached %s, although %s", len(own), len(in.Answers), label(m, pool, in.Cluster.Machines), pool.WhyOut(m)))
 		}
 	}
 	// A server that is down shows no certificate. If all in rotation have answered, the failures are not theirs.
@@ -37,7 +37,7 @@ func noStrayTraffic(in Input) (Status, string) {
 	if i := slices.IndexFunc(pool.Members, unheard); unanswered >= strayFailures && pool.Count(unheard) == 1 && isOut(pool.Members[i]) {
 		m := pool.Members[i]
 		problems = append(problems, fmt.Sprintf("%d of %d requests got no answer while all others answered, so they reached %s, although %s",
-			unanswered, len(in.Answers), label(m), pool.WhyOut(m)))
+			unanswered, len(in.Answers), label(m, pool, in.Cluster.Machines), pool.WhyOut(m)))
 	}
 	if len(problems) > 0 {
 		return Fail, strings.Join(problems, "; ")

@@ -61,14 +61,21 @@ func (p Pool) NodeName(m Member) string {
 	return m.Name
 }
 
+// MachineOf returns the zero Machine for a member that has none.
+func (p Pool) MachineOf(m Member, c Cluster) Machine {
+	node := p.NodeName(m)
+	if i := slices.IndexFunc(c.Machines, func(machine Machine) bool { return machine.InfraName == node }); i >= 0 && node != m.Name {
+		return c.Machines[i]
+	}
+	return Machine{}
+}
+
 // MachineName returns what people know a member by: the name of its Machine, or without one of its server.
 func (p Pool) MachineName(m Member, c Cluster) string {
-	node := p.NodeName(m)
-	for _, machine := range c.Machines {
-		if machine.InfraName == node {
-			return machine.Name
-		}
+	if machine := p.MachineOf(m, c); machine.Name != "" {
+		return machine.Name
 	}
+	node := p.NodeName(m)
 	if node == "" {
 		return Printable(m.ID)
 	}

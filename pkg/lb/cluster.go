@@ -18,9 +18,12 @@ type Cluster struct {
 	// ShutdownDelay is nil where the kind of control plane does not tell.
 	ShutdownDelay *time.Duration
 	// Spec is nil where the OpenStackCluster CRD has no monitor block.
-	Spec *Spec
+	Spec    *Spec
+	Custody Custody
 	// Machines are the control-plane machines; never workers.
 	Machines []Machine
+	// Retry is a digest of the annotation lbhealth/retry, or empty. A new one ends a probe's retry delay.
+	Retry string
 }
 
 // Spec is the monitor block of an OpenStackCluster, which CAPO enforces.
@@ -33,6 +36,18 @@ type Spec struct {
 	Owner string
 }
 
+// Custody is what else is known of who keeps a Spec.
+type Custody struct {
+	// Orphaned is set when its Owner is nobody real, as managedFields has lost the entry of whoever set the timings.
+	Orphaned bool
+	// Adopted is set when other managers set all four.
+	Adopted bool
+	// Version is that of the OpenStackCluster as its Owner writes it, such as v1beta1.
+	Version string
+	// Copied is set when CAPO's conversion has saved a copy of the block, which a write in v1beta1 would bring back.
+	Copied bool
+}
+
 // Machine is a control-plane Machine.
 type Machine struct {
 	Name string
@@ -41,4 +56,9 @@ type Machine struct {
 	// Ready is set when Cluster API finds the machine and its API server healthy.
 	Ready    bool
 	Deleting bool
+	// Updating is set while it is updated in place, which restarts its API server.
+	Updating bool
 }
+
+// Departing reports whether the Machine's API server is about to stop, for good or for an update.
+func (m Machine) Departing() bool { return m.Deleting || m.Updating }

@@ -117,6 +117,8 @@ type Snapshot struct {
 	Pool           Pool
 	// OtherTimings are those of the monitors on the other ports that CAPO manages.
 	OtherTimings []Timing
+	// OtherPorts are those ports, in the same order.
+	OtherPorts []int
 	// OthersPending is set while a listener, or the monitor of another port, is pending.
 	OthersPending bool
 	// Region is the one that the credentials name; empty for the catalog's first.

@@ -63,7 +63,7 @@ func TestObserveChoosesTheListener(t *testing.T) {
 		t.Errorf("chose port %d, not the only one", s.Port)
 	}
 	two := cloud.AddLoadBalancer(simcloud.Spec{Port: 443, AdditionalPorts: []int{9345}})
-	if _, err := client.Observe(t.Context(), lb.Routine, two.ID, 0); err == nil || !strings.Contains(err.Error(), "only on [443 9345]; choose one with --port") {
+	if _, err := client.Observe(t.Context(), lb.Routine, two.ID, 0); err == nil || !strings.Contains(err.Error(), "only on [443 9345]; with --os-cloud, choose one with --port") {
 		t.Errorf("got %v", err)
 	}
 }

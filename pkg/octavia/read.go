@@ -114,7 +114,7 @@ func (c *Client) Observe(ctx context.Context, p lb.Priority, id string, port int
 			return s, err
 		}
 		if monitor != nil {
-			s.OtherTimings = append(s.OtherTimings, monitor.Timing)
+			s.OtherTimings, s.OtherPorts = append(s.OtherTimings, monitor.Timing), append(s.OtherPorts, other.Port)
 			s.OthersPending = s.OthersPending || monitor.Provisioning.Pending()
 		}
 	}
@@ -150,7 +150,7 @@ func apiListener(listeners []wireListener, port int) (wireListener, error) {
 		return wireListener{}, failure(lb.ErrNotFound, "the load balancer has no listener")
 	}
 	slices.Sort(ports)
-	return wireListener{}, failure(lb.ErrNotFound, "the load balancer has no listener on port %d, only on %v; choose one with --port", port, ports)
+	return wireListener{}, failure(lb.ErrNotFound, "the load balancer has no listener on port %d, only on %v; with --os-cloud, choose one with --port", port, ports)
 }
 
 // pool reads the monitor before the tags. Another instance records the original

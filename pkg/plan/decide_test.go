@@ -84,7 +84,7 @@ func TestReconcile(t *testing.T) {
 }
 
 func TestNeverFight(t *testing.T) {
-	ours, git := spec(lb.Spec{Timing: wanted, Ours: true}), spec(lb.Spec{Timing: capo, Owner: "flux"})
+	ours, git := several(applied(wanted), spec(lb.Spec{Timing: wanted, Ours: true})), spec(lb.Spec{Timing: capo, Owner: "flux"})
 	otherPortLags := func(in *Input) { in.Snapshot.OtherTimings = []lb.Timing{capo} }
 	undone := several(preflighted(200), step, step, step, after(time.Minute), members(lb.Online, lb.Online, lb.Online), step, probe(tcp), newPass)
 	failedOpen := several(preflighted(200), step, step, step, allFail, step, step, step, step, newPass, after(24*time.Minute), retry, func(in *Input) {
@@ -92,7 +92,7 @@ func TestNeverFight(t *testing.T) {
 		in.Progress.tried = false
 	})
 	check(t, []row{
-		{"timings go to the spec", given(recorded, timing(capo), spec(lb.Spec{Timing: capo})), "act MonitorDrifted: apply-spec"},
+		{"timings go to the spec", given(recorded, applied(wanted), timing(capo), spec(lb.Spec{Timing: capo})), "act MonitorDrifted: apply-spec"},
 		{"CAPO carries them out", given(timing(capo), ours), "wait WaitingForCAPO"},
 		{"on every port", given(ours, otherPortLags), "wait WaitingForCAPO"},
 		{"or is reported", given(timing(capo), ours, after(2*time.Minute)), "blocked WaitingForCAPO"},
@@ -100,14 +100,14 @@ func TestNeverFight(t *testing.T) {
 		{"a gap is filled with the spec's", given(recorded, noMonitor, git), "act MonitorMissing: create-monitor api TCP 10/5/3/5"},
 
 		{"OVN gets all four after CAPO", given(ovn, recorded, ours), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
-		{"which is recorded", given(ovn, recorded, ours, step), "act InSync: update-pool [original resent]"},
+		{"which is recorded", given(ovn, recorded, ours, step), "act InSync: update-pool [applied original resent]"},
 		{"and done once", given(ovn, recorded, ours, step, step), "settled InSync"},
 		{"unless CAPO wrote since", given(ovn, recorded, ours, step, timing(capo), after(0), timing(wanted)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
 
 		{"an update that is undone", given(recorded, timing(capo), vainly(3, nil)), "blocked WriteFight"},
 		{"is tried again after an hour", given(recorded, timing(capo), vainly(3, nil), after(time.Hour)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
 		{"conflicts are no fight", given(recorded, timing(capo), vainly(9, lb.ErrConflict)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
-		{"a spec that is wiped", given(recorded, spec(lb.Spec{Timing: capo}), vainly(3, nil)), "blocked WriteFight"},
+		{"a spec that is wiped", given(recorded, applied(wanted), spec(lb.Spec{Timing: capo}), vainly(3, nil)), "blocked WriteFight"},
 		{"tags that do not take", given(preflighted(200), vainly(3, nil)), "blocked WriteFight"},
 		{"a probe that is replaced", given(undone, undone, undone, preflighted(200)), "blocked WriteFight"},
 		{"trials that we ended ourselves are no fight", given(failedOpen, failedOpen, failedOpen, preflighted(200)), "act WrongProbe: update-pool [monitor original rejected trial]"},
@@ -127,6 +127,10 @@ func TestSwapObstacles(t *testing.T) {
 		{"for an hour", given(rejected(lb.TrialFailed, "m0", 1), after(time.Hour)), goes},
 		{"or until --retry", given(rejected(lb.TrialFailed, "m0", 1), retry), goes},
 		{"which is good for one trial", given(rejected(lb.TrialFailed, "m0", 1), retry, func(in *Input) { in.Progress.tried = true }), "declined TrialFailed"},
+		{"or until the annotation changes", given(rejected(lb.TrialFailed, "m0", 1), retryAsked("one")), goes},
+		{"which also is good for one trial, by any process", given(rejected(lb.TrialFailed, "m0", 1), retryAsked("one"), failedTrial, restarted), "declined TrialFailed"},
+		{"and then has to change again", given(rejected(lb.TrialFailed, "m0", 1), retryAsked("one"), failedTrial, retryAsked("two")), goes},
+		{"but not to go", given(retryAsked("one"), failedTrial, retryAsked("")), "declined TrialFailed"},
 		{"another probe need not wait", given(rejected(lb.TrialFailed, "m0", 1), func(in *Input) { in.Want.Settings.Probe = healthz }), goes},
 		{"a lost gap is retried", given(rejected(lb.SwapInterrupted, "", 2)), "wait SwapInterrupted"},
 		{"twice", given(rejected(lb.SwapInterrupted, "", 3)), "declined SwapInterrupted"},
@@ -233,8 +237,8 @@ func TestRestore(t *testing.T) {
 		{"with the original timings", given(tuned, preflighted(), step, step), "act MonitorMissing: create-monitor check TCP 10/5/3/5 !"},
 		{"timings", given(recorded), "act Restoring: update-monitor check TCP 10/5/3/5"},
 		{"timings that never worked", given(was(original{settings: lb.Settings{Probe: tcp}})), "act Restoring: update-monitor check TCP 10/5/3/5"},
-		{"the spec", given(recorded, spec(lb.Spec{Timing: wanted, Ours: true})), "act Restoring: release-spec"},
-		{"which CAPO carries out", given(recorded, spec(lb.Spec{Timing: wanted, Ours: true}), step), "wait WaitingForCAPO"},
+		{"the spec", given(recorded, applied(wanted), spec(lb.Spec{Timing: wanted, Ours: true})), "act Restoring: release-spec"},
+		{"which CAPO carries out", given(recorded, applied(wanted), spec(lb.Spec{Timing: wanted, Ours: true}), step), "wait WaitingForCAPO"},
 		{"a disabled monitor", given(was(original{settings: lb.CAPODefault(), disabled: true})), "act Restoring: update-monitor check TCP 10/5/3/5 (disabled)"},
 		{"a path", given(ownProbe, probe(readyz)), "act Restoring: update-monitor check HTTPS /healthz 5/4/2/2"},
 		{"not a type that was withdrawn", given(ownProbe, rejected(lb.FailedOpen, "m0", 1)), untags},

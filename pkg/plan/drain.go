@@ -65,7 +65,7 @@ func (p *Progress) wrote(id string, w memberWrites) {
 func Drain(pool lb.Pool, model lb.Model, c lb.Cluster, machine lb.Machine) Decision {
 	m, found := pool.MemberOf(machine)
 	others := pool.Count(func(other lb.Member) bool { return other.ID != m.ID && staysHealthy(other, pool, c) })
-	if !found || !machine.Deleting || c.Deleting || c.Paused || !drainable(m, model) || others == 0 {
+	if !found || !machine.Departing() || c.Deleting || c.Paused || !drainable(m, model) || others == 0 {
 		return Decision{}
 	}
 	how := "it is now a backup, used only if all others are down"
@@ -75,7 +75,11 @@ func Drain(pool lb.Pool, model lb.Model, c lb.Cluster, machine lb.Machine) Decis
 		m.Backup = true
 	}
 	m.Tags = append(withoutOurTags(m), lb.DrainedTag)
-	return *act(lb.MachineDeleting, lb.Step{Action: lb.UpdateMember, Member: m}, "drain member %s, as Machine %s is being deleted: %s", m.Name, machine.Name, how).urgently()
+	reason, why := lb.MachineDeleting, "deleted"
+	if !machine.Deleting {
+		reason, why = lb.MachineUpdating, "updated in place"
+	}
+	return *act(reason, lb.Step{Action: lb.UpdateMember, Member: m}, "drain member %s, as Machine %s is being %s: %s", m.Name, machine.Name, why, how).urgently()
 }
 
 func withoutOurTags(m lb.Member) []string {
@@ -95,7 +99,7 @@ func drainable(m lb.Member, model lb.Model) bool {
 	return m.SetAside() || !m.Disabled && !m.Backup
 }
 
-// memberDeparting drains the member of a Machine that is being deleted.
+// memberDeparting drains the member of a Machine that is being deleted, or updated in place.
 func memberDeparting(s *situation) *Decision {
 	if !s.stayingMemberServes() {
 		return nil
@@ -107,7 +111,7 @@ func memberDeparting(s *situation) *Decision {
 		if s.disables() && !s.mayDisable(m) {
 			continue
 		}
-		d := Drain(s.pool, s.Want.Model, s.Cluster, machineOf(m, s.pool, s.Cluster))
+		d := Drain(s.pool, s.Want.Model, s.Cluster, s.pool.MachineOf(m, s.Cluster))
 		// It is optional, so unlike its undo it may be held back or given up.
 		d.Urgent, d.Committed, d.Immediate = false, false, true
 		return &d
@@ -119,7 +123,9 @@ func (s *situation) awaitingDrain() []lb.Member {
 	if !s.tuning() || !s.Want.Drain || s.disables() && !s.everDisables() {
 		return nil
 	}
-	return s.members(func(m lb.Member) bool { return drainable(m, s.Want.Model) && machineOf(m, s.pool, s.Cluster).Deleting })
+	return s.members(func(m lb.Member) bool {
+		return drainable(m, s.Want.Model) && s.pool.MachineOf(m, s.Cluster).Departing()
+	})
 }
 
 // drainUnsafe puts drained members back once no staying member is known to
@@ -156,10 +162,10 @@ func drainNeedless(s *situation) *Decision {
 		return s.undrainNext(anyMember, lb.DrainUndone, "draining is turned off")
 	}
 	stays := func(m lb.Member) bool {
-		machine := machineOf(m, s.pool, s.Cluster)
-		return machine.Name != "" && !machine.Deleting
+		machine := s.pool.MachineOf(m, s.Cluster)
+		return machine.Name != "" && !machine.Departing()
 	}
-	if d := s.undrainNext(stays, lb.DrainUndone, "its Machine is not being deleted"); d != nil {
+	if d := s.undrainNext(stays, lb.DrainUndone, "its Machine is not being deleted or updated"); d != nil {
 		return d
 	}
 	return s.undrainNext(s.undoFailed, lb.DrainUndone, "Octavia failed to do so before")
@@ -221,7 +227,7 @@ func (s *situation) stayingMemberServes() bool {
 	if s.pool.Count(s.staysHealthy) == 0 {
 		return false
 	}
-	ready := s.pool.Count(func(m lb.Member) bool { return s.staysHealthy(m) && machineOf(m, s.pool, s.Cluster).Ready }) > 0
+	ready := s.pool.Count(func(m lb.Member) bool { return s.staysHealthy(m) && s.pool.MachineOf(m, s.Cluster).Ready }) > 0
 	if latest, fresh := s.freshSample(); fresh && s.Progress.everAnswered {
 		return s.provesStayingMember(latest, ready)
 	}
@@ -296,21 +302,11 @@ func (s *situation) members(match func(lb.Member) bool) []lb.Member {
 }
 
 func (s *situation) departing(m lb.Member) bool {
-	return m.Drained() || machineOf(m, s.pool, s.Cluster).Deleting
+	return m.Drained() || s.pool.MachineOf(m, s.Cluster).Departing()
 }
 
 func (s *situation) staysHealthy(m lb.Member) bool { return staysHealthy(m, s.pool, s.Cluster) }
 
 func staysHealthy(m lb.Member, pool lb.Pool, c lb.Cluster) bool {
-	return m.Healthy() && !m.TakenOut() && !machineOf(m, pool, c).Deleting
-}
-
-// machineOf returns the zero Machine for a member that has none.
-func machineOf(m lb.Member, pool lb.Pool, c lb.Cluster) lb.Machine {
-	for _, machine := range c.Machines {
-		if member, ok := pool.MemberOf(machine); ok && member.ID == m.ID {
-			return machine
-		}
-	}
-	return lb.Machine{}
+	return m.Healthy() && !m.TakenOut() && !pool.MachineOf(m, c).Departing()
 }

@@ -107,13 +107,19 @@ func trialOf(spare int) edit {
 	return several(recorded, carried(), stored(func(m *memory) { m.trial = &trial{probe: readyz, serving: []string{"a", "b", "c"}, spare: spare} }))
 }
 
+func atNoon(requalifyAfter time.Duration) Input {
+	return Input{Now: noon, Options: Options{RequalifyAfter: requalifyAfter}}
+}
+
 func rejected(reason lb.Reason, monitor string, times int) edit {
 	return stored(func(m *memory) {
 		for range times {
-			*m = m.reject(readyz, reason, monitor, noon, 10*time.Minute)
+			*m = m.reject(atNoon(10*time.Minute), readyz, reason, monitor)
 		}
 	})
 }
+
+func applied(timings ...lb.Timing) edit { return stored(func(m *memory) { m.applied = timings }) }
 
 // passed records that these members have passed /readyz.
 func passed(ids ...string) edit {
@@ -269,3 +275,8 @@ func brief(d Decision) string {
 	}
 	return text
 }
+
+func retryAsked(digest string) edit { return func(in *Input) { in.Cluster.Retry = digest } }
+
+// failedTrial puts the probe on trial, has every member fail it, and ends on TCP with the members back.
+var failedTrial = several(armed, step, step, allFail, step, step, step, step, members(lb.Online, lb.Online, lb.Online), newPass)

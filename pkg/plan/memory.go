@@ -16,6 +16,9 @@ type memory struct {
 	trial     *trial
 	rejection *rejection
 	passes    *passes
+	// applied holds the timings that we have put in the OpenStackCluster's spec, which had none: the last, and
+	// the one before. managedFields says the same, until the object is restored from a backup or CAPO is upgraded.
+	applied []lb.Timing
 	// resent is the timing last sent to OVN in full after one of CAPO's partial updates.
 	resent lb.Timing
 	// unknown holds lbhealth tags that this release cannot read.
@@ -67,6 +70,8 @@ type rejection struct {
 	monitor string
 	// failures and interruptions count so far, and make the back-off grow.
 	failures, interruptions int
+	// retry is the cluster's Retry at the time. Any other asks for a new trial.
+	retry string
 }
 
 const (
@@ -81,8 +86,9 @@ const (
 )
 
 // reject ends any trial and records why the probe was given up, and when it may be tried again.
-func (m memory) reject(probe lb.Probe, reason lb.Reason, monitorID string, now time.Time, base time.Duration) memory {
-	next := rejection{probe: probe, reason: reason, monitor: monitorID}
+func (m memory) reject(in Input, probe lb.Probe, reason lb.Reason, monitorID string) memory {
+	now, base := in.Now, in.Options.RequalifyAfter
+	next := rejection{probe: probe, reason: reason, monitor: monitorID, retry: in.Cluster.Retry}
 	if last := m.rejection; last != nil && last.probe == probe && now.Sub(last.until) < forgetAfter {
 		next.failures, next.interruptions = last.failures, last.interruptions
 	}

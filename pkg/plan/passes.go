@@ -49,9 +49,9 @@ func (p *Progress) sawMembers(now time.Time, s lb.Snapshot, c lb.Cluster, phase 
 			h.onlineSince, h.suspectSince = time.Time{}, time.Time{}
 		}
 		online := m.Healthy() && monitor.Working() && !s.Busy()
-		machine := machineOf(m, s.Pool, c)
+		machine := s.Pool.MachineOf(m, c)
 		mark(&h.onlineSince, now, online)
-		mark(&h.suspectSince, now, m.Failing() && machine.Ready && !machine.Deleting)
+		mark(&h.suspectSince, now, m.Failing() && machine.Ready && !machine.Departing())
 		if online {
 			h.longestOnline, h.foundOnline = max(h.longestOnline, now.Sub(h.onlineSince)), h.foundOnline || settledLongAgo
 		}

@@ -43,7 +43,7 @@ func (p Preflight) objection(probe lb.Probe) *Decision {
 	if len(p.Answers) > 0 {
 		problem = p.Answers[0].Problem
 	}
-	return decline(lb.EndpointUnreachable, 5*lookAgain, "the API endpoint cannot be reached from here (%s), so %s cannot be checked; open a route, or give --endpoint", problem, probe.Path)
+	return decline(lb.EndpointUnreachable, 5*lookAgain, "the API endpoint cannot be reached from here (%s), so %s cannot be checked; open a route to it (only with --load-balancer can --endpoint name another address)", problem, probe.Path)
 }
 
 func preflightNotRun(s *situation) *Decision {

@@ -119,8 +119,20 @@ func project(in *Input, step lb.Step) {
 		pool.Members = slices.Clone(pool.Members)
 		pool.Members[slices.IndexFunc(pool.Members, func(m lb.Member) bool { return m.ID == step.Member.ID })] = step.Member
 	case lb.ApplySpec:
-		in.Cluster.Spec = &lb.Spec{Timing: step.Timing, Ours: true}
+		in.Cluster.Spec, in.Cluster.Custody = &lb.Spec{Timing: step.Timing, Ours: true}, lb.Custody{}
 	case lb.ReleaseSpec:
-		in.Cluster.Spec = &lb.Spec{Timing: lb.CAPODefault().Timing, Owner: in.Cluster.Spec.Owner}
+		in.Cluster.Spec = released(*in.Cluster.Spec, in.Cluster.Custody)
+		in.Cluster.Custody.Orphaned = false
 	}
+}
+
+func released(spec lb.Spec, custody lb.Custody) *lb.Spec {
+	if custody.Orphaned {
+		spec = lb.Spec{}
+	}
+	spec.Ours = false
+	if !custody.Adopted {
+		spec.Timing = lb.CAPODefault().Timing
+	}
+	return &spec
 }

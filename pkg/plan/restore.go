@@ -36,6 +36,9 @@ func untouched(s *situation) *Decision {
 		openedFor(s.monitor) != "" || status == lb.Failed || status.Pending() || s.pool.Count(lb.Member.TakenOut)+s.pool.Count(returning) > 0 {
 		return nil
 	}
+	if spec != nil && spec.Owner != "" {
+		return settle(lb.Restored, "nothing of lbhealth's is left on this load balancer; %s sets the timings to %s, and they stand", spec.Owner, spec.Timing)
+	}
 	return settle(lb.Restored, "nothing of lbhealth's is left on this load balancer")
 }
 
@@ -63,7 +66,7 @@ func probeNotRestored(s *situation) *Decision {
 func timingNotRestored(s *situation) *Decision {
 	spec, target := s.Cluster.Spec, s.restoreTarget()
 	if spec != nil && spec.Ours {
-		return act(lb.Restoring, lb.Step{Action: lb.ReleaseSpec}, "release the OpenStackCluster's timings: %s", spec.Timing)
+		return act(lb.Restoring, lb.Step{Action: lb.ReleaseSpec}, "release the OpenStackCluster's timings: %s%s", spec.Timing, s.otherPorts())
 	}
 	if s.monitor != nil && spec != nil {
 		if d := s.awaitCAPO(s.memory.original != nil); d != nil {
@@ -81,11 +84,15 @@ func timingNotRestored(s *situation) *Decision {
 	return act(lb.Restoring, lb.Step{Action: lb.UpdateMonitor, Monitor: target}, "update the monitor: %s -> %s", s.monitor, &target)
 }
 
-// poolNotRestored restores the algorithm, and then removes our tags.
-func poolNotRestored(s *situation) *Decision {
+func algorithmNotRestored(s *situation) *Decision {
 	if o := s.memory.original; o != nil && o.algorithm != "" && o.algorithm != s.pool.Algorithm {
 		return act(lb.AlgorithmDrifted, lb.Step{Action: lb.UpdatePool, Algorithm: o.algorithm}, "update the pool's algorithm: %s -> %s", s.pool.Algorithm, o.algorithm)
 	}
+	return nil
+}
+
+// poolNotRestored removes our tags.
+func poolNotRestored(s *situation) *Decision {
 	return s.remember(memory{foreign: s.memory.foreign}, lb.Restored, "remove lbhealth's tags")
 }
 

@@ -43,7 +43,9 @@ var tuningRules = []rule{
 	returnAwaited,     // after poolInError, as it may block for good
 	probeUnsafe,       // before wrongTiming, which may wait for CAPO
 	passesUnrecorded,  // remember which members have passed the probe
+	timingsAdopted,    // leave the spec to whoever else sets it
 	wrongTiming,       // before wrongProbe: CAPO must be done and asleep while the monitor is swapped
+	timingsUnrecorded, // after wrongTiming, whose own record would cover it
 	tagsNotHandedOver, // give a new monitor the tags of the one before it
 	wrongAlgorithm,    // before wrongProbe, which may decline for hours
 	wrongProbe,        // start a swap, or say why not
@@ -56,13 +58,17 @@ var restoreRules = []rule{
 	untouched, // before poolEmptied: someone else's probe is not ours to withdraw
 	leftPending, busy, monitorMissing, withdrawalUnfinished, returnUnrefreshed, disableMustEnd, drainUnsafe, poolEmptied,
 	pausedUnlessOnTrial, broken, stalled, unreadable, poolInError,
-	stillTakenOut,     // put every member back
-	returnOver,        // on OVN, once traffic has reached it
-	probeNotRestored,  // before timingNotRestored: CAPO undoes our timings, but never our probe
-	timingNotRestored, // release the spec, or update the monitor
-	tagsNotHandedOver, // before poolNotRestored, which forgets the old monitor's tags
-	returnAwaited,     // after the steps above, as it may block for good
-	poolNotRestored,   // after all else, since it removes the record of what to restore
+	stillTakenOut,        // put every member back
+	returnOver,           // on OVN, once traffic has reached it
+	probeNotRestored,     // before timingNotRestored: CAPO undoes our timings, but never our probe
+	timingsAdopted,       // before timingNotRestored, after which an adoption cannot be seen
+	timingsUnrecorded,    // before timingNotRestored, whose release may leave them with no manager
+	timingNotRestored,    // release the spec, or update the monitor
+	tagsNotHandedOver,    // before poolNotRestored, which forgets the old monitor's tags
+	algorithmNotRestored, // if we changed it
+	returnAwaited,        // after the steps above, as it may block for good
+	timingsLeft,          // likewise
+	poolNotRestored,      // after all else, since it removes the record of what to restore
 }
 
 // Decide returns the one next thing to do.

@@ -36,7 +36,7 @@ func TestOrder(t *testing.T) {
 	leftPool := func(in *Input) { in.Snapshot.Pool.Provisioning = "PENDING_UPDATE" }
 	departing := several(wantDrain, machineDeleting(0))
 	owing := several(tuned, members(lb.Down), func(in *Input) {
-		owed := recall(in.Snapshot.Pool.Tags).reject(readyz, lb.FailedOpen, "m0", noon, time.Minute)
+		owed := recall(in.Snapshot.Pool.Tags).reject(atNoon(time.Minute), readyz, lb.FailedOpen, "m0")
 		in.Progress.owed = &owed
 	})
 	ours := spec(lb.Spec{Timing: wanted, Ours: true})

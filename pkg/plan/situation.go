@@ -31,6 +31,9 @@ func newSituation(in Input) *situation {
 	if owed := in.Progress.owed; owed != nil {
 		s.memory.original, s.memory.identity, s.memory.rejection, s.memory.trial = owed.original, owed.identity, owed.rejection, nil
 	}
+	if spec := in.Cluster.Spec; spec != nil && in.Cluster.Custody.Orphaned && s.applied(spec.Timing) {
+		s.Cluster.Spec = &lb.Spec{Timing: spec.Timing, Ours: true}
+	}
 	return s
 }
 

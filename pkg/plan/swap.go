@@ -50,7 +50,7 @@ func wrongProbe(s *situation) *Decision {
 	m.trial = s.newTrial()
 	if m.rejection != nil {
 		lifted := *m.rejection
-		lifted.monitor = ""
+		lifted.monitor, lifted.retry = "", s.Cluster.Retry
 		m.rejection = &lifted
 	}
 	return s.remember(m, lb.WrongProbe, "record the trial of %s", want).committing()
@@ -145,14 +145,18 @@ var rejections = map[lb.Reason]string{
 
 func probeRecentlyRejected(s *situation) *Decision {
 	r := s.memory.rejection
-	if r == nil || r.probe != s.Want.Settings.Probe || !s.Now.Before(r.until) || s.Options.Retry && !s.Progress.tried {
+	if r == nil || r.probe != s.Want.Settings.Probe || !s.Now.Before(r.until) {
+		return nil
+	}
+	if s.Options.Retry && !s.Progress.tried || s.Cluster.Retry != "" && s.Cluster.Retry != r.retry {
 		return nil
 	}
 	left := r.until.Sub(s.Now)
 	if r.reason == lb.SwapInterrupted && r.interruptions <= quickRetries {
 		return wait(r.reason, left, "%s %s; trying again shortly", r.probe, rejections[r.reason])
 	}
-	return decline(r.reason, left, "%s %s; it is not tried again before %s, unless by `lbhealth apply --retry`", r.probe, rejections[r.reason], r.until.Format(time.RFC3339))
+	return decline(r.reason, left, "%s %s; it is not tried again before %s, unless you give the Cluster's annotation lbhealth/retry a new value, "+
+		"or without a controller run `lbhealth apply --retry`", r.probe, rejections[r.reason], r.until.Format(time.RFC3339))
 }
 
 func clusterUnsteady(s *situation) *Decision {
@@ -181,7 +185,10 @@ func tooFewMembers(s *situation) *Decision {
 	if have >= need {
 		return nil
 	}
-	return decline(lb.TooFewMembers, 0, "healthy members: %d of %d; with fewer than %d, ejecting one would leave none", have, len(s.pool.Members), need)
+	if d := onlyOneMember(s); d != nil {
+		return d
+	}
+	return decline(lb.TooFewMembers, 0, "%d of %d members are healthy, and the HTTPS probe is not tried with fewer than %d", have, len(s.pool.Members), need)
 }
 
 func notOurTurn(s *situation) *Decision {

@@ -75,12 +75,19 @@ func (m memory) records() map[string]url.Values {
 		fields.Set("monitor", r.monitor)
 		fields.Set("failures", strconv.Itoa(r.failures))
 		fields.Set("interruptions", strconv.Itoa(r.interruptions))
+		fields.Set("retry", r.retry)
 		records["rejected"] = fields
 	}
 	if p := m.passes; p != nil {
 		fields := probeFields(p.probe)
 		fields["member"] = p.members
 		records["passed"] = fields
+	}
+	if len(m.applied) > 0 {
+		records["applied"] = url.Values{}
+		for _, t := range m.applied {
+			records["applied"].Add("timing", t.String())
+		}
 	}
 	if m.resent != (lb.Timing{}) {
 		records["resent"] = url.Values{"timing": {m.resent.String()}}
@@ -138,7 +145,7 @@ func recall(tags []string) memory {
 			chunks[key] = text
 		}
 	}
-	for _, name := range []string{"original", "monitor", "trial", "rejected", "passed", "resent"} {
+	for _, name := range []string{"original", "monitor", "trial", "rejected", "passed", "applied", "resent"} {
 		var parts []string
 		for {
 			text, ok := chunks[chunkKey(name, len(parts))]
@@ -181,10 +188,12 @@ func (m memory) with(record, text string) (memory, error) {
 	case "rejected":
 		m.rejection = &rejection{
 			probe: r.probe(), reason: r.reason(), until: r.time("until"), monitor: r.text("monitor"),
-			failures: r.count("failures"), interruptions: r.count("interruptions"),
+			failures: r.count("failures"), interruptions: r.count("interruptions"), retry: r.text("retry"),
 		}
 	case "passed":
 		m.passes = &passes{probe: r.probe(), members: r.list("member")}
+	case "applied":
+		m.applied = r.timings()
 	case "resent":
 		m.resent = r.timing()
 	}
@@ -224,9 +233,22 @@ func (r *fieldReader) time(key string) time.Time {
 	return t
 }
 
-func (r *fieldReader) timing() lb.Timing {
+func (r *fieldReader) timing() lb.Timing { return r.parseTiming(r.text("timing")) }
+
+func (r *fieldReader) timings() []lb.Timing {
+	var all []lb.Timing
+	for _, text := range r.list("timing") {
+		all = append(all, r.parseTiming(text))
+	}
+	if len(all) == 0 {
+		r.fail(errors.New("no timing"))
+	}
+	return all
+}
+
+func (r *fieldReader) parseTiming(text string) lb.Timing {
 	var t lb.Timing
-	_, err := fmt.Sscanf(r.text("timing"), "%d/%d/%d/%d", &t.Delay, &t.Timeout, &t.MaxRetriesDown, &t.MaxRetries)
+	_, err := fmt.Sscanf(text, "%d/%d/%d/%d", &t.Delay, &t.Timeout, &t.MaxRetriesDown, &t.MaxRetries)
 	r.fail(err)
 	return t
 }

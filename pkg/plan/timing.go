@@ -1,7 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -17,7 +20,7 @@ func wrongTiming(s *situation) *Decision {
 	var d *Decision
 	switch {
 	case spec != nil && spec.Owner == "" && spec.Timing != want:
-		d = act(lb.MonitorDrifted, lb.Step{Action: lb.ApplySpec, Timing: want}, "set the OpenStackCluster's timings: %s -> %s", spec.Timing, want)
+		d = act(lb.MonitorDrifted, lb.Step{Action: lb.ApplySpec, Timing: want}, "set the OpenStackCluster's timings: %s -> %s%s", spec.Timing, want, s.otherPorts())
 	case s.monitor.Type == lb.TCP && !s.monitor.Working():
 		d = s.update(s.monitor.Probe, lb.MonitorDrifted)
 	case spec != nil:
@@ -30,10 +33,29 @@ func wrongTiming(s *situation) *Decision {
 	if s.Suspended && s.monitor.Working() {
 		return suspended()
 	}
-	if first := s.remember(s.memory.keeping(s.monitor), d.Reason, "record the original settings: %s", s.monitor); first != nil {
-		return first
+	m := s.memory
+	if d.Step.Action == lb.ApplySpec {
+		m = s.applying(want)
 	}
-	return d
+	if s.memory.original != nil {
+		return cmp.Or(s.remember(m, d.Reason, "record the new timings: %s", want), d)
+	}
+	return cmp.Or(s.remember(m.keeping(s.monitor), d.Reason, "record the original settings: %s", s.monitor), d)
+}
+
+// otherPorts says which other monitors a change of the spec reaches: CAPO has one block for all ports.
+func (s *situation) otherPorts() string {
+	var ports []string
+	for _, port := range slices.Sorted(slices.Values(s.Snapshot.OtherPorts)) {
+		ports = append(ports, strconv.Itoa(port))
+	}
+	switch len(ports) {
+	case 0:
+		return ""
+	case 1:
+		return ", which CAPO also gives to port " + ports[0]
+	}
+	return ", which CAPO also gives to the ports " + strings.Join(ports, ", ")
 }
 
 // awaitCAPO waits for the spec to reach every port. Until then CAPO is awake

@@ -42,7 +42,7 @@ func (s *situation) beginTrial(t *trial) *Decision {
 	if pass.unsupported {
 		reason = lb.ProviderLacksHTTPS
 	}
-	m := s.memory.reject(t.probe, reason, "", s.Now, s.Options.RequalifyAfter)
+	m := s.memory.reject(s.Input, t.probe, reason, "")
 	return s.remember(m, reason, "%s %s", t.probe, rejections[reason])
 }
 

@@ -26,7 +26,7 @@ func (s *situation) withdraw(reason lb.Reason, format string, args ...any) *Deci
 		d.Foreseen = !empty
 		return d
 	}
-	m := s.memory.carrying(beforeOpening(s.monitor)).reject(s.monitor.Probe, reason, s.monitor.ID, s.Now, s.Options.RequalifyAfter)
+	m := s.memory.carrying(beforeOpening(s.monitor)).reject(s.Input, s.monitor.Probe, reason, s.monitor.ID)
 	d := s.remember(m, reason, "%s; going back to TCP", why)
 	if d == nil || s.poisoned() || openingTried && s.phase() != Opened {
 		d = s.remove(reason)
@@ -113,7 +113,7 @@ func onlyOneMember(s *situation) *Decision {
 	if len(s.pool.Members) != 1 || s.Want.Insist {
 		return nil
 	}
-	return decline(lb.TooFewMembers, 0, "the pool has one member, and ejecting it would leave none")
+	return decline(lb.TooFewMembers, 0, "the pool has one member, so an HTTPS probe would have nowhere to send clients when it fails")
 }
 
 // probing reports whether the monitor asks more of a member than an open port.

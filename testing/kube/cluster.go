@@ -43,6 +43,9 @@ type ClusterSpec struct {
 	Host string
 	Port int
 
+	// InfraSpec replaces fields at the top of the OpenStackCluster's spec.
+	InfraSpec map[string]any
+
 	// Machines are the names of the OpenStackMachines, with which the members' names end.
 	Machines []string
 	// APIServerArgs are the KubeadmControlPlane's extraArgs.
@@ -90,6 +93,7 @@ func (c *Cluster) createAll(ctx context.Context) error {
 		}
 	}
 	spec, status = c.openStackCluster()
+	maps.Copy(spec, c.InfraSpec)
 	infra := c.newObject(OpenStackCluster, c.ObjectName(OpenStackCluster), spec, c.Labels)
 	infra.SetAnnotations(c.Annotations)
 	infra.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: owner.GetAPIVersion(), Kind: owner.GetKind(), Name: owner.GetName(), UID: owner.GetUID()}})
@@ -210,6 +214,13 @@ func (c *Cluster) AddMachine(ctx context.Context, infraName string, joined bool)
 // SetMachineHealthy records that the machine has joined, and whether its API server is healthy.
 func (c *Cluster) SetMachineHealthy(ctx context.Context, infraName string, healthy bool) error {
 	return c.patch(ctx, Machine, c.machineName(infraName), object{"status": c.m.Generation.machineStatus(infraName, healthy)}, "status")
+}
+
+// SetMachineUpdating records that the healthy machine is being updated in place, or no longer is.
+func (c *Cluster) SetMachineUpdating(ctx context.Context, infraName string, updating bool) error {
+	status := c.m.Generation.machineStatus(infraName, true)
+	status["conditions"] = append(status["conditions"].([]object), condition("Updating", updating))
+	return c.patch(ctx, Machine, c.machineName(infraName), object{"status": status}, "status")
 }
 
 // DeleteMachine gives the Machine its deletion timestamp. It stays until ReleaseMachine.

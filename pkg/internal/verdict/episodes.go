@@ -105,10 +105,11 @@ func (e *Episodes) Observe(r *Report, pool lb.Pool, cluster lb.Cluster) News {
 			s = &story{name: m.Name, joined: !firstSight}
 			e.members[m.ID] = s
 		}
-		s.deleted = s.deleted || beingDeleted(m, pool, cluster)
+		machine := pool.MachineOf(m, cluster)
+		s.deleted = s.deleted || machine.Deleting
 		who := subject{m, pool, cluster}
 		s.followStrays(who, v, &news)
-		if s.deleted || retired(m) {
+		if s.deleted || machine.Updating || retired(m) {
 			s.failure, s.flaps, s.rotation = nil, 0, v.Rotation
 			continue
 		}
@@ -120,18 +121,13 @@ func (e *Episodes) Observe(r *Report, pool lb.Pool, cluster lb.Cluster) News {
 	return news
 }
 
-// departing reports whether the member is expected to fail, as its Machine is being deleted.
+// departing reports whether the member is expected to fail, as its Machine is being deleted or updated.
 func departing(m lb.Member, pool lb.Pool, cluster lb.Cluster) bool {
-	return retired(m) || beingDeleted(m, pool, cluster)
+	return retired(m) || pool.MachineOf(m, cluster).Departing()
 }
 
 // retired reports whether the member was taken out of rotation for another reason than a failure.
 func retired(m lb.Member) bool { return m.Drained() || m.Disabled && !m.SetAside() }
-
-func beingDeleted(m lb.Member, pool lb.Pool, cluster lb.Cluster) bool {
-	node := pool.NodeName(m)
-	return slices.ContainsFunc(cluster.Machines, func(machine lb.Machine) bool { return machine.Deleting && machine.InfraName == node })
-}
 
 // followStrays leaves out a member that we have disabled ourselves. The write that undoes that tells of it.
 func (s *story) followStrays(who subject, v Member, news *News) {

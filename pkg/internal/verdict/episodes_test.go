@@ -19,7 +19,7 @@ type unwatched struct {
 
 func newUnwatched() *unwatched {
 	u := &unwatched{now: time.Unix(1e9, 0)}
-	u.pool.Monitor = &lb.Monitor{Settings: lb.CAPODefault(), Provisioning: lb.Active}
+	u.pool.Name, u.pool.Monitor = "pool", &lb.Monitor{Settings: lb.CAPODefault(), Provisioning: lb.Active}
 	u.add("a")
 	u.add("b")
 	u.wait(time.Second)
@@ -27,7 +27,7 @@ func newUnwatched() *unwatched {
 }
 
 func (u *unwatched) add(name string) {
-	u.pool.Members = append(u.pool.Members, lb.Member{ID: name, Name: name, Health: lb.Online, Provisioning: lb.Active})
+	u.pool.Members = append(u.pool.Members, lb.Member{ID: name, Name: "pool-" + name, Health: lb.Online, Provisioning: lb.Active})
 	u.cluster.Machines = append(u.cluster.Machines, lb.Machine{Name: name, InfraName: name})
 }
 

@@ -91,6 +91,13 @@ func (r *Report) Of(id string) Member {
 	return Member{ID: id}
 }
 
+// SaysTheSameAs reports whether two reports differ only in their times.
+func (r *Report) SaysTheSameAs(other *Report) bool {
+	return slices.EqualFunc(r.Members, other.Members, func(a, b Member) bool {
+		return a.ID == b.ID && a.State == b.State && a.Status == b.Status && a.Checks == b.Checks && a.Silent == b.Silent && a.Reach.Strays() == b.Reach.Strays()
+	})
+}
+
 // Watched returns how many members we hold a connection to.
 func (r *Report) Watched() int {
 	n := 0

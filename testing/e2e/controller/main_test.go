@@ -50,19 +50,23 @@ func TestMain(m *testing.M) {
 
 // startManagement also installs the shipped manifest. Its pods never run, as there is no kubelet.
 func startManagement(g kube.Generation) (*kube.Management, error) {
-	manifest, err := os.ReadFile("../../../deploy/install.yaml")
-	if err != nil {
-		return nil, err
-	}
 	m, err := kube.Start(context.Background(), g)
 	if err != nil {
 		return nil, err
 	}
-	if err := m.Apply(context.Background(), manifest); err != nil {
+	if err := install(context.Background(), m); err != nil {
 		m.Stop()
 		return nil, err
 	}
 	return m, nil
+}
+
+func install(ctx context.Context, m *kube.Management) error {
+	manifest, err := os.ReadFile("../../../deploy/install.yaml")
+	if err != nil {
+		return err
+	}
+	return m.Apply(ctx, manifest)
 }
 
 func management(t *testing.T, g kube.Generation) *kube.Management {

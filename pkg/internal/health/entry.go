@@ -1,0 +1,101 @@
+package health
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/recovery"
+)
+
+const clusterNameLabel = "cluster.x-k8s.io/cluster-name"
+
+// Entry is one cluster's place in a Publisher. It is safe for concurrent use, and a nil one does nothing.
+type Entry struct {
+	publisher *Publisher
+	key       string
+	read      func() Reading
+
+	mu         sync.Mutex
+	recoveries []Recovery
+}
+
+// Follow starts keeping a cluster's object, in place of any earlier Entry. read is called from
+// other goroutines. While it gives no state, the object is left as it is.
+func (p *Publisher) Follow(namespace, name string, read func() Reading) *Entry {
+	if p == nil {
+		return nil
+	}
+	e := &Entry{publisher: p, key: namespace + "/" + name, read: read}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.entries[e.key] = e
+	return e
+}
+
+// Changed says that the reading may have. It never blocks.
+func (e *Entry) Changed() {
+	if e != nil {
+		e.publisher.queue.AddAfter(e.key, gather)
+	}
+}
+
+// Recovered adds an outage that has ended.
+func (e *Entry) Recovered(r recovery.Recovery) {
+	if e == nil {
+		return
+	}
+	ended := Recovery{Kind: r.Kind, EndedAt: metav1.NewTime(r.End), Seconds: math.Round(10*r.Duration().Seconds()) / 10}
+	if r.Member != "" {
+		now := e.read()
+		ended.Machine = now.Snapshot.Pool.MachineName(lb.Member{Name: r.Member}, now.Cluster.Cluster)
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.recoveries = latest(append(e.recoveries, ended))
+	e.Changed()
+}
+
+// Close has the object deleted, unless another Entry has taken this one's place.
+func (e *Entry) Close() {
+	if e == nil {
+		return
+	}
+	p := e.publisher
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.entries[e.key] == e {
+		delete(p.entries, e.key)
+		e.Changed()
+	}
+}
+
+// object returns what should replace the stored object, which may be nil. It returns nil if nothing should.
+func (e *Entry) object(stored *Object) *Object {
+	r := e.read()
+	// A foreground deletion of the Cluster removes the object first, and would wait for a new one.
+	if r.State == "" || stored == nil && r.Cluster.Deleting {
+		return nil
+	}
+	o := &Object{ObjectMeta: metav1.ObjectMeta{Namespace: r.Cluster.Namespace, Name: r.Cluster.Name}}
+	if stored != nil {
+		*o = *stored
+	}
+	labels := map[string]string{}
+	maps.Copy(labels, o.Labels)
+	labels[clusterNameLabel] = r.Cluster.Name
+	o.Labels, o.OwnerReferences = labels, []metav1.OwnerReference{r.Cluster.Owner}
+
+	status := Describe(r)
+	status.Lease = e.publisher.lease
+	e.mu.Lock()
+	status.Recoveries = slices.Clone(e.recoveries)
+	e.mu.Unlock()
+	o.Status = status.following(o.Status, time.Now())
+	return o
+}

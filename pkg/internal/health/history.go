@@ -1,0 +1,117 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lbhealth/lbhealth/pkg/gate"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+const (
+	recoveriesKept = 5
+	// A cloud's error can be long, and a condition's message has a limit.
+	longestMessage = 1000
+)
+
+// following completes a status with what the stored one remembers. So a new process that finds all as it was writes nothing.
+func (s Status) following(stored Status, now time.Time) Status {
+	if stored.LoadBalancer.ID != s.LoadBalancer.ID {
+		stored = Status{}
+	}
+	s.Message = fmt.Sprintf("%.*s", longestMessage, s.Message)
+	s.Members = slices.Clone(s.Members)
+	for i, m := range s.Members {
+		was := slices.IndexFunc(stored.Members, func(was Member) bool { return was.ID == m.ID && was.Ready == m.Ready })
+		switch {
+		case was >= 0:
+			s.Members[i].Since = stored.Members[was].Since
+		case m.Since.IsZero():
+			s.Members[i].Since = metav1.NewTime(now)
+		}
+	}
+	s.Recoveries = latest(slices.Concat(s.Recoveries, stored.Recoveries))
+	s.Conditions = slices.Clone(stored.Conditions)
+	for _, c := range s.conditions() {
+		c.LastTransitionTime = metav1.NewTime(now)
+		meta.SetStatusCondition(&s.Conditions, c)
+	}
+	return s
+}
+
+// latest returns the last few recoveries, newest first, and each once.
+func latest(all []Recovery) []Recovery {
+	order := func(a, b Recovery) int {
+		return cmp.Or(cmp.Compare(b.EndedAt.Unix(), a.EndedAt.Unix()), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Machine, b.Machine))
+	}
+	slices.SortFunc(all, order)
+	all = slices.CompactFunc(all, func(a, b Recovery) bool { return order(a, b) == 0 })
+	return all[:min(len(all), recoveriesKept)]
+}
+
+// conditions has the three that Flux reads by convention, and one for the servers.
+func (s Status) conditions() []metav1.Condition {
+	ofState := func(name string, holds bool) metav1.Condition {
+		c := metav1.Condition{Type: name, Status: metav1.ConditionFalse, Reason: string(s.Reason)}
+		if holds {
+			c.Status, c.Message = metav1.ConditionTrue, s.Message
+		}
+		return c
+	}
+	return []metav1.Condition{
+		s.ready(),
+		ofState("Reconciling", s.State == lb.Progressing && outOfSync(s.State, s.Reason)),
+		ofState("Stalled", s.State == lb.Blocked),
+		s.membersReady(),
+	}
+}
+
+// ready holds where `lbhealth check` would pass, with the watch's verdicts in place of its requests.
+func (s Status) ready() metav1.Condition {
+	c := metav1.Condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: string(s.Reason), Message: s.Message}
+	failed := slices.IndexFunc(s.Checks, func(c gate.Result) bool { return c.Status == gate.Fail })
+	staying := s.count(func(m Member) bool { return !m.Drained })
+	switch {
+	case s.State == lb.Unknown:
+		c.Status = metav1.ConditionUnknown
+	case outOfSync(s.State, s.Reason):
+	case failed >= 0:
+		c.Reason, c.Message = "CheckFailed", s.Checks[failed].Name+": "+s.Checks[failed].Message
+	case s.Pool != nil && 2*s.count(func(m Member) bool { return m.Ready && !m.Drained }) <= staying:
+		c.Reason, c.Message = membersNotReady, s.membersReady().Message
+	default:
+		c.Status = metav1.ConditionTrue
+	}
+	return c
+}
+
+const membersNotReady = "MembersNotReady"
+
+func (s Status) membersReady() metav1.Condition {
+	c := metav1.Condition{Type: "MembersReady", Status: metav1.ConditionFalse}
+	var unready []string
+	for _, m := range s.Members {
+		if !m.Ready && !m.Drained {
+			unready = append(unready, m.Machine)
+		}
+	}
+	switch {
+	case s.Pool == nil:
+		c.Status, c.Reason = metav1.ConditionUnknown, string(s.Reason)
+	case len(s.Members) == 0:
+		c.Reason, c.Message = membersNotReady, "the pool has no members"
+	case len(unready) > 0:
+		c.Reason, c.Message = membersNotReady, fmt.Sprintf("not ready: %.*s", longestMessage, strings.Join(unready, ", "))
+	case s.EndpointFailing:
+		c.Reason, c.Message = "EndpointFailing", "the controller's requests through the load balancer fail"
+	default:
+		c.Status, c.Reason = metav1.ConditionTrue, "MembersReady"
+	}
+	return c
+}

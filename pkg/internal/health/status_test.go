@@ -1,0 +1,182 @@
+package health
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/lbhealth/lbhealth/pkg/gate"
+	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+var noon = time.Date(2030, time.March, 4, 12, 0, 0, 0, time.UTC)
+
+// tuned returns three healthy members, which Octavia lists in another order than their Machines'.
+func tuned(edits ...func(*Reading)) Reading {
+	var r Reading
+	r.Cluster.Namespace, r.Cluster.Name, r.Cluster.LoadBalancerID = "ns", "demo", "lb"
+	r.State, r.Reason, r.Message, r.Policy.Model = lb.Tuned, lb.InSync, "all is well", lb.Amphora
+	r.Snapshot.LoadBalancer = lb.LoadBalancer{ID: "lb", Provisioning: lb.Active}
+	r.Snapshot.Pool = lb.Pool{Name: "pool", Provisioning: lb.Active, Monitor: &lb.Monitor{Settings: lb.CAPODefault()}}
+	for _, id := range []string{"c", "a", "b"} {
+		r.Snapshot.Pool.Members = append(r.Snapshot.Pool.Members, lb.Member{ID: id, Name: "pool-" + id, Provisioning: lb.Active, Health: lb.Online})
+		r.Cluster.Machines = append(r.Cluster.Machines, lb.Machine{Name: "machine-" + id, InfraName: id})
+	}
+	for _, edit := range edits {
+		edit(&r)
+	}
+	return r
+}
+
+func in(state lb.State, reason lb.Reason) func(*Reading) {
+	return func(r *Reading) { r.State, r.Reason = state, reason }
+}
+
+func unread(r *Reading) { r.Snapshot = lb.Snapshot{} }
+
+func withoutEtcd(ids ...string) func(*Reading) {
+	return func(r *Reading) {
+		r.Verdicts = &verdict.Report{}
+		for _, id := range ids {
+			r.Verdicts.Members = append(r.Verdicts.Members, verdict.Member{ID: id, State: verdict.Failing, Checks: "etcd", Since: noon.Add(time.Minute)})
+		}
+	}
+}
+
+func TestConditions(t *testing.T) {
+	for name, tc := range map[string]struct {
+		Reading
+		want string
+	}{
+		"tuned":              {tuned(), "Ready MembersReady"},
+		"observed":           {tuned(in(lb.Observing, lb.ChangesNeeded)), "Ready MembersReady"},
+		"on trial":           {tuned(in(lb.Progressing, lb.OnTrial)), "Reconciling MembersReady"},
+		"behind a roll-out":  {tuned(in(lb.Progressing, lb.ControlPlaneRolling)), "Ready MembersReady"},
+		"in a fight":         {tuned(in(lb.Blocked, lb.WriteFight)), "Stalled MembersReady"},
+		"unread":             {tuned(in(lb.Unknown, lb.CloudUnreachable), unread), "Ready? MembersReady?"},
+		"disabled":           {tuned(in(lb.Disabled, lb.Restored), unread), "Ready MembersReady?"},
+		"a minority down":    {tuned(withoutEtcd("a")), "Ready"},
+		"a majority down":    {tuned(withoutEtcd("a", "b")), ""},
+		"a failing endpoint": {tuned(func(r *Reading) { r.EndpointFailing = true }), "Ready"},
+		"a failing check":    {tuned(func(r *Reading) { r.Snapshot.Pool.Members = r.Snapshot.Pool.Members[:2] }), "MembersReady"},
+	} {
+		var got []string
+		for _, c := range Describe(tc.Reading).conditions() {
+			if c.Status != metav1.ConditionFalse {
+				got = append(got, c.Type+map[bool]string{true: "?"}[c.Status == metav1.ConditionUnknown])
+			}
+			if c.Reason == "" {
+				t.Errorf("%s: %s has no reason", name, c.Type)
+			}
+		}
+		if strings.Join(got, " ") != tc.want {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}
+
+func TestANewProcessKeepsTheTimes(t *testing.T) {
+	first := Describe(tuned())
+	first.Recoveries = []Recovery{{Kind: "pool", EndedAt: metav1.NewTime(noon), Seconds: 12}}
+	stored := first.following(Status{}, noon)
+	if diff := cmp.Diff(stored, Describe(tuned()).following(stored, noon.Add(time.Hour))); diff != "" {
+		t.Errorf("an hour later, with nothing changed:\n%s", diff)
+	}
+	var got []string
+	for _, m := range Describe(tuned(withoutEtcd("b"))).following(stored, noon.Add(time.Hour)).Members {
+		got = append(got, fmt.Sprint(m.Machine, " ", m.Ready, " ", m.Since.Format(time.Kitchen), m.Problem))
+	}
+	if want := []string{"machine-a true 12:00PM", "machine-b false 12:01PMetcd", "machine-c true 12:00PM"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestOnlyTheLastRecoveriesAreKept(t *testing.T) {
+	var all []Recovery
+	for i := range 16 {
+		all = append(all, Recovery{EndedAt: metav1.NewTime(noon.Add(time.Duration(i/2) * time.Minute)), Seconds: float64(i / 2)})
+	}
+	var got []float64
+	for _, r := range latest(all) {
+		got = append(got, r.Seconds)
+	}
+	if !slices.Equal(got, []float64{7, 6, 5, 4, 3}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+// The command line must find from a status what the gate finds from the load balancer itself.
+func TestAStatusGivesTheGatesOwnReport(t *testing.T) {
+	r := tuned(func(r *Reading) { r.Snapshot.Pool.Members[0].Backup = true })
+	answers := []lb.Answer{{Status: 200, Names: "a"}, {Status: 200, Names: "b"}, {Status: 500, Names: "c"}}
+	want := gate.Evaluate(gate.Input{Snapshot: r.Snapshot, Cluster: r.Cluster.Cluster, Answers: answers})
+	if diff := cmp.Diff(want, Describe(r).Report(answers)); diff != "" || want.Passed() {
+		t.Errorf("want a stray member to fail both alike (-gate +status):\n%s", diff)
+	}
+}
+
+func TestStoredTextIsMadePrintable(t *testing.T) {
+	got := parse(&unstructured.Unstructured{Object: map[string]any{"status": map[string]any{
+		"message": "a\x1b[2J\nb", "specYAML": "a:\n  b\x1b\n", "members": []any{map[string]any{"machine": "\a"}},
+	}}}).Status
+	want := Status{Message: "a\ufffd[2J b", SpecYAML: "a:\n  b\ufffd\n", Members: []Member{{Machine: "\ufffd"}}}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+type schemaNode struct {
+	Properties map[string]schemaNode
+	Items      *schemaNode
+}
+
+// The API server drops a field that the CRD lacks, and the object would then never be as wanted.
+func TestTheCRDHasEveryField(t *testing.T) {
+	text, err := os.ReadFile("../../../deploy/chart/files/crd.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var crd struct {
+		Metadata struct{ Name string }
+		Spec     struct {
+			Versions []struct {
+				Schema struct{ OpenAPIV3Schema schemaNode }
+			}
+		}
+	}
+	if err := yaml.Unmarshal(text, &crd); err != nil || crd.Metadata.Name != resource.GroupResource().String() {
+		t.Fatalf("the CRD is %q: %v", crd.Metadata.Name, err)
+	}
+	expectFields(t, "status", reflect.TypeFor[Status](), crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["status"])
+}
+
+func expectFields(t *testing.T, path string, typ reflect.Type, node schemaNode) {
+	switch {
+	case typ.Kind() == reflect.Pointer:
+		expectFields(t, path, typ.Elem(), node)
+	case typ.Kind() == reflect.Slice:
+		expectFields(t, path, typ.Elem(), *node.Items)
+	case typ.Kind() == reflect.Struct && typ != reflect.TypeFor[metav1.Time]():
+		var names []string
+		for _, field := range reflect.VisibleFields(typ) {
+			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+				names = append(names, name)
+				expectFields(t, path+"."+name, field.Type, node.Properties[name])
+			}
+		}
+		if diff := cmp.Diff(slices.Sorted(slices.Values(names)), slices.Sorted(maps.Keys(node.Properties))); diff != "" {
+			t.Errorf("%s (-type +CRD):\n%s", path, diff)
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package realcapo
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/lbhealth/lbhealth/testing/internal/webhook"
+	"github.com/lbhealth/lbhealth/testing/kube"
+)
+
+type object = map[string]any
+
+// CAPO watches these kinds of other projects, and so needs a CRD for each. None is ever created.
+var watchedKinds = []struct{ group, version, kind, plural string }{
+	{"openstack.k-orc.cloud", "v1alpha1", "Image", "images"},
+	{"ipam.cluster.x-k8s.io", "v1beta2", "IPAddress", "ipaddresses"},
+	{"ipam.cluster.x-k8s.io", "v1beta2", "IPAddressClaim", "ipaddressclaims"},
+}
+
+const emptyCRD = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: %[4]s.%[1]s}
+spec:
+  group: %[1]s
+  scope: Namespaced
+  names: {kind: %[3]s, plural: %[4]s}
+  versions: [{name: %[2]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]`
+
+// install applies what is under a source tree's config, with the webhooks pointed at server.
+func install(ctx context.Context, m *kube.Management, config string, server webhook.Server) error {
+	for _, k := range watchedKinds {
+		if err := m.Apply(ctx, fmt.Appendf(nil, emptyCRD, k.group, k.version, k.kind, k.plural)); err != nil {
+			return err
+		}
+	}
+	crds, _ := filepath.Glob(filepath.Join(config, "crd", "bases", "*.yaml")) // a bad pattern matches nothing
+	if len(crds) == 0 {
+		return fmt.Errorf("no CRDs under %s: the manager must be bin/manager in CAPO's source tree", config)
+	}
+	for _, path := range crds {
+		if err := applyEdited(ctx, m, path, func(crd object) { editCRD(crd, server) }); err != nil {
+			return err
+		}
+	}
+	return applyEdited(ctx, m, filepath.Join(config, "webhook", "manifests.yaml"), func(configuration object) {
+		for _, hook := range configuration["webhooks"].([]any) {
+			path, _, _ := unstructured.NestedString(hook.(object), "clientConfig", "service", "path")
+			hook.(object)["clientConfig"] = server.ClientConfig(path)
+		}
+	})
+}
+
+func applyEdited(ctx context.Context, m *kube.Management, path string, edit func(object)) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	for document := range strings.SplitSeq("\n"+string(text), "\n---\n") {
+		var content object
+		if err := yaml.Unmarshal([]byte(document), &content); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		if content == nil {
+			continue
+		}
+		edit(content)
+		edited, _ := json.Marshal(content) // it came as YAML
+		if err := m.Apply(ctx, edited); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func editCRD(crd object, server webhook.Server) {
+	spec := crd["spec"].(object)
+	versions := spec["versions"].([]any)
+	if len(versions) > 1 {
+		spec["conversion"] = server.Conversion()
+	}
+	// The lab has no floating IPs, and v0.15.0-beta.0 requires one in the status of every load balancer.
+	for _, version := range versions {
+		found, _, _ := unstructured.NestedFieldNoCopy(version.(object),
+			"schema", "openAPIV3Schema", "properties", "status", "properties", "apiServerManagedLoadBalancer")
+		if status, has := found.(object); has {
+			required, _ := status["required"].([]any)
+			status["required"] = slices.DeleteFunc(required, func(name any) bool { return name == "ip" })
+		}
+	}
+}
