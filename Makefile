@@ -7,7 +7,7 @@ ARCHIVE = lbhealth_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build demo test test-race test-e2e test-debian13 test-capo e2e-on-lab lint check-api record-release generate dist bench-failover bench-ovn bench-fleet
+.PHONY: build demo test build-race test-race test-e2e test-debian13 test-capo e2e-on-lab tidy lint check-api record-release generate dist bench-failover bench-ovn bench-fleet
 
 build:
 	$(BUILD) -o bin/lbhealth ./cmd/lbhealth
@@ -20,8 +20,13 @@ test:
 
 # The packages that start goroutines, or are shared between them. The race detector needs cgo, and so gcc.
 CONCURRENT = $(wildcard $(addprefix pkg/,capo cli controller engine internal metrics octavia probe))
+RACE = CGO_ENABLED=1 go test -race -parallel 8 $(CONCURRENT:%=./%/...)
 test-race:
-	CGO_ENABLED=1 go test -race -parallel 8 $(CONCURRENT:%=./%/...)
+	$(RACE)
+
+# Only compiles, which is most of test-race's time on a new machine.
+build-race:
+	$(RACE) -run '^$$'
 
 test-e2e:
 	testing/lab/with-lab $(MAKE) --no-print-directory e2e-on-lab
@@ -43,6 +48,9 @@ E2E = go test -tags e2e -count 1 -timeout 25m -p 4 $(ARGS)
 e2e-on-lab:
 	$(E2E) -parallel 16 ./testing/e2e/monitoring ./testing/e2e/ovn ./testing/contract ./deploy
 	$(E2E) -parallel 10 ./testing/e2e/cli ./testing/e2e/controller
+
+tidy:
+	go mod tidy -diff
 
 lint:
 	go vet -tags e2e ./...

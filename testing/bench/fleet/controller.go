@@ -33,11 +33,15 @@ func (b *bench) startController(ctx context.Context, flags ...string) error {
 	args := []string{
 		"run", "--kubeconfig", b.kubeconfig, "--config", b.configPath, "--allowed-cloud-hosts", "127.0.0.1",
 		"--metrics-bind-address", address, "--health-probe-bind-address", "0",
+		// A long lease lets a stall of the machine show in the figures, where a lost one would end the run.
+		"--leader-elect", "--leader-elect-lease-duration", "3m", "--leader-elect-renew-deadline", "2m",
 	}
 	if !b.watch {
 		args = append(args, "--watch-members=false")
 	}
-	p, err := binary.Command{Path: b.binary, Args: append(args, flags...), Env: []string{"LBHEALTH_PROFILER=" + profiler}}.Start(ctx)
+	// Real API servers do not share lbhealth's cores, so it goes ahead of their stand-ins. Without root, nice only warns.
+	args = slices.Concat([]string{"-n", "-10", b.binary}, args, flags)
+	p, err := binary.Command{Path: "nice", Args: args, Env: []string{"LBHEALTH_PROFILER=" + profiler}}.Start(ctx)
 	if err != nil {
 		return err
 	}

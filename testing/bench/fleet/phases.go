@@ -29,7 +29,7 @@ type phase struct {
 }
 
 func (b *bench) phases() []phase {
-	rest := []phase{{"connect", b.awaitWatched}, {"rest", b.atRest}}
+	rest := []phase{{"connect", b.awaitWatched}, {"settle", b.awaitObjects}, {"rest", b.atRest}}
 	if b.profileDir != "" {
 		rest = append(rest, phase{"profile", b.saveProfiles})
 	}
@@ -85,6 +85,9 @@ func (b *bench) converge(ctx context.Context) error {
 			return fmt.Errorf("%s is reported Tuned, but its monitor is %s", c.balancer.Name, m)
 		}
 	}
+	if err := b.awaitObjects(ctx); err != nil {
+		return err
+	}
 	used, err := usageOf(b.controller.PID())
 	if err != nil {
 		return err
@@ -131,8 +134,7 @@ func (b *bench) restart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A long lease lets a stall of the machine show in the figures, where a lost one would end the run.
-	if err := b.startController(ctx, "--leader-elect", "--leader-elect-lease-duration", "3m", "--leader-elect-renew-deadline", "2m"); err != nil {
+	if err := b.startController(ctx); err != nil {
 		return err
 	}
 	awaitReadings := func(n int) error {

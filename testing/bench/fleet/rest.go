@@ -49,6 +49,17 @@ func (b *bench) awaitWatched(ctx context.Context) error {
 	return nil
 }
 
+// awaitObjects waits until the status objects have caught up with the fleet, which their rate limit draws out.
+func (b *bench) awaitObjects(ctx context.Context) error {
+	last := -1
+	return b.controller.await(ctx, "the status objects to be written", 10*time.Second, b.patience(), func() (bool, error) {
+		writes, err := b.kubernetesWrites(ctx)
+		quiet := writes == last
+		last = writes
+		return quiet, err
+	})
+}
+
 // atRest measures a fleet in which nothing happens.
 func (b *bench) atRest(ctx context.Context) error {
 	writes, err := b.countWrites(ctx)

@@ -84,11 +84,26 @@ func (w *world) close() {
 	}
 }
 
+func (w *world) installStatusCRD(ctx context.Context) error {
+	root, err := binary.Root()
+	if err != nil {
+		return err
+	}
+	crd, err := os.ReadFile(filepath.Join(root, "deploy", "chart", "files", "crd.yaml"))
+	if err != nil {
+		return err
+	}
+	return w.management.Apply(ctx, crd)
+}
+
 func (w *world) build(ctx context.Context) (err error) {
 	if w.management, err = kube.Start(ctx, generation); err != nil {
 		return err
 	}
 	w.closers = append(w.closers, w.management.Stop)
+	if err := w.installStatusCRD(ctx); err != nil {
+		return err
+	}
 	if w.kubeconfig, err = w.management.AdminKubeconfig(); err != nil {
 		return err
 	}
