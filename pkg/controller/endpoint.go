@@ -125,6 +125,11 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 		}
 	}
 
+	// Silence cannot show that the pool has emptied. With one member left that may be moments away, so Octavia is asked before the next list.
+	if answers[0].TimedOut() && s.mayFailOpen() && pool.Count(lb.Member.Healthy) == 1 && pool.Count(lb.Member.Failing) > 0 {
+		e.inbox.askForLook(lb.Routine)
+	}
+
 	// At a fixed pace the requests can fall into step with a steady client. Round
 	// robin then never gives them the bad member, and gives it to the client more often.
 	delay := e.episodes.Delay(time.Now())

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -152,6 +153,9 @@ func TestAControlPlaneOfOneGoesBackToTCP(t *testing.T) {
 			time.Sleep(time.Minute)
 		}
 		h.reaches(0, lb.TooFewMembers, 1)
+		if events := h.takeEvents(); !strings.HasPrefix(events[len(events)-1], "Normal TooFewMembers") {
+			t.Errorf("one member is no cause for a Warning, and the Events are %q", events)
+		}
 		if monitor := h.pool("a").Monitor; monitor.Type != lb.TCP || h.metric("fail_opens_total") != 0 {
 			t.Errorf("the monitor is %s, after %g fail-opens", monitor, h.metric("fail_opens_total"))
 		}

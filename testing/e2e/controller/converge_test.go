@@ -162,7 +162,7 @@ func TestStopsWhenItsWritesAreUndone(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: tcpOnly}, placement{simulated: true})
 	w.manager.Stop() // its writes to Octavia would only slow the rounds
-	c := w.run()
+	c := w.runElected(w.Namespace)
 
 	wipes := 0
 	eventually(t, "lbhealth to give up", func() (any, bool) {
@@ -176,6 +176,8 @@ func TestStopsWhenItsWritesAreUndone(t *testing.T) {
 		return wipes, c.clusters(label("reason", lb.WriteFight)) > 0
 	})
 	w.awaitWarning(lb.WriteFight)
+	w.awaitObject("reason", "WriteFight")
+	w.expectOutput(0, "Blocked (WriteFight)", "status")
 	w.awaitLooks(1)
 	w.expectSpec(lb.Timing{})
 	if wipes != 3 {
