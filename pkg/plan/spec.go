@@ -61,10 +61,18 @@ func timingsLeft(s *situation) *Decision {
 		return nil
 	case s.applied(spec.Timing):
 		return block(lb.TimingsLeft, 0, "the OpenStackCluster still has lbhealth's timings, %s, now under the manager %s, as after a restore from a backup; "+
-			"delete the monitor block from its spec and run restore again, or %s", spec.Timing, spec.Owner, ifWanted)
+			"%s, and run restore again; or %s", spec.Timing, spec.Owner, s.howToClear(), ifWanted)
 	case s.Cluster.Custody.Orphaned && original != nil && spec.Timing != original.settings.Timing:
 		return block(lb.TimingsLeft, 0, "the OpenStackCluster has the timings %s, which are not the original ones, and nothing shows who set them; "+
-			"delete the monitor block from its spec and run restore again, or %s", spec.Timing, ifWanted)
+			"%s, and run restore again; or %s", spec.Timing, s.howToClear(), ifWanted)
 	}
 	return nil
+}
+
+// howToClear says how somebody else can take timings out of the spec for good.
+func (s *situation) howToClear() string {
+	if s.Cluster.Custody.Copied {
+		return "delete the monitor block from its spec, together with its annotation cluster.x-k8s.io/conversion-data"
+	}
+	return "delete the monitor block from its spec"
 }

@@ -85,6 +85,7 @@ func (p *realPlane) newWorkload() *workload {
 			return fmt.Sprint(members, err), len(members) == len(w.Machines)
 		})
 	}
+	must(t, l.API.Settle(t.Context(), w.site.id))
 	w.awaitMembersOnline()
 	return w
 }

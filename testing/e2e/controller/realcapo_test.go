@@ -86,6 +86,11 @@ func realGit(p *realPlane) {
 	}
 
 	must(t, w.syncGit(nil))
+	if p.Generation == kube.CAPO015 { // its conversion keeps what Git has dropped
+		w.awaitObject("message", "which no manager claims", "conversion-data")
+		w.annotate(kube.OpenStackCluster, "cluster.x-k8s.io/conversion-data", nil)
+		must(t, w.Set(t.Context(), kube.OpenStackCluster, nil, append(p.Generation.LoadBalancerPath(), "monitor")...))
+	}
 	w.awaitMonitor(tunedMonitor)
 	w.expectAdoption()
 	c.Stop()

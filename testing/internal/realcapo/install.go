@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/lbhealth/lbhealth/testing/cloudapi"
 	"github.com/lbhealth/lbhealth/testing/internal/webhook"
 	"github.com/lbhealth/lbhealth/testing/kube"
 )
@@ -51,11 +52,28 @@ func install(ctx context.Context, m *kube.Management, config string, server webh
 			return err
 		}
 	}
+	if err := awaitServed(ctx, m, crds); err != nil {
+		return err
+	}
 	return applyEdited(ctx, m, filepath.Join(config, "webhook", "manifests.yaml"), func(configuration object) {
 		for _, hook := range configuration["webhooks"].([]any) {
 			path, _, _ := unstructured.NestedString(hook.(object), "clientConfig", "service", "path")
 			hook.(object)["clientConfig"] = server.ClientConfig(path)
 		}
+	})
+}
+
+// awaitServed is for the manager, which exits if discovery lacks one of its kinds. Each file is named GROUP_RESOURCE.yaml.
+func awaitServed(ctx context.Context, m *kube.Management, crds []string) error {
+	return cloudapi.Poll(ctx, "CAPO's CRDs to be served", func() (bool, error) {
+		_, lists, _ := m.Client.Discovery().ServerGroupsAndResources() // a group that fails is missing
+		served := map[string]bool{}
+		for _, list := range lists {
+			for _, resource := range list.APIResources {
+				served[filepath.Dir(list.GroupVersion)+"_"+resource.Name+".yaml"] = true
+			}
+		}
+		return !slices.ContainsFunc(crds, func(path string) bool { return !served[filepath.Base(path)] }), nil
 	})
 }
 
