@@ -108,6 +108,8 @@ var upgradeStories = map[string]func(w *workload, upgrade func()){
 		c := w.run("--config", config.path)
 		c.awaitState(w, lb.Tuned, lb.InSync)
 		upgrade()
+		// Until then its writes are in v1beta1, and keep the copy up to date.
+		eventually(w.t, "lbhealth to notice the upgrade", func() (any, bool) { return nil, strings.Contains(c.Logs(), "openStackCluster=v1beta2") })
 		must(w.t, w.syncGit(nil))
 		w.expectTrap()
 
