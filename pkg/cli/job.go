@@ -79,7 +79,7 @@ func (j *job) prepare(cmd *cobra.Command, args []string) error {
 	}
 	j.clouds = octavia.NewClouds(j.targets.clouds)
 	var kube *rest.Config
-	if j.source, kube, err = j.targets.source(cmd, args, j.clouds); err != nil || kube == nil {
+	if j.source, kube, err = j.targets.source(cmd, args, j.clouds, j.warn); err != nil || kube == nil {
 		return err
 	}
 	j.objects, err = health.NewClient(kube)

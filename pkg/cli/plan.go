@@ -67,6 +67,10 @@ func (p *previewer) preview(ctx context.Context, s subject) result {
 	if len(preview.Steps) > 0 && preview.Final.Verdict != plan.Settled {
 		r.Message += "; " + preview.Final.Message
 	}
+	if r.deletesMonitor() && p.objects == nil && !o.Snapshot.HasCAPOName() && r.After != nil {
+		p.warn(r.Cluster + ": its monitor would be replaced by one with another id, which Terraform or Heat would take for a deletion")
+		r.Advice = append(r.Advice, ownersSettings(r.After.Settings))
+	}
 	if p.output.structured() && takesAdvice(r) && !p.restore {
 		r.Advice = append(r.Advice, pingAdvice)
 	}
@@ -78,6 +82,21 @@ func (p *previewer) preview(ctx context.Context, s subject) result {
 		}
 	}
 	return r
+}
+
+func (r result) deletesMonitor() bool {
+	return slices.ContainsFunc(r.Steps, func(s step) bool { return s.Action == lb.DeleteMonitor })
+}
+
+// ownersSettings uses Octavia's names, which Terraform and Heat share.
+func ownersSettings(s lb.Settings) string {
+	settings := fmt.Sprintf("type = %q", s.Type)
+	if s.Path != "" {
+		settings += fmt.Sprintf(", url_path = %q, expected_codes = %q", s.Path, s.ExpectedCodes)
+	}
+	return lb.Printable(fmt.Sprintf("If Terraform or Heat manages this monitor, do not apply: they know it by its id, and would fail to create it again. "+
+		"Set it there, where it gets no trial: %s, delay = %d, timeout = %d, max_retries = %d, max_retries_down = %d.",
+		settings, s.Delay, s.Timeout, s.MaxRetries, s.MaxRetriesDown))
 }
 
 func (p *previewer) printText(w io.Writer, results []result) {

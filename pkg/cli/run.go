@@ -22,6 +22,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/controller"
 	"github.com/lbhealth/lbhealth/pkg/internal/health"
+	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/metrics"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/probe"
@@ -98,7 +99,7 @@ func (r *runner) run(cmd *cobra.Command, _ []string) error {
 	}
 	o.ConfigPath, o.Profile, o.RequestsPerSecond = r.policy.path, r.policy.profile, r.targets.clouds.RequestsPerSecond
 	var kube *rest.Config
-	if o.Source, kube, err = r.targets.source(cmd, nil, o.Clouds); err != nil {
+	if o.Source, kube, err = r.targets.source(cmd, nil, o.Clouds, func(message string) { o.Log.Info(lb.Printable(message)) }); err != nil {
 		return err
 	}
 	if r.elect && r.election.Namespace == "" {

@@ -25,11 +25,11 @@ func (s *sharedLines) add(line, cluster string) {
 func (s *sharedLines) isShared(line string) bool { return len(s.clusters[line]) > 1 }
 
 // whose names the first few clusters that a line is about.
-func (s *sharedLines) whose(line string) string {
-	const named = 3
-	all := s.clusters[line]
-	if len(all) <= named {
-		return strings.Join(all, ", ")
+func (s *sharedLines) whose(line string) string { return firstFew(s.clusters[line], 3) }
+
+func firstFew(names []string, few int) string {
+	if len(names) <= few {
+		return strings.Join(names, ", ")
 	}
-	return fmt.Sprintf("%s and %d more", strings.Join(all[:named], ", "), len(all)-named)
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
 }

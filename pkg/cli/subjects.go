@@ -91,6 +91,8 @@ func (j *job) clusters(ctx context.Context) ([]capo.Cluster, error) {
 	clusters, err := j.source.List(ctx)
 	switch namespace := j.targets.filter.Namespace; {
 	case err != nil || len(clusters) > 0:
+	case j.targets.chosenByHand():
+		j.warn("no load balancer has such a name or tag")
 	case j.targets.all:
 		j.warn("no load balancer is named k8s-clusterapi-cluster-NAMESPACE-NAME-kubeapi")
 	case namespace != "":

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,6 +28,7 @@ type targetFlags struct {
 	cloud, loadBalancer, endpoint string
 	all                           bool
 	port                          int
+	patterns, tags                []string
 
 	kubeconfig, context, caCerts string
 	filter                       capo.Filter
@@ -38,7 +41,7 @@ type targetFlags struct {
 }
 
 var (
-	cloudFlags      = []string{"os-cloud", "load-balancer", "all", "port", "endpoint"}
+	cloudFlags      = []string{"os-cloud", "load-balancer", "all", "match", "tag", "port", "endpoint"}
 	kubernetesFlags = []string{"kubeconfig", "context", "namespace", "all-namespaces", "selector", "watch-filter", "ca-certs", "leader-elect"}
 )
 
@@ -47,6 +50,8 @@ func (t *targetFlags) bind(cmd *cobra.Command) {
 	f.StringVar(&t.cloud, "os-cloud", "", "`name` of the clouds.yaml entry (default: OS_CLOUD, or the OS_* variables)")
 	f.StringVar(&t.loadBalancer, "load-balancer", "", "`id or name` of one load balancer")
 	f.BoolVar(&t.all, "all", false, "every load balancer that is named as CAPO names an API load balancer")
+	f.StringArrayVar(&t.patterns, "match", nil, "in place of CAPO's name: the load balancers whose name matches this `pattern`, such as 'api.*'; repeatable")
+	f.StringArrayVar(&t.tags, "tag", nil, "in place of CAPO's name: the load balancers that have this `tag`; repeatable")
 	f.IntVar(&t.port, "port", 0, "the API listener's `port` (default: 6443, or the only listener)")
 	f.StringVar(&t.endpoint, "endpoint", "", "`host[:port]` to probe in place of the load balancer's own address")
 
@@ -59,12 +64,14 @@ func (t *targetFlags) bind(cmd *cobra.Command) {
 	f.StringVar(&t.caCerts, "ca-certs", "", "PEM `file` of roots for clouds whose Secret has no cacert, as given to CAPO")
 
 	f.Float64Var(&t.clouds.RequestsPerSecond, "cloud-qps", 20, "the most requests a second to each cloud's Octavia")
-	f.StringSliceVar(&t.clouds.AllowedHosts, "allowed-cloud-hosts", nil, "talk only to these Keystone and Octavia `hosts`; *.example.org covers subdomains")
+	f.StringSliceVar(&t.clouds.AllowedHosts, "allowed-cloud-hosts", nil, "talk only to these Keystone and Octavia `hosts`; *.example.org covers subdomains, and HOST:PORT only that port")
 	f.DurationVar(&t.plan.Heartbeat, "heartbeat", 10*time.Second, "the clouds' amphora heartbeat, by which member statuses can trail")
 	f.DurationVar(&t.plan.RequalifyAfter, "requalify-after", 10*time.Minute, "first retry delay of a probe that failed open; it doubles each time, and is six times as long after a failed trial")
 
-	cmd.MarkFlagsMutuallyExclusive("load-balancer", "all")
-	cmd.MarkFlagsMutuallyExclusive("endpoint", "all")
+	for _, several := range []string{"all", "match", "tag"} {
+		cmd.MarkFlagsMutuallyExclusive("load-balancer", several)
+		cmd.MarkFlagsMutuallyExclusive("endpoint", several)
+	}
 	t.completeFlags(cmd)
 }
 
@@ -87,6 +94,20 @@ func (t *targetFlags) validate() error {
 	case t.plan.Heartbeat <= 0 || t.plan.RequalifyAfter <= 0:
 		return errors.New("--heartbeat and --requalify-after must be above 0")
 	}
+	for i, host := range t.clouds.AllowedHosts {
+		t.clouds.AllowedHosts[i] = strings.TrimSpace(host)
+		if strings.ContainsAny(host, "/@") {
+			return fmt.Errorf("--allowed-cloud-hosts: entry %d must be HOST or HOST:PORT, with no scheme or path", i+1)
+		}
+	}
+	for _, pattern := range t.patterns {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return fmt.Errorf("--match %q: %w", pattern, err)
+		}
+	}
+	if slices.ContainsFunc(slices.Concat(t.patterns, t.tags), isBlank) {
+		return errors.New("--match or --tag is empty; is a shell variable unset?")
+	}
 	// An endpoint is often pasted from a kubeconfig.
 	t.endpoint = strings.TrimSuffix(strings.TrimPrefix(t.endpoint, "https://"), "/")
 	_, port, err := net.SplitHostPort(t.endpoint)
@@ -98,7 +119,7 @@ func (t *targetFlags) validate() error {
 
 // source returns the clusters that the flags choose, and the management
 // cluster's config, which is nil where there is none.
-func (t *targetFlags) source(cmd *cobra.Command, args []string, clouds *octavia.Clouds) (fleet.Source, *rest.Config, error) {
+func (t *targetFlags) source(cmd *cobra.Command, args []string, clouds *octavia.Clouds, warn func(string)) (fleet.Source, *rest.Config, error) {
 	forCloud, forKubernetes := firstChanged(cmd, cloudFlags), firstChanged(cmd, kubernetesFlags)
 	for _, name := range args {
 		forKubernetes = "a cluster's name"
@@ -111,11 +132,21 @@ func (t *targetFlags) source(cmd *cobra.Command, args []string, clouds *octavia.
 		return t.kubernetes()
 	case forKubernetes != "":
 		return nil, nil, fmt.Errorf("%s chooses from a cloud and %s from a management cluster; use one or the other", forCloud, forKubernetes)
-	case t.loadBalancer == "" && !t.all:
-		return nil, nil, errors.New("say which load balancer: --load-balancer ID|NAME, or --all")
+	case t.loadBalancer == "" && !t.all && !t.chosenByHand():
+		return nil, nil, errors.New("say which load balancer: --load-balancer ID|NAME, --all, --match or --tag")
 	}
-	return &fleet.Cloud{Clouds: clouds, Name: t.cloud, LoadBalancer: t.loadBalancer, Port: t.port, Endpoint: t.endpoint}, nil, nil
+	cloud := &fleet.Cloud{Clouds: clouds, Name: t.cloud, LoadBalancer: t.loadBalancer, Port: t.port, Endpoint: t.endpoint}
+	var once sync.Once // the controller lists every minute
+	cloud.Choose(t.patterns, t.tags, func(names []string) {
+		once.Do(func() {
+			warn(fmt.Sprintf("--all skips %s without CAPO's kind of name: %s; --match or --tag selects those of other API servers",
+				counted(len(names), "load balancer"), firstFew(names, 10)))
+		})
+	})
+	return cloud, nil, nil
 }
+
+func (t *targetFlags) chosenByHand() bool { return len(t.patterns)+len(t.tags) > 0 }
 
 func (t *targetFlags) kubeLoader() clientcmd.ClientConfig {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()

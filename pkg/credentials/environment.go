@@ -16,7 +16,7 @@ import (
 // openstack client applies to a named cloud.
 var overridingVariables = []string{
 	"auth_type", "identity_api_version", "default_domain", "interface", "cacert", "cert", "key",
-	"tenant_id", "tenant_name",
+	"tenant_id", "tenant_name", "trust_id",
 }
 
 // FromEnvironment reads the operator's own clouds.yaml, secure.yaml,
@@ -128,9 +128,12 @@ func withRegion(entry tree, wanted string) (tree, error) {
 	return entry.merged(tree{"region_name": wanted}), nil
 }
 
-func clientCredentials(source string, entry, variables tree) (Credentials, error) {
-	entry = entry.merged(variables)
-	auth, overridden := clientAuth(entry, variables)
+func clientCredentials(source string, file, variables tree) (Credentials, error) {
+	entry := file.merged(variables)
+	if entry.text("trust_id") != "" || entry.child("auth").text("trust_id") != "" {
+		return Credentials{}, fmt.Errorf("%s: trust_id is not supported; use an application credential, or a user of the project itself", source)
+	}
+	auth := clientAuth(entry)
 	c, err := readAuth(auth, cmp.Or(entry.child("auth").text("default_domain"), entry.text("default_domain"), "default"))
 	if err == nil {
 		err = c.clientLogin(entry)
@@ -141,35 +144,51 @@ func clientCredentials(source string, entry, variables tree) (Credentials, error
 	if err != nil {
 		return Credentials{}, fmt.Errorf("%s: %w", source, err)
 	}
-	if len(overridden) > 0 {
-		c.warn("the environment overrides the file, as in the openstack client: %s", strings.Join(overridden, ", "))
-	}
+	c.warnOfVariables(clientAuth(file), variables)
 	c.Source, c.CAHint = source, "name the cloud's CA file in cacert in clouds.yaml, or in OS_CACERT"
 	return c, nil
 }
 
+var oldSpellings = map[string]string{"project_id": "tenant_id", "project_name": "tenant_name", "token": "auth_token", "username": "user_name"}
+
 // clientAuth builds the auth block. Its keys may also stand beside it, which is
-// where variables land. The client then prefers the block for the project, the
-// domains and the token, and the outer value for the rest. The second result
-// names the variables that displaced a value.
-func clientAuth(entry, variables tree) (auth tree, overridden []string) {
+// where variables land. Those win, unless they are in an old spelling and the block's is not.
+func clientAuth(entry tree) tree {
 	block := entry.child("auth")
-	auth = block.merged(nil)
-	aliases := map[string]string{"project_id": "tenant_id", "project_name": "tenant_name", "token": "auth_token", "username": "user_name"}
+	auth := block.merged(nil)
 	for _, key := range authKeys {
-		inner, outer := block.text(key, aliases[key]), entry.text(key, aliases[key])
-		value := cmp.Or(outer, inner)
-		if strings.Contains(key, "project") || strings.Contains(key, "domain") || key == "token" {
-			value = cmp.Or(inner, outer)
-		}
-		if value != "" {
+		if value := cmp.Or(entry.text(key), block.text(key), entry.text(oldSpellings[key]), block.text(oldSpellings[key])); value != "" {
 			auth[key] = value
 		}
-		if inner != "" && value != inner && variables[key] != nil {
-			overridden = append(overridden, "OS_"+strings.ToUpper(key))
+	}
+	return auth
+}
+
+// warnOfVariables tells where the environment and the file's login disagree, as when another cloud's openrc is still sourced.
+func (c *Credentials) warnOfVariables(file, variables tree) {
+	var overriding []string
+	for _, key := range authKeys {
+		own, outer := file.text(key), variables.text(key)
+		if own != "" && outer != "" && own != outer && key != "project_id" && key != "project_name" {
+			overriding = append(overriding, "OS_"+strings.ToUpper(key))
 		}
 	}
-	return auth, overridden
+	if len(overriding) > 0 {
+		c.warn("the environment overrides the file, as in the openstack client: %s", strings.Join(overriding, ", "))
+	}
+
+	for _, key := range []string{"project_id", "project_name", "tenant_id", "tenant_name"} {
+		outer, own := variables.text(key), file.text("project_name", "project_id")
+		if outer == "" || own == "" || outer == file.text("project_id") || outer == own {
+			continue
+		}
+		used := "the application credential's own"
+		if project := cmp.Or(c.ProjectID, c.ProjectName); project != "" {
+			used = quote(project)
+		}
+		c.warn("OS_%s is %s, and the file's project is %s; as in the openstack client, the project used is %s", strings.ToUpper(key), quote(outer), quote(own), used)
+		return
+	}
 }
 
 func (c *Credentials) clientLogin(entry tree) error {
@@ -212,20 +231,35 @@ func (c *Credentials) clientConnection(entry tree) error {
 		}
 	}
 
-	verify, verifyErr := entry.flag("verify", true)
-	insecure, insecureErr := entry.flag("insecure", false)
-	if err := errors.Join(verifyErr, insecureErr); err != nil {
+	if err := c.clientTrust(entry); err != nil {
 		return err
-	}
-	var err error
-	if c.Insecure = insecure || !verify; c.Insecure {
-		c.warn("verification is off, so the cloud's certificates are not checked")
-	} else if c.CACert, err = readPEM(entry, "cacert"); err != nil {
-		return err
-	} else if path := entry.text("cacert"); path != "" && !holdsCertificate(c.CACert) {
-		return fmt.Errorf("cacert: %s holds no PEM certificate", path)
 	}
 	return c.clientCertificate(entry)
+}
+
+// clientTrust takes the roots from cacert, or else from a verify that is a path.
+func (c *Credentials) clientTrust(entry tree) error {
+	insecure, err := entry.flag("insecure", false)
+	if err = errors.Join(err, entry.requireText("verify")); err != nil {
+		return err
+	}
+	verify, notAFlag := entry.flag("verify", true)
+	if c.Insecure = insecure || !verify && notAFlag == nil; c.Insecure {
+		c.warn("verification is off, so the cloud's certificates are not checked")
+		return nil
+	}
+	key := "cacert"
+	if notAFlag != nil && entry.text(key) == "" {
+		key = "verify"
+	}
+	c.CACert, err = readPEM(entry, key)
+	switch path := entry.text(key); {
+	case err != nil && key == "verify":
+		return fmt.Errorf("%w; it must be true, false or the path of a PEM file", err)
+	case err == nil && path != "" && !holdsCertificate(c.CACert):
+		return fmt.Errorf("%s: %s holds no PEM certificate", key, path)
+	}
+	return err
 }
 
 func (c *Credentials) clientCertificate(entry tree) (err error) {

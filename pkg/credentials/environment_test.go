@@ -11,6 +11,16 @@ func TestFromEnvironment(t *testing.T) {
 	}
 	changed := func(change func(*fields)) expectation { return expectation{fields: with(user, change)} }
 	in := func(region string) expectation { return changed(func(f *fields) { f.Region = region }) }
+	ofProject := func(project string) m {
+		return m{"clouds.yaml": "clouds: {c: {auth: {auth_url: '" + user.AuthURL + "', user_id: u, password: pw, " + project + "}}}"}
+	}
+	inProject := func(id, name, warning string) expectation {
+		f := fields{AuthURL: user.AuthURL, UserID: "u", Password: "pw", ProjectID: id, ProjectName: name}
+		if name != "" {
+			f.ProjectDomainID = "default"
+		}
+		return expectation{fields: f, warning: warning}
+	}
 	const regions = "regions: [a, {name: b, values: {interface: admin}}]"
 
 	for name, tc := range map[string]struct {
@@ -37,8 +47,23 @@ func TestFromEnvironment(t *testing.T) {
 			expectation{warning: "not checked", fields: fields{AuthURL: user.AuthURL, Username: "u", Password: "pw", UserDomainName: "corp",
 				ProjectName: "p", ProjectDomainID: "default", Region: "a", Interface: "internal", Insecure: true}}},
 		"variable fills a gap": {"c", m{"OS_PASSWORD": "hunter2", "OS_REGION_NAME": "a"}, m{"clouds.yaml": entryOf(userAuth+"null", "")}, in("a")},
-		"variables win but for the project": {"c", m{"OS_PASSWORD": "new", "OS_PROJECT_ID": "q", "OS_INTERFACE": "admin", "OS_INSECURE": "true"}, clouds("interface: internal"),
+		"variables win": {"c", m{"OS_PASSWORD": "new", "OS_INTERFACE": "admin", "OS_INSECURE": "true"}, clouds("interface: internal"),
 			expectation{warning: "client: OS_PASSWORD", fields: with(user, func(f *fields) { f.Password, f.Interface = "new", "admin" })}},
+
+		// The projects are those that openstacksdk 4.4 chose.
+		"another project by name": {"c", m{"OS_PROJECT_NAME": "staging"}, ofProject("project_name: prod"),
+			inProject("", "staging", `OS_PROJECT_NAME is "staging", and the file's project is "prod"; as in the openstack client, the project used is "staging"`)},
+		"another project by id":        {"c", m{"OS_PROJECT_ID": "2"}, ofProject("project_name: prod"), inProject("2", "", `the project used is "2"`)},
+		"the file's id beats a name":   {"c", m{"OS_PROJECT_NAME": "staging"}, ofProject("project_id: 1"), inProject("1", "", `the project used is "1"`)},
+		"an old spelling does not win": {"c", m{"OS_TENANT_NAME": "staging"}, ofProject("project_name: prod"), inProject("", "prod", `the project used is "prod"`)},
+		"the same project":             {"c", m{"OS_PROJECT_NAME": "prod", "OS_PROJECT_ID": "1"}, ofProject("project_name: prod, project_id: 1"), inProject("1", "", "")},
+
+		"a trust":              {"c", nil, m{"clouds.yaml": entryOf(userAuth+"x, trust_id: t", "")}, expectation{err: "trust_id is not supported"}},
+		"a trust, by variable": {"c", m{"OS_TRUST_ID": "t"}, clouds(""), expectation{err: "trust_id is not supported"}},
+		"verify is a path":     {"c", nil, clouds("verify: ~/ca.pem"), changed(func(f *fields) { f.CACert = cert })},
+		"cacert beats it":      {"c", nil, clouds("verify: key.pem\n    cacert: ~/ca.pem"), changed(func(f *fields) { f.CACert = cert })},
+		"verify is misspelt":   {"c", nil, clouds("verify: flase"), expectation{err: "true, false or the path"}},
+
 		"auth_type decides": {"c", nil, m{"clouds.yaml": entryOf(userAuth+"x, application_credential_id: a, application_credential_secret: s", "auth_type: v3applicationcredential")},
 			expectation{fields: fields{AuthURL: user.AuthURL, ApplicationCredentialID: "a", ApplicationCredentialSecret: "s"}}},
 		"ID beside a name": {"c", m{"OS_USERNAME": "n", "OS_USER_DOMAIN_NAME": "d"}, clouds(""), in("")},

@@ -82,6 +82,9 @@ func capoLogin(entry tree) (Credentials, error) {
 	if c.AuthURL == "" && entry.text("profile", "cloud") != "" {
 		return c, errors.New("auth.auth_url is missing; profiles are not resolved, as in CAPO, so add it to the entry")
 	}
+	if auth.text("trust_id") != "" {
+		c.warn("trust_id is ignored, as in CAPO")
+	}
 	authType := entry.text("auth_type")
 	m := byPassword
 	switch {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"path"
 	"slices"
 	"time"
 
@@ -23,13 +24,26 @@ type Cloud struct {
 	Clouds *octavia.Clouds
 	// Name is the clouds.yaml entry; empty for OS_CLOUD or the OS_* variables.
 	Name string
-	// LoadBalancer is an id or a name; empty for all that have CAPO's name.
+	// LoadBalancer is an id or a name; empty for all that have CAPO's name, or that Choose has chosen.
 	LoadBalancer string
 	Port         int
 	Endpoint     string
 
 	// client keeps the token alive from the listing to the passes.
 	client *octavia.Client
+	// choice is behind a pointer to keep a Cloud comparable.
+	choice *choice
+}
+
+type choice struct {
+	patterns, tags []string
+	skipped        func(names []string)
+}
+
+// Choose selects the load balancers whose name matches any of the patterns, as in path.Match, or that have any of
+// the tags. With neither, it selects by CAPO's name, and skipped hears after each listing of the names that are left out.
+func (s *Cloud) Choose(patterns, tags []string, skipped func(names []string)) {
+	s.choice = &choice{patterns, tags, skipped}
 }
 
 // List finds the load balancers, sorted by name.
@@ -64,7 +78,41 @@ func (s *Cloud) find(ctx context.Context) ([]lb.LoadBalancer, error) {
 		return []lb.LoadBalancer{one}, err
 	}
 	all, err := s.client.LoadBalancers(ctx, lb.Routine, "")
-	return slices.DeleteFunc(all, func(l lb.LoadBalancer) bool { return !l.HasCAPOName() }), err
+	if err != nil {
+		return nil, err
+	}
+	c := cmp.Or(s.choice, &choice{})
+	if len(c.patterns)+len(c.tags) == 0 {
+		return c.namedByCAPO(all), nil
+	}
+	var tagged map[string]bool
+	if len(c.tags) > 0 {
+		tagged, err = s.client.Tagged(ctx, c.tags)
+	}
+	return slices.DeleteFunc(all, func(l lb.LoadBalancer) bool { return !tagged[l.ID] && !c.matches(l.Name) }), err
+}
+
+func (c *choice) matches(name string) bool {
+	return slices.ContainsFunc(c.patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name) // a bad pattern matches nothing
+		return matched
+	})
+}
+
+func (c *choice) namedByCAPO(all []lb.LoadBalancer) (chosen []lb.LoadBalancer) {
+	var others []string
+	for _, l := range all {
+		if l.HasCAPOName() {
+			chosen = append(chosen, l)
+		} else {
+			others = append(others, cmp.Or(l.Name, l.ID))
+		}
+	}
+	if len(others) > 0 && c.skipped != nil {
+		slices.Sort(others)
+		c.skipped(others)
+	}
+	return chosen
 }
 
 // firstList waits for a cloud that does not answer, but not for a mistake in the flags or the credentials.

@@ -78,19 +78,21 @@ const (
 
 // Reasons for staying on TCP, or for going back to it.
 const (
-	ProviderLacksHTTPS  Reason = "ProviderLacksHTTPS"
-	OctaviaTooOld       Reason = "OctaviaTooOld"
-	TooFewMembers       Reason = "TooFewMembers"
-	AnonymousDenied     Reason = "AnonymousDenied"
-	EndpointUnreachable Reason = "EndpointUnreachable"
-	EndpointNotReady    Reason = "EndpointNotReady"
-	TimingsUnsafe       Reason = "TimingsUnsafe"
-	QuotaExceeded       Reason = "QuotaExceeded"
-	RolloutHalted       Reason = "RolloutHalted"
-	SwapInterrupted     Reason = "SwapInterrupted"
-	TrialFailed         Reason = "TrialFailed"
-	FailedOpen          Reason = "FailedOpen"
-	ReadyMemberFailing  Reason = "ReadyMemberFailing"
+	ProviderLacksHTTPS      Reason = "ProviderLacksHTTPS"
+	OctaviaTooOld           Reason = "OctaviaTooOld"
+	TooFewMembers           Reason = "TooFewMembers"
+	MembersUnreported       Reason = "MembersUnreported"
+	MembersCheckedElsewhere Reason = "MembersCheckedElsewhere"
+	AnonymousDenied         Reason = "AnonymousDenied"
+	EndpointUnreachable     Reason = "EndpointUnreachable"
+	EndpointNotReady        Reason = "EndpointNotReady"
+	TimingsUnsafe           Reason = "TimingsUnsafe"
+	QuotaExceeded           Reason = "QuotaExceeded"
+	RolloutHalted           Reason = "RolloutHalted"
+	SwapInterrupted         Reason = "SwapInterrupted"
+	TrialFailed             Reason = "TrialFailed"
+	FailedOpen              Reason = "FailedOpen"
+	ReadyMemberFailing      Reason = "ReadyMemberFailing"
 )
 
 // Reasons for being blocked, or for not knowing.

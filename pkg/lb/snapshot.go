@@ -60,6 +60,8 @@ type Member struct {
 	Disabled     bool
 	Backup       bool
 	Tags         []string
+	// CheckedElsewhere is set when the monitor probes another address or port than clients get.
+	CheckedElsewhere bool
 }
 
 // Healthy reports whether a monitor vouches for the member. Unmonitored is not healthy.

@@ -268,3 +268,29 @@ func TestOverQuotaOnlyAboveIt(t *testing.T) {
 		}
 	}
 }
+
+func TestACloudThatIgnoresFilters(t *testing.T) {
+	cloud := simcloud.New(simcloud.Options{NoFiltering: true, PageSize: 2})
+	var all []*simcloud.LoadBalancer
+	for i := range 3 {
+		all = append(all, cloud.AddLoadBalancer(simcloud.Spec{Name: fmt.Sprint("lb-", i), AdditionalPorts: []int{9345}}))
+	}
+	client := connect(cloud)
+	for _, l := range all {
+		s := must(client.Observe(t.Context(), lb.Routine, must(client.Find(t.Context(), l.Name)).ID, 0))
+		if own := l.State().Pool(); s.Pool.ID != own.ID || s.Pool.Monitor.ID != own.Monitor.ID || s.ListenerID != own.Listener.ID || len(s.OtherTimings) != 1 {
+			t.Errorf("%s was read as %+v", l.Name, s)
+		}
+	}
+}
+
+func TestAMemberThatIsCheckedElsewhere(t *testing.T) {
+	for w, want := range map[*wireMember]bool{
+		{Address: "a", Port: 1}: false, {Address: "a", Port: 1, MonitorAddress: "a", MonitorPort: 1}: false,
+		{Address: "a", Port: 1, MonitorPort: 2}: true, {Address: "a", Port: 1, MonitorAddress: "b"}: true,
+	} {
+		if got := w.value().CheckedElsewhere; got != want {
+			t.Errorf("%+v: got %t", *w, got)
+		}
+	}
+}

@@ -24,7 +24,7 @@ import (
 type Options struct {
 	// RequestsPerSecond limits each cloud's Octavia, over all its projects.
 	RequestsPerSecond float64
-	// AllowedHosts, if not empty, lists the only hosts to talk to. "*.example.org" covers subdomains.
+	// AllowedHosts, if not empty, lists the only hosts to talk to. "*.example.org" covers subdomains, and HOST:PORT only that port.
 	AllowedHosts []string
 	// Record, if set, hears of each request. The status is 0 if no reply came.
 	Record func(cloud, method, resource string, status int, took time.Duration)

@@ -43,6 +43,9 @@ func (c *Client) classify(err error) error {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return failure(nil, "the certificate has expired, or is not valid for this host")
 	}
+	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS || errors.Is(err, http.ErrSchemeMismatch) {
+		return failure(nil, "the server does not speak TLS on this port; check the URL's port, or whether it should start with http://")
+	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return failure(nil, "the reply is larger than %d MiB", maxReply>>20)
 	}
@@ -52,6 +55,8 @@ func (c *Client) classify(err error) error {
 		return context.Canceled
 	case errors.Is(err, context.DeadlineExceeded):
 		return failure(nil, "no whole reply came in time")
+	case isNetwork && network.Op == "proxyconnect":
+		return failure(nil, "cannot reach the proxy that HTTPS_PROXY or HTTP_PROXY names: %.200s", network.Err.Error())
 	case isNetwork:
 		return failure(nil, "%.200s", network.Error())
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
@@ -64,17 +69,21 @@ func (c *Client) classify(err error) error {
 func classifyReply(status int, body []byte) error {
 	kind, meaning := error(nil), http.StatusText(status)
 	switch status {
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		meaning = "the reply is a redirect that cannot be followed"
 	case http.StatusBadRequest:
 		kind, meaning = lb.ErrRefused, "the request was found invalid"
 	case http.StatusUnauthorized:
 		kind, meaning = lb.ErrDenied, "the credentials were not accepted"
 	case http.StatusForbidden:
-		kind, meaning = lb.ErrDenied, "policy does not allow this; the user needs the role load-balancer_member in the load balancer's project"
+		kind, meaning = lb.ErrDenied, "policy does not allow this; in the load balancer's project the user needs the roles member and reader, or before OpenStack 2025.1, load-balancer_member"
 		if bytes.Contains(body, []byte("Quota has been met")) {
 			kind, meaning = lb.ErrQuota, "the project's quota of health monitors has been met"
 		}
 	case http.StatusNotFound:
 		kind, meaning = lb.ErrNotFound, "not found"
+	case http.StatusProxyAuthRequired:
+		return proxyRefusal(status)
 	case http.StatusConflict:
 		kind, meaning = lb.ErrConflict, "another change is under way"
 		if bytes.Contains(body, []byte("already has a health monitor")) {
@@ -90,4 +99,8 @@ func classifyReply(status int, body []byte) error {
 		kind, meaning = lb.ErrRefused, "the provider does not support this"
 	}
 	return failure(kind, "%s (HTTP %d)", meaning, status)
+}
+
+func proxyRefusal(status int) error {
+	return failure(nil, "the proxy refused the connection (HTTP %d); check HTTPS_PROXY and its credentials, or list the cloud in NO_PROXY", status)
 }

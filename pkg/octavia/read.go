@@ -45,6 +45,21 @@ func (c *Client) LoadBalancers(ctx context.Context, p lb.Priority, projectID str
 	return c.listLoadBalancers(ctx, p, filter)
 }
 
+// Tagged returns the ids of the load balancers that have any of these tags.
+func (c *Client) Tagged(ctx context.Context, tags []string) (map[string]bool, error) {
+	items, err := list[wireLoadBalancer](ctx, c, lb.Routine, nil, "loadbalancers")
+	if err != nil {
+		return nil, fmt.Errorf("list load balancers: %w", err)
+	}
+	ids := map[string]bool{}
+	for _, item := range items {
+		if slices.ContainsFunc(tags, func(tag string) bool { return slices.Contains(item.Tags, tag) }) {
+			ids[item.ID] = true
+		}
+	}
+	return ids, nil
+}
+
 func (c *Client) listLoadBalancers(ctx context.Context, p lb.Priority, filter url.Values) ([]lb.LoadBalancer, error) {
 	items, err := list[wireLoadBalancer](ctx, c, p, filter, "loadbalancers")
 	if err != nil {
@@ -98,6 +113,8 @@ func (c *Client) Observe(ctx context.Context, p lb.Priority, id string, port int
 	if err != nil {
 		return s, fmt.Errorf("list listeners: %w", err)
 	}
+	// A cloud with allow_filtering off ignores every filter, and says nothing of it.
+	listeners = slices.DeleteFunc(listeners, func(l wireListener) bool { return !slices.Contains(l.LoadBalancers, reference{id}) })
 	api, err := apiListener(listeners, port)
 	if err != nil {
 		return s, err
@@ -118,7 +135,7 @@ func (c *Client) Observe(ctx context.Context, p lb.Priority, id string, port int
 			s.OthersPending = s.OthersPending || monitor.Provisioning.Pending()
 		}
 	}
-	s.Pool, err = c.pool(ctx, p, api.PoolID)
+	s.Pool, err = c.pool(ctx, p, id, api.PoolID)
 	s.At = time.Now()
 	return s, err
 }
@@ -155,7 +172,7 @@ func apiListener(listeners []wireListener, port int) (wireListener, error) {
 
 // pool reads the monitor before the tags. Another instance records the original
 // settings before it changes them, so this order cannot mistake its work for them.
-func (c *Client) pool(ctx context.Context, p lb.Priority, id string) (lb.Pool, error) {
+func (c *Client) pool(ctx context.Context, p lb.Priority, loadBalancerID, id string) (lb.Pool, error) {
 	monitor, err := c.monitor(ctx, p, id)
 	if err != nil {
 		return lb.Pool{}, err
@@ -169,7 +186,7 @@ func (c *Client) pool(ctx context.Context, p lb.Priority, id string) (lb.Pool, e
 		return lb.Pool{}, fmt.Errorf("read the pool: %w", err)
 	}
 	w := reply.Pool
-	if w.ID != id {
+	if w.ID != id || !slices.Contains(w.LoadBalancers, reference{loadBalancerID}) {
 		return lb.Pool{}, failure(nil, "read the pool: the reply is about something else")
 	}
 	pool := lb.Pool{ID: id, Name: w.Name, Algorithm: w.Algorithm, Provisioning: w.Provisioning, Tags: w.Tags, Monitor: monitor, Members: members}
@@ -268,9 +285,10 @@ func (c *Client) OverQuota(ctx context.Context, p lb.Priority, projectID string)
 	if reply.Quota.Monitors == nil || *reply.Quota.Monitors < 0 {
 		return false, nil
 	}
-	monitors, err := list[object](ctx, c, p, url.Values{"project_id": {projectID}}, "healthmonitors")
+	monitors, err := list[wireMonitor](ctx, c, p, url.Values{"project_id": {projectID}}, "healthmonitors")
 	if err != nil {
 		return false, fmt.Errorf("count monitors: %w", err)
 	}
+	monitors = slices.DeleteFunc(monitors, func(m wireMonitor) bool { return m.ProjectID != projectID })
 	return len(monitors) > *reply.Quota.Monitors, nil
 }

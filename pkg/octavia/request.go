@@ -39,6 +39,9 @@ type request struct {
 	id *string
 }
 
+// resource is the last fixed word of the path.
+func (r request) resource() string { return r.path[(len(r.path)-1)/2*2] }
+
 // requestID is the only shape of id that is passed on, since a reply is not to be trusted.
 var requestID = regexp.MustCompile(`^req-[0-9a-f-]{36}$`)
 
@@ -62,6 +65,9 @@ func (c *Client) do(ctx context.Context, r request) error {
 		case reply.Actual == http.StatusUnauthorized && rejected == nil:
 			rejected = s
 			continue
+		case reply.Actual == http.StatusUnauthorized:
+			return failure(lb.ErrDenied, "Octavia refused a token that Keystone has just issued (HTTP 401); "+
+				"an application credential's access rules have to allow this request, %s on %s", r.method, r.resource())
 		case reply.Actual == http.StatusTooManyRequests && throttled < maxThrottled:
 			throttled++
 			select {
@@ -102,7 +108,7 @@ func (c *Client) send(ctx context.Context, s *session, r request) error {
 			*r.id = id
 		}
 	}
-	c.record(r.method, r.path[(len(r.path)-1)/2*2], started, status, err)
+	c.record(r.method, r.resource(), started, status, err)
 	return err
 }
 

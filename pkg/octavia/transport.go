@@ -2,6 +2,7 @@ package octavia
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"net"
@@ -38,7 +39,13 @@ func newTransport(creds credentials.Credentials) (http.RoundTripper, error) {
 		config.Certificates = []tls.Certificate{pair}
 	}
 	return &http.Transport{
-		Proxy:                  http.ProxyFromEnvironment,
+		Proxy: http.ProxyFromEnvironment,
+		OnProxyConnectResponse: func(_ context.Context, _ *url.URL, _ *http.Request, reply *http.Response) error {
+			if reply.StatusCode != http.StatusOK {
+				return proxyRefusal(reply.StatusCode)
+			}
+			return nil
+		},
 		DialContext:            (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSClientConfig:        config,
 		TLSHandshakeTimeout:    10 * time.Second,
@@ -69,6 +76,9 @@ func checkHost(allowed []string, u *url.URL) error {
 	host := strings.ToLower(strings.TrimSuffix(u.Hostname(), "."))
 	matches := func(pattern string) bool {
 		pattern = strings.ToLower(pattern)
+		if name, port, err := net.SplitHostPort(pattern); err == nil && port == portOf(u) {
+			pattern = name
+		}
 		if domain, isWildcard := strings.CutPrefix(pattern, "*."); isWildcard {
 			return strings.HasSuffix(host, "."+domain)
 		}
@@ -77,14 +87,14 @@ func checkHost(allowed []string, u *url.URL) error {
 	if len(allowed) == 0 || slices.ContainsFunc(allowed, matches) {
 		return nil
 	}
-	return failure(lb.ErrDenied, "the host %.100q is not among --allowed-cloud-hosts", host)
+	return failure(lb.ErrDenied, "the host %.100q, on port %.5s, is not among --allowed-cloud-hosts", host, portOf(u))
 }
 
 // sameOriginOnly refuses to carry a token, or the password in a login's body, anywhere else.
 func sameOriginOnly(request *http.Request, via []*http.Request) error {
 	switch {
 	case origin(request.URL) != origin(via[0].URL):
-		return failure(nil, "refused a redirect to another origin")
+		return failure(nil, "refused a redirect to another origin; check the URL's scheme, host and port, as a cloud often redirects http:// to https://")
 	case request.Method != via[0].Method:
 		// net/http would turn the write into a GET, whose success would pass for the write's.
 		return failure(nil, "refused a redirect that would drop the request")
@@ -95,6 +105,9 @@ func sameOriginOnly(request *http.Request, via []*http.Request) error {
 }
 
 func origin(u *url.URL) string {
-	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), port)
+	return u.Scheme + "://" + net.JoinHostPort(strings.ToLower(u.Hostname()), portOf(u))
+}
+
+func portOf(u *url.URL) string {
+	return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 }

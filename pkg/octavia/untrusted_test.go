@@ -63,6 +63,7 @@ func TestBadRepliesAreBoundedAndNeverQuoted(t *testing.T) {
 		"redirect": {func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, elsewhere.URL+"/MARKER", http.StatusTemporaryRedirect)
 		}, "another origin"},
+		"redirect to nowhere": {func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusFound) }, "a redirect"},
 		"redirect loop": {func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, r.URL.Path, http.StatusTemporaryRedirect)
 		}, "too many redirects"},
@@ -105,10 +106,42 @@ func TestARedirectedWriteDoesNotPassForDone(t *testing.T) {
 	}
 }
 
+func TestEachMistakeOnTheWayHasItsOwnMessage(t *testing.T) {
+	plain := httptest.NewServer(simcloud.New(simcloud.Options{}))
+	defer plain.Close()
+	redirecting := httptest.NewServer(http.RedirectHandler(plain.URL, http.StatusMovedPermanently))
+	defer redirecting.Close()
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "MARKER", http.StatusProxyAuthRequired) }))
+	defer proxy.Close()
+	stopped := httptest.NewServer(nil)
+	stopped.Close()
+	secure := strings.Replace(plain.URL, "http", "https", 1)
+	for _, c := range []struct{ authURL, proxy, want string }{
+		{secure + "/v3", "", "does not speak TLS"},
+		{secure, "", "does not speak TLS"},
+		{redirecting.URL + "/v3", "", "redirect to another origin"},
+		{redirecting.URL, "", "redirect to another origin"},
+		{secure + "/v3", proxy.URL, "the proxy refused the connection (HTTP 407)"},
+		{plain.URL + "/v3", proxy.URL, "the proxy refused the connection (HTTP 407)"},
+		{secure + "/v3", stopped.URL, "cannot reach the proxy"},
+	} {
+		creds := credentials.Credentials{AuthURL: c.authURL, UserID: "u", Password: "p"}
+		transport := must(newTransport(creds)).(*http.Transport)
+		if c.proxy != "" { // the variables do not apply to loopback
+			transport.Proxy = http.ProxyURL(must(url.Parse(c.proxy)))
+		}
+		_, err := must(NewClouds(Options{RequestsPerSecond: 1e6, Transport: transport}).Client(creds)).LoadBalancers(t.Context(), lb.Routine, "")
+		if err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "MARKER") {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
+
 func TestAllowedHosts(t *testing.T) {
-	allowed := []string{"keystone.a.invalid", "*.B.invalid"}
+	allowed := []string{"keystone.a.invalid", "*.B.invalid", "d.invalid:5000", "*.e.invalid:443", "[fd00::1]:5000"}
 	for host, want := range map[string]bool{
 		"keystone.a.invalid:5000": true, "KEYSTONE.a.invalid.": true, "x.y.b.invalid": true,
+		"d.invalid:5000": true, "d.invalid": false, "x.e.invalid": true, "x.e.invalid:9876": false, "[fd00::1]:5000": true,
 		"b.invalid": false, "xb.invalid": false, "keystone.a.invalid.c.invalid": false, "keystone.a.invalid@c.invalid": false,
 	} {
 		if err := checkHost(allowed, must(url.Parse("https://"+host))); (err == nil) != want {

@@ -1,6 +1,7 @@
 package octavia
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"slices"
@@ -25,10 +26,11 @@ type reference struct{ ID string }
 
 type wireLoadBalancer struct {
 	object
-	ProjectID string `json:"project_id"`
-	Provider  string `json:"provider"`
-	VIP       string `json:"vip_address"`
-	UpdatedAt string `json:"updated_at"`
+	ProjectID string   `json:"project_id"`
+	Provider  string   `json:"provider"`
+	VIP       string   `json:"vip_address"`
+	UpdatedAt string   `json:"updated_at"`
+	Tags      []string `json:"tags"`
 }
 
 func (w wireLoadBalancer) value() lb.LoadBalancer {
@@ -40,18 +42,20 @@ func (w wireLoadBalancer) value() lb.LoadBalancer {
 
 type wireListener struct {
 	object
-	Protocol      string `json:"protocol"`
-	Port          int    `json:"protocol_port"`
-	PoolID        string `json:"default_pool_id"`
-	ConnectMillis int    `json:"timeout_member_connect"`
-	Enabled       bool   `json:"admin_state_up"`
+	Protocol      string      `json:"protocol"`
+	Port          int         `json:"protocol_port"`
+	PoolID        string      `json:"default_pool_id"`
+	ConnectMillis int         `json:"timeout_member_connect"`
+	Enabled       bool        `json:"admin_state_up"`
+	LoadBalancers []reference `json:"loadbalancers"`
 }
 
 type wirePool struct {
 	object
-	Algorithm string   `json:"lb_algorithm"`
-	MonitorID string   `json:"healthmonitor_id"`
-	Tags      []string `json:"tags"`
+	Algorithm     string      `json:"lb_algorithm"`
+	MonitorID     string      `json:"healthmonitor_id"`
+	Tags          []string    `json:"tags"`
+	LoadBalancers []reference `json:"loadbalancers"`
 }
 
 type wireMonitor struct {
@@ -69,6 +73,7 @@ type wireMonitor struct {
 	Enabled        bool         `json:"admin_state_up"`
 	Tags           []string     `json:"tags"`
 	Pools          []reference  `json:"pools"`
+	ProjectID      string       `json:"project_id"`
 }
 
 func (w wireMonitor) value() *lb.Monitor {
@@ -99,12 +104,16 @@ type wireMember struct {
 	Enabled bool     `json:"admin_state_up"`
 	Backup  bool     `json:"backup"`
 	Tags    []string `json:"tags"`
+
+	MonitorAddress string `json:"monitor_address"`
+	MonitorPort    int    `json:"monitor_port"`
 }
 
 func (w wireMember) value() lb.Member {
 	return lb.Member{
 		ID: w.ID, Name: w.Name, Address: w.Address, Port: w.Port, Provisioning: w.Provisioning,
 		Health: w.Health, Disabled: !w.Enabled, Backup: w.Backup, Tags: w.Tags,
+		CheckedElsewhere: cmp.Or(w.MonitorAddress, w.Address) != w.Address || cmp.Or(w.MonitorPort, w.Port) != w.Port,
 	}
 }
 

@@ -152,6 +152,10 @@ func TestSwapObstacles(t *testing.T) {
 		{"a 401 that is expected", given(isHardened, preflighted(401), func(in *Input) { in.Want.Settings.ExpectedCodes = "200,401" }), starts},
 		{"no answer", given(preflighted(0, 0)), "declined EndpointUnreachable"},
 		{"no address", given(preflighted()), "declined EndpointUnreachable"},
+		{"a handshake sees more than TCP, and stays", given(probe(lb.Probe{Type: "TLS-HELLO"}), preflighted(401)), "declined AnonymousDenied"},
+		{"also when the spec closes /readyz", given(probe(lb.Probe{Type: "TLS-HELLO"}), isHardened), "declined AnonymousDenied"},
+		{"a member with a monitor port", given(func(in *Input) { in.Snapshot.Pool.Members[1].CheckedElsewhere = true }, insist), "declined MembersCheckedElsewhere"},
+		{"a cloud with no heartbeats", given(members(lb.Offline, lb.Offline, lb.Offline), after(time.Minute)), "declined MembersUnreported"},
 		{"a third type gives way to TCP", given(probe(lb.Probe{Type: "PING"}), preflighted(401)), "act WrongProbe: update-pool [monitor original]"},
 	})
 }

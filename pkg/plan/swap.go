@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -12,11 +14,13 @@ import (
 var swapObstacles = []rule{
 	octaviaTooOld,         // the API cannot store a trial, or be trusted with a path
 	timingsUnsafe,         // someone else's timings would make the probe twitchy
+	checkedElsewhere,      // the preflight would ask another port than the monitor
 	anonymousOff,          // the spec says that the probe would be refused
 	refusalSeen,           // before probeRecentlyRejected, whose advice would not help
 	probeRecentlyRejected, // its retry delay is not over
 	clusterUnsteady,       // members come and go, and CAPO is writing
 	membersUnjudged,       // before tooFewMembers, which would count them out
+	membersUnreported,     // likewise
 	membersUnreached,      // before notOurTurn, so that its wait holds no slot
 	tooFewMembers,         // a probe needs a member to move clients to
 	notOurTurn,            // after all the above, so that a cluster that cannot start takes no slot
@@ -39,9 +43,7 @@ func wrongProbe(s *situation) *Decision {
 		if d == nil {
 			continue
 		}
-		// A monitor that is not in force, or of a third type, is worth less than TCP.
-		useless := !s.monitor.Working() || s.monitor.Type != lb.TCP && s.monitor.Type != lb.HTTPS
-		if d.Verdict == Declined && useless {
+		if d.Verdict == Declined && seesLessThanTCP(s.monitor) {
 			return s.replace(lb.WrongProbe)
 		}
 		return d
@@ -54,6 +56,11 @@ func wrongProbe(s *situation) *Decision {
 		m.rejection = &lifted
 	}
 	return s.remember(m, lb.WrongProbe, "record the trial of %s", want).committing()
+}
+
+// seesLessThanTCP reports whether the monitor is not in force, or does not even connect to the port.
+func seesLessThanTCP(m *lb.Monitor) bool {
+	return !m.Working() || !slices.Contains([]lb.ProbeType{lb.TCP, lb.HTTPS, "HTTP", "TLS-HELLO"}, m.Type)
 }
 
 // replace deletes the monitor at leisure, for monitorMissing to make the next.
@@ -123,6 +130,15 @@ func timingsUnsafe(s *situation) *Decision {
 		spec.Owner, spec.Timing, s.Want.Settings.Timing)
 }
 
+func checkedElsewhere(s *situation) *Decision {
+	i := slices.IndexFunc(s.pool.Members, func(m lb.Member) bool { return m.CheckedElsewhere })
+	if i < 0 {
+		return nil
+	}
+	return decline(lb.MembersCheckedElsewhere, 0, "member %s has a monitor_port or monitor_address of its own, where %s may not be served; remove them to get the HTTPS probe",
+		cmp.Or(s.pool.Members[i].Name, s.pool.Members[i].ID), s.Want.Settings.Path)
+}
+
 const howToOpen = "allow anonymous requests to that path alone with an AuthenticationConfiguration (anonymous.conditions), or set probe: tcp"
 
 func anonymousOff(s *situation) *Decision {
@@ -175,6 +191,15 @@ func membersUnjudged(s *situation) *Decision {
 		return nil
 	}
 	return wait(lb.WaitingForMembers, pollAgain, "waiting for Octavia to report on every member")
+}
+
+func membersUnreported(s *situation) *Decision {
+	enabled := s.pool.Count(func(m lb.Member) bool { return !m.Disabled })
+	if !s.monitor.Working() || enabled == 0 || s.pool.Count(unjudged) < enabled {
+		return nil
+	}
+	return decline(lb.MembersUnreported, 0, "Octavia reports on no member, so nothing would show whether they pass a new probe; "+
+		"ask the cloud's operator whether the amphora's heartbeats reach the health manager")
 }
 
 func tooFewMembers(s *situation) *Decision {

@@ -95,6 +95,9 @@ func probeUnsafe(s *situation) *Decision {
 	if d := probeSuspect(s); d != nil {
 		return d
 	}
+	if s.monitor.Path == "" {
+		return nil // a handshake alone is open to all, and outlasts any stall of etcd
+	}
 	for _, danger := range []rule{anonymousOff, timingsUnsafe, onlyOneMember} {
 		if d := danger(s); d != nil {
 			back := s.replace(d.Reason)

@@ -35,6 +35,8 @@ type Options struct {
 	OVN OVNRelease
 	// OVNAgentLag is how long that provider's agent takes to react to OVN.
 	OVNAgentLag time.Duration
+	// NoFiltering drops the filters of every list, as allow_filtering=false does.
+	NoFiltering bool
 	// NoRecording leaves Requests empty. Counts are kept regardless.
 	NoRecording bool
 }

@@ -53,6 +53,10 @@ func (x *call) listMembers(s *State, p *Pool) reply {
 }
 
 func (x *call) list(key string, filters []string, render func(*State, *Pool) object) reply {
+	if x.options.NoFiltering {
+		x.Query = maps.Clone(x.Query)
+		maps.DeleteFunc(x.Query, func(name string, _ []string) bool { return name != "limit" && name != "marker" })
+	}
 	projectID := x.Query.Get("project_id")
 	if projectID != "" && !x.maySee(projectID) {
 		return forbidden()

@@ -5,7 +5,9 @@ package cli
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -19,10 +21,13 @@ import (
 	"github.com/lbhealth/lbhealth/testing/member"
 )
 
+// It also shows that the shipped access rules are enough.
 func TestAmphoraFromCAPOToHTTPSAndBack(t *testing.T) {
 	t.Parallel()
 	const otherPort = 9345
 	s := newSite(t, lab.MustOpen(t), lab.Spec{AdditionalPorts: []int{otherPort}}, member.Ready)
+	s.expectMissingRuleIsNamed()
+	s.restrict()
 
 	s.expectNoWrites("plan, observe mode, status or check", func() {
 		expectText(t, s.run(2, "plan", "--exit-code").Stdout, capoDefault, tunedHTTPS)
@@ -162,6 +167,14 @@ func TestUnauthorizedStaysOnTCP(t *testing.T) {
 		t.Errorf("the monitor was replaced: %q", s.proxy.writes())
 	}
 	s.expectNoWrites("a second apply", func() { s.apply(0, "Fallback AnonymousDenied") })
+
+	// /readyz is now open where clients go, but one member is checked on a port that only accepts connections.
+	must(t, s.servers.Set(member.Ready))
+	plain := httptest.NewServer(nil)
+	defer plain.Close()
+	elsewhere := cloudapi.Object{"monitor_address": "127.0.0.1", "monitor_port": plain.Listener.Addr().(*net.TCPAddr).Port}
+	must(t, s.lab.API.Change(t.Context(), s.ID, http.MethodPut, "pools/"+s.PoolID+"/members/"+s.MemberIDs[0], cloudapi.Object{"member": elsewhere}, nil))
+	s.expectNoWrites("apply with a monitor port", func() { expectText(t, s.apply(0, "Fallback MembersCheckedElsewhere"), "monitor_port") })
 }
 
 func TestProbeThatFailsInHAProxyIsRolledBack(t *testing.T) {
