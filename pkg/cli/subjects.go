@@ -36,8 +36,11 @@ func (j *job) subjects(ctx context.Context, objectsWillDo bool) ([]subject, erro
 		return nil, err
 	}
 	objects, objectsErr := j.statusObjects(ctx)
-	if objectsErr != nil {
+	if objectsErr != nil && objectsWillDo {
 		return nil, objectsErr
+	}
+	if objectsErr != nil { // the command does not go by them
+		j.warn("cannot tell whether a controller is running: " + objectsErr.Error())
 	}
 	if hidden {
 		if clusters = j.clustersWith(objects); len(clusters) == 0 {

@@ -39,9 +39,7 @@ func (b *bench) startController(ctx context.Context, flags ...string) error {
 	if !b.watch {
 		args = append(args, "--watch-members=false")
 	}
-	// Real API servers do not share lbhealth's cores, so it goes ahead of their stand-ins. Without root, nice only warns.
-	args = slices.Concat([]string{"-n", "-10", b.binary}, args, flags)
-	p, err := binary.Command{Path: "nice", Args: args, Env: []string{"LBHEALTH_PROFILER=" + profiler}}.Start(ctx)
+	p, err := binary.Command{Path: b.binary, Args: append(args, flags...), Env: []string{"LBHEALTH_PROFILER=" + profiler}}.Start(ctx)
 	if err != nil {
 		return err
 	}
