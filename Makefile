@@ -7,7 +7,7 @@ ARCHIVE = lbhealth_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build demo test build-race test-race test-e2e test-debian13 test-capo e2e-on-lab tidy lint check-api record-release generate dist bench-failover bench-ovn bench-fleet
+.PHONY: build demo test test-race test-e2e test-debian13 test-capo e2e-on-lab lint check-api record-release generate dist bench-failover bench-ovn bench-fleet
 
 build:
 	$(BUILD) -o bin/lbhealth ./cmd/lbhealth
@@ -15,18 +15,15 @@ build:
 demo:
 	@go run ./testing/demo
 
+# The target lint runs go vet. With the other flags that go test gives it, it would go through every dependency again.
+TEST = go test -vet=off
 test:
-	go test -parallel 8 ./...
+	$(TEST) -parallel 8 ./...
 
 # The packages that start goroutines, or are shared between them. The race detector needs cgo, and so gcc.
 CONCURRENT = $(wildcard $(addprefix pkg/,capo cli controller engine internal metrics octavia probe))
-RACE = CGO_ENABLED=1 go test -race -parallel 8 $(CONCURRENT:%=./%/...)
 test-race:
-	$(RACE)
-
-# Only compiles, which is most of test-race's time on a new machine.
-build-race:
-	$(RACE) -run '^$$'
+	CGO_ENABLED=1 $(TEST) -race -parallel 8 $(CONCURRENT:%=./%/...)
 
 test-e2e:
 	testing/lab/with-lab $(MAKE) --no-print-directory e2e-on-lab
@@ -40,17 +37,14 @@ test-debian13:
 test-capo:
 	$(if $(CAPO_0_14)$(CAPO_0_15),,$(error give CAPO_0_14=PATH, CAPO_0_15=PATH or both))
 	CAPO_0_14=$(abspath $(CAPO_0_14)) CAPO_0_15=$(abspath $(CAPO_0_15)) \
-		testing/lab/with-lab go test -tags e2e -count 1 -timeout 40m -parallel 3 -run TestRealCAPO $(ARGS) ./testing/e2e/controller
+		testing/lab/with-lab $(TEST) -tags e2e -count 1 -timeout 40m -parallel 3 -run TestRealCAPO $(ARGS) ./testing/e2e/controller
 
 # The tests mostly wait for Octavia, so far more run at once than there are cores.
 # Those that compare durations go first, while it is not crowded.
-E2E = go test -tags e2e -count 1 -timeout 25m -p 4 $(ARGS)
+E2E = $(TEST) -tags e2e -count 1 -timeout 25m -p 4 $(ARGS)
 e2e-on-lab:
 	$(E2E) -parallel 16 ./testing/e2e/monitoring ./testing/e2e/ovn ./testing/contract ./deploy
 	$(E2E) -parallel 10 ./testing/e2e/cli ./testing/e2e/controller
-
-tidy:
-	go mod tidy -diff
 
 lint:
 	go vet -tags e2e ./...

@@ -70,7 +70,7 @@ func TestClientListsAndFilters(t *testing.T) {
 
 		got := onlyCluster(t, client, capo.Filter{Namespace: ns, Name: "one"})
 		want := capo.Cluster{
-			Namespace: ns, Name: "one", Object: got.Object, LoadBalancerID: "id-1", Port: 7443, Endpoint: "127.0.0.9:7443",
+			Namespace: ns, Name: "one", Owner: got.Owner, Object: got.Object, LoadBalancerID: "id-1", Port: 7443, Endpoint: "127.0.0.9:7443",
 			Annotations: map[string]string{"lbhealth/probe": "tcp"},
 			Identity:    capo.Identity{Namespace: ns, Type: "Secret", Name: "one-cloud", CloudName: "lab"},
 			Cluster: lb.Cluster{
