@@ -35,7 +35,7 @@ func timingFields(t *lb.Timing) map[string]*int {
 func parseSpec(u *unstructured.Unstructured, d dialect) (*lb.Spec, lb.Custody) {
 	spec, custody := &lb.Spec{Timing: lb.CAPODefault().Timing}, lb.Custody{Adopted: true}
 	block := get[map[string]any](u.Object, d.monitor()...)
-	versions, orphans := map[string]string{}, false
+	versions, unclaimed, placeholder := map[string]string{}, false, false
 	for name, number := range timingFields(&spec.Timing) {
 		value, set := field[int64](block, name)
 		if !set {
@@ -47,13 +47,14 @@ func parseSpec(u *unstructured.Unstructured, d dialect) (*lb.Spec, lb.Custody) {
 		m := managersOf(u, name)
 		maps.Copy(versions, m.others)
 		spec.Ours, custody.Adopted = spec.Ours || m.ours, custody.Adopted && len(m.others) > 0
-		orphans = orphans || m.placeholder || !m.ours && len(m.others) == 0
+		unclaimed, placeholder = unclaimed || !m.ours && len(m.others) == 0, placeholder || m.placeholder
 	}
 	owners := slices.Sorted(maps.Keys(versions))
 	switch {
 	case len(owners) > 0:
 		spec.Owner, custody.Version = lb.Printable(strings.Join(owners, ", ")), versions[owners[0]]
-	case orphans:
+		custody.PartlyOrphaned = unclaimed
+	case unclaimed || placeholder:
 		spec.Owner, custody.Orphaned = unknownManager, true
 	}
 	custody.Copied = strings.Contains(get[string](u.Object, "metadata", "annotations", conversionAnnotation), `"monitor":`)

@@ -41,8 +41,9 @@ func TestSpecOwnership(t *testing.T) {
 			`{delay: 20, timeout: 0}`, []string{entry("flux", "Apply", newPath, `"f:delay": {}, "f:timeout": {}`)},
 			lb.Spec{Timing: lb.Timing{Delay: 20, Timeout: 5, MaxRetries: 5, MaxRetriesDown: 3}, Owner: "flux"}, lb.Custody{Version: "v1beta2"},
 		},
-		"managedFields wiped":  {full, nil, lb.Spec{Timing: set, Owner: unknownManager}, lb.Custody{Orphaned: true}},
-		"and applied to since": {full, []string{entry("before-first-apply", "Update", newPath, all)}, lb.Spec{Timing: set, Owner: unknownManager}, lb.Custody{Orphaned: true}},
+		"one is theirs, and the rest nobody's": {full, []string{entry("flux", "Apply", newPath, delay)}, lb.Spec{Timing: set, Owner: "flux"}, lb.Custody{PartlyOrphaned: true, Version: "v1beta2"}},
+		"managedFields wiped":                  {full, nil, lb.Spec{Timing: set, Owner: unknownManager}, lb.Custody{Orphaned: true}},
+		"and applied to since":                 {full, []string{entry("before-first-apply", "Update", newPath, all)}, lb.Spec{Timing: set, Owner: unknownManager}, lb.Custody{Orphaned: true}},
 	} {
 		metadata := "metadata: {managedFields: [" + strings.Join(tc.entries, ", ") + "]}\n"
 		for infra, spec := range map[string]string{

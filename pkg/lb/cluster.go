@@ -40,6 +40,8 @@ type Spec struct {
 type Custody struct {
 	// Orphaned is set when its Owner is nobody real, as managedFields has lost the entry of whoever set the timings.
 	Orphaned bool
+	// PartlyOrphaned is set when its Owner sets some of the timings, and others have no manager.
+	PartlyOrphaned bool
 	// Adopted is set when other managers set all four.
 	Adopted bool
 	// Version is that of the OpenStackCluster as its Owner writes it, such as v1beta1.

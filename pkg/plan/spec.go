@@ -62,6 +62,9 @@ func timingsLeft(s *situation) *Decision {
 	case s.applied(spec.Timing):
 		return block(lb.TimingsLeft, 0, "the OpenStackCluster still has lbhealth's timings, %s, now under the manager %s, as after a restore from a backup; "+
 			"%s, and run restore again; or %s", spec.Timing, spec.Owner, s.howToClear(), ifWanted)
+	case s.Cluster.Custody.PartlyOrphaned && len(s.memory.applied) > 0:
+		return block(lb.TimingsLeft, 0, "the OpenStackCluster has the timings %s, of which %s sets only some, and the rest may be left from lbhealth's %s; "+
+			"delete those from its spec, and run restore again; or %s", spec.Timing, spec.Owner, s.memory.applied[0], ifWanted)
 	case s.Cluster.Custody.Orphaned && original != nil && spec.Timing != original.settings.Timing:
 		return block(lb.TimingsLeft, 0, "the OpenStackCluster has the timings %s, which are not the original ones, and nothing shows who set them; "+
 			"%s, and run restore again; or %s", spec.Timing, s.howToClear(), ifWanted)

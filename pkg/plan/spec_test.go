@@ -53,6 +53,8 @@ func TestRestoreIsTrue(t *testing.T) {
 		{"and then goes", given(applied(wanted), spec(lb.Spec{Timing: capo}), timing(capo)), untags},
 
 		{"ours, under a backup tool's name", given(applied(wanted), fromCopy), "blocked TimingsLeft"},
+		{"some of ours, beside one that Git has changed", given(applied(wanted), custody(lb.Spec{Timing: slower, Owner: "flux"}, lb.Custody{PartlyOrphaned: true})), "blocked TimingsLeft"},
+		{"only that one", given(applied(wanted), custody(lb.Spec{Timing: slower, Owner: "flux"}, lb.Custody{})), untags},
 		{"nobody's, with no record", given(orphaned(wanted)), "blocked TimingsLeft"},
 		{"nobody's, as they were before us", given(was(original{settings: lb.Settings{Probe: tcp, Timing: slower}}), orphaned(slower)), untags},
 		{"ours, with no way to the spec", given(applied(wanted), timing(capo)), "blocked TimingsLeft"},
