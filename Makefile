@@ -7,7 +7,7 @@ ARCHIVE = lbhealth_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build demo test test-race test-e2e test-debian13 test-capo e2e-on-lab lint check-api record-release generate dist bench-failover bench-ovn bench-fleet
+.PHONY: build demo test test-race test-e2e test-debian13 test-capo test-scouts e2e-on-lab lint check-api record-release generate dist bench-failover bench-ovn bench-fleet
 
 build:
 	$(BUILD) -o bin/lbhealth ./cmd/lbhealth
@@ -38,6 +38,12 @@ test-capo:
 	$(if $(CAPO_0_14)$(CAPO_0_15),,$(error give CAPO_0_14=PATH, CAPO_0_15=PATH or both))
 	CAPO_0_14=$(abspath $(CAPO_0_14)) CAPO_0_15=$(abspath $(CAPO_0_15)) \
 		testing/lab/with-lab $(TEST) -tags e2e -count 1 -timeout 40m -parallel 3 -run TestRealCAPO $(ARGS) ./testing/e2e/controller
+
+# About half an hour. EARLIER names an lbhealth without scouts, to compare the time of a conversion with.
+SCOUTS = testing/lab/with-lab $(TEST) -tags e2e -count 1 -timeout 90m -parallel 7 -v ./testing/e2e/controller
+test-scouts:
+	$(SCOUTS) -run TestScoutsMake -scout-runs 20
+	$(SCOUTS) -run TestScoutsTime -scout-runs 4 -earlier-build '$(abspath $(EARLIER))'
 
 # The tests mostly wait for Octavia, so far more run at once than there are cores.
 # Those that compare durations go first, while it is not crowded.

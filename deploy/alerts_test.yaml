@@ -75,6 +75,11 @@ tests:
       - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="no-route"}', values: 0+60x30}
       - {series: 'lbhealth_endpoint_state{namespace="ns",cluster="no-route",state="unknown"}', values: 1x30}
       - {series: 'lbhealth_endpoint_requests_total{namespace="ns",cluster="no-route",result="unready"}', values: 0x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="proxy-down",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="proxy-down"}', values: 0+60x30}
+      - {series: 'lbhealth_endpoint_state{namespace="ns",cluster="proxy-down",state="unknown"}', values: 1x30}
+      - {series: 'lbhealth_endpoint_requests_total{namespace="ns",cluster="proxy-down",result="unready"}', values: 3x30}
+      - {series: 'lbhealth_endpoint_requests_total{namespace="ns",cluster="proxy-down",result="served"}', values: 900x30}
       - {series: 'lbhealth_cluster_state{namespace="ns",cluster="never-served",cloud="east",state="Tuned",reason="InSync"}', values: 1x30}
       - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="never-served"}', values: 0+60x30}
       - {series: 'lbhealth_endpoint_state{namespace="ns",cluster="never-served",state="unknown"}', values: 1x30}

@@ -91,13 +91,15 @@ spec:
                     id: {type: string}
                     name: {type: string}
                     provider: {type: string}
-                    endpoint: {type: string, description: The host and port that clients use.}
+                    endpoint: {type: string, description: "The host and port that clients use, or that the annotation lbhealth/endpoint names."}
+                    otherEndpoints: {type: array, items: {type: string}, description: The addresses to try if that one is silent.}
                 pool:
                   description: The pool of the API port. Absent while the load balancer is not read.
                   type: object
                   properties:
                     id: {type: string}
                     name: {type: string}
+                    sticky: {type: boolean, description: All connections from one address go to one member.}
                 monitor:
                   description: The pool's health monitor, if it has one.
                   type: object

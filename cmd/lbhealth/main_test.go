@@ -75,7 +75,7 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// lb VARIABLE [-provider NAME] [-name NAME] [-two-ports] adds a load balancer, and puts its id in the variable.
+// lb VARIABLE [-provider NAME] [-name NAME] [-two-ports] [-sticky] [-vip ADDRESS] [-floating-ip ADDRESS] adds a load balancer, and puts its id in the variable.
 func addLoadBalancer(ts *testscript.TestScript, _ bool, args []string) {
 	w := worldOf(ts)
 	_, port, _ := strings.Cut(w.endpoint.Address, ":")
@@ -88,9 +88,12 @@ func addLoadBalancer(ts *testscript.TestScript, _ bool, args []string) {
 		spec.AdditionalPorts = []int{9345}
 		return nil
 	})
+	flags.StringVar(&spec.VIP, "vip", "", "")
+	floatingIP, sticky := flags.String("floating-ip", "", ""), flags.Bool("sticky", false, "")
 	ts.Check(flags.Parse(args[1:]))
 	spec.Name = strings.ReplaceAll(spec.Name, "<ESC>", "\x1b")
 	l := w.cloud.AddLoadBalancer(spec)
+	l.Edit(func(s *simcloud.State) { s.FloatingIP, s.Pool().Persistent = *floatingIP, *sticky })
 	w.named[args[0]] = l
 	ts.Setenv(args[0], l.ID)
 }

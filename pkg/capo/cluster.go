@@ -33,6 +33,8 @@ type Cluster struct {
 	Port int
 	// Endpoint is host:port, or empty until CAPO reports it.
 	Endpoint string
+	// OnlyEndpoint is set if no other address is to be tried.
+	OnlyEndpoint bool
 	// Annotations are the lbhealth/ ones of both objects; the OpenStackCluster's win.
 	Annotations map[string]string
 	Identity    Identity

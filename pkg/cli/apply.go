@@ -162,7 +162,7 @@ func (v *conversion) passes(ctx context.Context) engine.Outcome {
 		v.say(o.Message)
 		// Nobody else may be watching the members, so a swap is seen to its end.
 		now = ctx
-		if v.after.ID != "" && (plan.InTrial(v.after.Pool) || o.Reason == lb.RollbackFailed) {
+		if v.after.ID != "" && (plan.InTrial(v.after.Pool) || o.MidSwap || o.Reason == lb.RollbackFailed) {
 			now = graced
 		}
 		if !engine.Sleep(now, min(wait, 10*time.Second)) {

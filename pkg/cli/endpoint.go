@@ -23,7 +23,7 @@ type endpoint struct {
 }
 
 // newEndpoint takes silence for unknown, since an operator's machine often has no route to the endpoint.
-func newEndpoint(answers []lb.Answer) *endpoint {
+func newEndpoint(answers []lb.Answer, pool lb.Pool) *endpoint {
 	if len(answers) == 0 {
 		return nil
 	}
@@ -33,17 +33,15 @@ func newEndpoint(answers []lb.Answer) *endpoint {
 			e.Served++
 		}
 	}
-	if e.Served == e.Requests {
+	if e.Served == e.Requests && !pool.HidesMembers() {
 		e.State = recovery.Up
-	} else if reached(answers) {
+	} else if e.Served < e.Requests && reached(answers) {
 		e.State = recovery.Failing
 	}
 	return e
 }
 
-func reached(answers []lb.Answer) bool {
-	return slices.ContainsFunc(answers, func(a lb.Answer) bool { return a.Status != 0 || a.Closed() })
-}
+func reached(answers []lb.Answer) bool { return slices.ContainsFunc(answers, lb.Answer.Reached) }
 
 // ownAnswer is what one API server says on /readyz.
 type ownAnswer struct {

@@ -11,6 +11,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/internal/health"
+	"github.com/lbhealth/lbhealth/pkg/internal/route"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/probe"
 )
@@ -76,12 +77,18 @@ func (r *reader) readLive(ctx context.Context, s subject) reading {
 	return live
 }
 
-// sample sends n anonymous requests through the load balancer, if it has an address.
-func (r reading) sample(ctx context.Context, n int) []lb.Answer {
+// sample sends n anonymous requests through the load balancer, if it has an address, and notes the one that answered.
+func (r *reading) sample(ctx context.Context, n int) []lb.Answer {
 	if r.LoadBalancer.Endpoint == "" {
 		return nil
 	}
-	return probe.Sample(ctx, r.LoadBalancer.Endpoint, cmp.Or(r.Setting("path"), readyz), n)
+	var found route.Route
+	addresses := append([]string{r.LoadBalancer.Endpoint}, r.LoadBalancer.OtherEndpoints...)
+	answers := found.Find(addresses, r.LivePool(), func(address string) []lb.Answer {
+		return probe.Sample(ctx, address, cmp.Or(r.Setting("path"), readyz), n)
+	})
+	r.LoadBalancer.Endpoint = found.Pick(addresses)
+	return answers
 }
 
 // report runs every check, with these answers from the endpoint.

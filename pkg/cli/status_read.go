@@ -80,7 +80,7 @@ func (c *statusCommand) examine(ctx context.Context, r reading) status {
 		answers = r.sample(ctx, requestsInList)
 	}
 	s := newStatus(r)
-	s.Endpoint, s.Problems = newEndpoint(answers), problems(r, answers)
+	s.Endpoint, s.Problems = newEndpoint(answers, r.LivePool()), problems(r, answers)
 	s.addControllersFindings(r.Status)
 	if c.detailed() && reached(answers) {
 		s.addOwnAnswers(askMembers(ctx, r.LoadBalancer.Endpoint, r.LivePool()))

@@ -58,6 +58,10 @@ func (s status) endpointIs(state recovery.EndpointState) bool {
 	return s.Endpoint != nil && s.Endpoint.State == state
 }
 
+func (s status) endpointSilent() bool {
+	return s.endpointIs(recovery.Unknown) && s.Endpoint.Served == 0
+}
+
 // remark keeps a state such as Tuned, which is about the monitor, from passing for good health.
 func (s status) remark() string {
 	switch {
@@ -65,7 +69,7 @@ func (s status) remark() string {
 		return "endpoint failing"
 	case len(s.Problems) > 0:
 		return "see below"
-	case s.endpointIs(recovery.Unknown):
+	case s.endpointSilent():
 		return "endpoint silent"
 	}
 	return ""
@@ -101,7 +105,7 @@ func (c *statusCommand) printProblems(w io.Writer, statuses []status) {
 	for _, line := range said.lines {
 		fmt.Fprintf(w, "%s: %s\n", said.whose(line), line)
 	}
-	if slices.ContainsFunc(statuses, func(s status) bool { return s.endpointIs(recovery.Unknown) }) {
+	if slices.ContainsFunc(statuses, func(s status) bool { return s.endpointSilent() }) {
 		fmt.Fprintf(w, "\nA silent endpoint answered no request: %s. --probe-endpoint=false sends none.\n", silenceMeans)
 	}
 }
@@ -117,7 +121,7 @@ func (s status) printDetail(w io.Writer) error {
 		return nil
 	}
 	switch {
-	case s.endpointIs(recovery.Unknown):
+	case s.endpointSilent():
 		fmt.Fprintf(w, "  note:    the endpoint answered no request: %s\n", silenceMeans)
 	case s.Endpoint != nil && !s.toldApart:
 		fmt.Fprintln(w, "  note:    the servers could not be told apart by their certificates, so their own answers are not shown")

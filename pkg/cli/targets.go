@@ -3,11 +3,9 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +17,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
+	"github.com/lbhealth/lbhealth/pkg/internal/route"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan"
 )
@@ -53,7 +52,7 @@ func (t *targetFlags) bind(cmd *cobra.Command) {
 	f.StringArrayVar(&t.patterns, "match", nil, "in place of CAPO's name: the load balancers whose name matches this `pattern`, such as 'api.*'; repeatable")
 	f.StringArrayVar(&t.tags, "tag", nil, "in place of CAPO's name: the load balancers that have this `tag`; repeatable")
 	f.IntVar(&t.port, "port", 0, "the API listener's `port` (default: 6443, or the only listener)")
-	f.StringVar(&t.endpoint, "endpoint", "", "`host[:port]` to probe in place of the load balancer's own address")
+	f.StringVar(&t.endpoint, "endpoint", "", "`host[:port]` to probe in place of the load balancer's floating IP and its own address")
 
 	f.StringVar(&t.kubeconfig, "kubeconfig", "", "the management cluster's kubeconfig `file`")
 	f.StringVar(&t.context, "context", "", "`name` of the kubeconfig's context")
@@ -108,11 +107,12 @@ func (t *targetFlags) validate() error {
 	if slices.ContainsFunc(slices.Concat(t.patterns, t.tags), isBlank) {
 		return errors.New("--match or --tag is empty; is a shell variable unset?")
 	}
-	// An endpoint is often pasted from a kubeconfig.
-	t.endpoint = strings.TrimSuffix(strings.TrimPrefix(t.endpoint, "https://"), "/")
-	_, port, err := net.SplitHostPort(t.endpoint)
-	if n, _ := strconv.ParseUint(port, 10, 64); strings.ContainsAny(t.endpoint, "/@ ") || err == nil && (n == 0 || n > 65535) {
-		return errors.New("--endpoint must be HOST or HOST:PORT")
+	if t.endpoint == "" {
+		return nil
+	}
+	var err error
+	if t.endpoint, err = route.Parse(t.endpoint); err != nil {
+		return fmt.Errorf("--endpoint %w", err)
 	}
 	return nil
 }
@@ -136,11 +136,16 @@ func (t *targetFlags) source(cmd *cobra.Command, args []string, clouds *octavia.
 		return nil, nil, errors.New("say which load balancer: --load-balancer ID|NAME, --all, --match or --tag")
 	}
 	cloud := &fleet.Cloud{Clouds: clouds, Name: t.cloud, LoadBalancer: t.loadBalancer, Port: t.port, Endpoint: t.endpoint}
-	var once sync.Once // the controller lists every minute
+	var once, neutronOnce sync.Once // the controller lists every minute
 	cloud.Choose(t.patterns, t.tags, func(names []string) {
 		once.Do(func() {
 			warn(fmt.Sprintf("--all skips %s without CAPO's kind of name: %s; --match or --tag selects those of other API servers",
 				counted(len(names), "load balancer"), firstFew(names, 10)))
+		})
+	})
+	cloud.OnNeutronFailure(func(err error) {
+		neutronOnce.Do(func() {
+			warn(fmt.Sprintf("floating IPs are unknown, so only each load balancer's own address is tried: %v", err))
 		})
 	})
 	return cloud, nil, nil

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/lbhealth/lbhealth/pkg/internal/route"
 )
 
 const (
@@ -14,6 +16,8 @@ const (
 	annotationProfile = annotationPrefix + "profile"
 	// annotationRetry is a request, and no setting.
 	annotationRetry = annotationPrefix + "retry"
+	// AnnotationEndpoint names the address at which lbhealth reaches a cluster's API endpoint.
+	AnnotationEndpoint = annotationPrefix + "endpoint"
 )
 
 // readAnnotations returns the layer that a cluster's annotations set.
@@ -30,9 +34,15 @@ func readAnnotations(annotations map[string]string) (layer, error) {
 	var errs []error
 	for _, name := range names {
 		key := strings.TrimPrefix(name, annotationPrefix)
+		if name == AnnotationEndpoint {
+			if _, err := route.Parse(annotations[name]); err != nil {
+				errs = append(errs, fmt.Errorf("%s%s: %w", originAnnotation, name, err))
+			}
+			continue
+		}
 		if key != keyMode && key != keyProbe {
 			hint := "use lbhealth/mode, lbhealth/probe or lbhealth/profile"
-			if likely := nearest(key, []string{keyMode, keyProbe, "profile", "retry"}); likely != "" {
+			if likely := nearest(key, []string{keyMode, keyProbe, "profile", "retry", "endpoint"}); likely != "" {
 				hint = "did you mean " + annotationPrefix + likely + "?"
 			}
 			errs = append(errs, fmt.Errorf("%s%s: unknown key; %s", originAnnotation, clip(name), hint))

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/lbhealth/lbhealth/pkg/internal/route"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 )
@@ -20,6 +21,8 @@ const (
 	// extrasPerSecond bounds the requests that all endpoint watches together send ahead of their resting
 	// pace. If we are short of CPU, every endpoint seems to fail, and asking them all faster would keep it so.
 	extrasPerSecond = 100
+	// rerouteEvery bounds the searches among an endpoint's addresses. Each gets rerouteRequests, as one may meet a frozen server.
+	rerouteEvery, rerouteRequests = 5 * time.Minute, 3
 )
 
 // endpointWatch sends our own requests through the load balancer, to learn what
@@ -34,8 +37,11 @@ type endpointWatch struct {
 	// extras is shared with every other cluster's watch.
 	extras *rate.Limiter
 
-	episodes          *recovery.Endpoint
-	sentAt, alarmedAt time.Time
+	// route is shared with the worker's session, and with the member watch.
+	route *route.Route
+
+	episodes                      *recovery.Endpoint
+	sentAt, alarmedAt, reroutedAt time.Time
 }
 
 // watchEndpoint starts the watch at the first observation, and hurries it when a member fails.
@@ -45,7 +51,7 @@ func (w *worker) watchEndpoint(was, next *status) {
 	}
 	if w.endpoint == nil {
 		e := &endpointWatch{
-			options: &w.options, inbox: w.inbox, reporter: w.reporter, extras: w.extraRequests,
+			options: &w.options, inbox: w.inbox, reporter: w.reporter, extras: w.extraRequests, route: w.session.Route(),
 			now: make(chan struct{}, 1), episodes: recovery.NewEndpoint(w.options.ProbeInterval),
 		}
 		w.endpoint = e
@@ -99,15 +105,20 @@ func jitterOf(delay time.Duration) time.Duration { return delay / 10 }
 // once sends one request, and returns the time to the next.
 func (e *endpointWatch) once(ctx context.Context) time.Duration {
 	s := e.inbox.status.Load()
-	if s.idle() || s.address == "" {
+	address := e.route.Pick(s.addresses)
+	if s.idle() || address == "" {
 		e.episodes = recovery.NewEndpoint(e.options.ProbeInterval)
-		e.publish()
+		e.publish(s)
 		return e.options.ProbeInterval
 	}
 	pool, path, sent := s.snapshot.Pool, s.path(), time.Now()
-	answers := e.options.Sample(ctx, s.address, path, 1)
+	answers := e.options.Sample(ctx, address, path, 1)
 	if len(answers) == 0 || ctx.Err() != nil {
 		return e.options.ProbeInterval
+	}
+	if e.rerouted(ctx, s, address, answers[0]) {
+		e.episodes = recovery.NewEndpoint(e.options.ProbeInterval)
+		return 0
 	}
 	e.reporter.metrics.EndpointRequest(answers[0])
 	e.episodes.Harmed(e.inbox.verdicts.Load().Harm())
@@ -115,10 +126,10 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 	if r, ended := e.episodes.Observe(sent, answers[0], len(pool.Members)); ended {
 		e.reporter.recovered(r)
 	}
-	e.publish()
+	e.publish(s)
 
 	if answers[0].Closed() && s.mayFailOpen() && time.Since(e.alarmedAt) >= alarmEvery {
-		more := e.options.Sample(ctx, s.address, path, closedToAlarm)
+		more := e.options.Sample(ctx, address, path, closedToAlarm)
 		if !slices.ContainsFunc(more, func(a lb.Answer) bool { return !a.Closed() }) {
 			e.alarmedAt = time.Now()
 			e.inbox.postAlarm()
@@ -139,9 +150,32 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 	return delay - rand.N(jitterOf(delay)+1)
 }
 
-func (e *endpointWatch) publish() {
-	e.reporter.metrics.SetEndpoint(e.episodes.State())
-	if e.inbox.setEndpoint(e.episodes.State()) {
+// rerouted looks for a better address than the one in use, if that is due, and reports whether it found one.
+// It stays with the clients' address when that falls silent, unless allowed CIDRs may have closed it to us alone.
+func (e *endpointWatch) rerouted(ctx context.Context, s *status, address string, answer lb.Answer) bool {
+	mayBeOurs := e.episodes.State() == recovery.Unknown || answer.Unsent() || len(s.snapshot.AllowedCIDRs) > 0
+	due := address != s.addresses[0] || !answer.Reached() && mayBeOurs
+	if !due || len(s.addresses) == 1 || time.Since(e.reroutedAt) < rerouteEvery {
+		return false
+	}
+	e.reroutedAt = time.Now()
+	e.route.Find(s.addresses, s.snapshot.Pool, func(address string) []lb.Answer {
+		return e.options.Sample(ctx, address, s.path(), rerouteRequests)
+	})
+	found := e.route.Pick(s.addresses)
+	if found != address {
+		e.reporter.log.Info("the API endpoint answers at another address", "address", lb.Printable(found), "was", lb.Printable(address))
+	}
+	return found != address
+}
+
+func (e *endpointWatch) publish(s *status) {
+	state := e.episodes.State()
+	if state == recovery.Up && s.snapshot.Pool.HidesMembers() {
+		state = recovery.Unknown
+	}
+	e.reporter.metrics.SetEndpoint(state)
+	if e.inbox.setEndpoint(state) {
 		e.reporter.object.Changed()
 	}
 }

@@ -236,7 +236,10 @@ func (h *harness) takeEvents() []string {
 func (h *harness) sample(ctx context.Context, address, path string, n int) (answers []lb.Answer) {
 	var late []lb.Answer
 	for range n {
-		answer := h.balancer[strings.TrimSuffix(address, ":6443")].Ask(path)
+		answer := lb.Answer{Problem: "timed out"}
+		if balancer := h.balancer[strings.TrimSuffix(address, ":6443")]; balancer != nil {
+			answer = balancer.Ask(path)
+		}
 		if answer.Problem == "timed out" {
 			late = append(late, answer)
 		} else {

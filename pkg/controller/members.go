@@ -53,7 +53,7 @@ func (m *memberWatch) Target() watch.Target {
 	if s.idle() || s.reason == lb.LoadBalancerNotFound {
 		return watch.Target{}
 	}
-	return watch.Target{Address: s.address, Path: s.path(), Pool: s.snapshot.Pool}
+	return watch.Target{Address: m.endpoint.route.Pick(s.addresses), Path: s.path(), Pool: s.snapshot.Pool}
 }
 
 func (m *memberWatch) Dial(ctx context.Context, address string) probe.Dialled {

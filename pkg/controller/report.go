@@ -179,7 +179,7 @@ func (r *reporter) tell(t lifecycle.Transition) {
 		r.event(t.Harmful, t.Reason, t.Message)
 	case lifecycle.Drained, lifecycle.Undrained, lifecycle.SetAside, lifecycle.PutBack, lifecycle.Returned:
 		r.event(slices.Contains(undoneInTrouble, t.Reason), t.Reason, t.Message)
-	case lifecycle.DrainFailed, lifecycle.UndrainFailed, lifecycle.SetAsideFailed, lifecycle.PutBackFailed:
+	case lifecycle.DrainFailed, lifecycle.UndrainFailed, lifecycle.SetAsideFailed, lifecycle.PutBackFailed, lifecycle.Unscouted:
 		r.log.Warn(t.Message, "reason", t.Reason)
 		r.event(true, t.Reason, t.Message)
 	}

@@ -22,13 +22,15 @@ type status struct {
 	blind bool
 	// retrying is set if that pass failed, and an urgent one follows within seconds.
 	retrying bool
+	// midSwap is set if that pass left scouts, or their timings, to the next.
+	midSwap bool
 	// snapshot is the last observation; its id is empty if there is none.
 	snapshot lb.Snapshot
 	phase    plan.Phase
 	// policy is for the snapshot's provider. Where it is invalid, little of it is set.
 	policy lb.Policy
-	// address is the API endpoint's HOST:PORT, or empty if that is unknown.
-	address string
+	// addresses are those at which the API endpoint may answer, in order of preference.
+	addresses []string
 }
 
 // path is what our own requests ask for.
@@ -58,7 +60,7 @@ func (s *status) leastPriority(cluster lb.Cluster, listed lb.LoadBalancer) lb.Pr
 	switch {
 	case empty && (s.mayFailOpen() || s.snapshot.ID == ""):
 		return lb.Urgent
-	case s.snapshot.ID != "" && s.phase != plan.Steady && s.policy.Mode != lb.Observe,
+	case s.snapshot.ID != "" && s.phase != plan.Steady && s.policy.Mode != lb.Observe, s.midSwap,
 		pool.Count(lb.Member.TakenOut) > 0, pool.Count(lb.Member.Returning) > 0, slices.ContainsFunc(cluster.Machines, lb.Machine.Departing):
 		return lb.Routine
 	}

@@ -230,7 +230,7 @@ func (w *worker) pass(interrupt context.Context, priority lb.Priority) {
 func (w *worker) leave() {
 	client := w.access.client()
 	if client != nil && !w.session.Leave(context.WithoutCancel(w.ctx), w.passTarget(client)) {
-		w.log.Warn("cannot put a disabled member back before stopping; the next process will, or `lbhealth restore`")
+		w.log.Warn("cannot put a disabled member back, or withdraw an unproven probe, before stopping; the next process will, or `lbhealth restore`")
 	}
 }
 
@@ -244,7 +244,7 @@ func (w *worker) stepped(d plan.Decision, err error) {
 func (w *worker) observed(s lb.Snapshot) {
 	t := w.target(nil)
 	next := *w.inbox.status.Load()
-	next.snapshot, next.phase, next.address = s, plan.PhaseOf(s.Pool), t.Address(s)
+	next.snapshot, next.phase, next.addresses = s, plan.PhaseOf(s.Pool), t.Addresses(s)
 	next.policy, _ = t.Policy(s.Provider) // the pass reports an invalid one
 	was := w.inbox.status.Swap(&next)
 
@@ -261,6 +261,7 @@ func (w *worker) conclude(o engine.Outcome) {
 	next.state, next.reason, next.message = o.State, o.Reason, o.Message
 	next.advice, next.recommended = o.Solution.Advice, o.Solution.Timing
 	next.blind = o.State == lb.Unknown && w.access.reserve == nil
+	next.midSwap = o.MidSwap && o.State == lb.Progressing
 	next.retrying = o.Err != nil && w.inbox.leastPriority() == lb.Urgent
 	w.inbox.status.Store(&next)
 

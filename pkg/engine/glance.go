@@ -42,7 +42,7 @@ func (p *pass) glance() (plan.Decision, bool) {
 }
 
 func (p *pass) watchingMembers() bool {
-	return p.waitingFor == lb.OnTrial || p.waitingFor == lb.WaitingForMembers
+	return p.waitingFor == lb.OnTrial && !p.progress.Scouting() || p.waitingFor == lb.WaitingForMembers
 }
 
 // refresh reads the status tree, or before a write to a member the members: that write replaces its tags.
@@ -68,7 +68,7 @@ func (p *pass) sampleTrial() {
 		return
 	}
 	began := time.Now()
-	answers := p.Sample(p.context(), p.Address(p.snapshot), p.snapshot.Pool.Monitor.Path, 4)
+	answers := p.Sample(p.context(), p.address(p.Target), p.snapshot.Pool.Monitor.Path, 4)
 	if p.context().Err() != nil || time.Since(began) >= slowSample {
 		answers = nil
 	}
@@ -77,7 +77,7 @@ func (p *pass) sampleTrial() {
 
 // askEndpoint takes the samples that the planner asks for.
 func (s *Session) askEndpoint(ctx context.Context, t Target, g goal, alarmed bool) {
-	address := t.Address(s.snapshot)
+	address := s.address(t)
 	for address != "" {
 		q, wanted := plan.Ask(s.input(t, g), alarmed)
 		if !wanted || !Sleep(ctx, q.After) {

@@ -11,8 +11,8 @@ import (
 // leaveWithin is how long Leave goes on trying.
 const leaveWithin = 20 * time.Second
 
-// Leave is for a caller that will make no more passes. It puts back the members that are disabled, as they
-// cannot step in when the others fail. It reports false if one is still out, and makes no request if none is.
+// Leave is for a caller that will make no more passes. It puts back the members that are disabled, as they cannot step in when
+// the others fail, and withdraws a probe that still waits for its scouts. It reports false if it fails, and makes no request if there is neither.
 func (s *Session) Leave(ctx context.Context, t Target) bool {
 	ctx, cancel := context.WithTimeout(ctx, leaveWithin)
 	defer cancel()

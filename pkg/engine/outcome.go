@@ -19,6 +19,8 @@ type Outcome struct {
 	After time.Duration
 	// Err is set when a request failed. The message repeats it.
 	Err error
+	// MidSwap is set while scouts, or the timings set for them, have yet to be removed.
+	MidSwap bool
 	// Snapshot is the last observation; its id is empty if there is none.
 	Snapshot lb.Snapshot
 	// Policy and Solution are zero if the load balancer could not be read, or the policy is invalid.
@@ -79,7 +81,9 @@ func (s *Session) solve(t Target) goal {
 func (g goal) observing() bool { return g.policy.Mode == lb.Observe && !g.want.Restore }
 
 func (s *Session) outcome(g goal, d plan.Decision) Outcome {
-	o := Outcome{Reason: d.Reason, Message: d.Message, After: d.After, Snapshot: s.snapshot, Policy: g.policy, Solution: g.solution}
+	o := Outcome{
+		Reason: d.Reason, Message: d.Message, After: d.After, MidSwap: s.progress.MidSwap(), Snapshot: s.snapshot, Policy: g.policy, Solution: g.solution,
+	}
 	switch {
 	case g.invalid != nil && (d.Verdict != plan.Wait || g.observing()):
 		o.State, o.Reason, o.Message = lb.Blocked, lb.InvalidConfig, lb.Printable(g.invalid.Error())

@@ -14,8 +14,8 @@ const (
 	// changeTimeout bounds the wait for one of our changes, and the time that a
 	// pass goes on after it has been told to stop.
 	changeTimeout = 2 * time.Minute
-	// A whole conversion takes under ten steps; the rest is room for conflicts.
-	maxSteps = 30
+	// A whole conversion takes about ten steps, and one for each scout; the rest is room for conflicts.
+	maxSteps = 40
 	// maxFailures bounds the failed requests of a pass that must not give up early.
 	maxFailures = 8
 )
@@ -61,7 +61,7 @@ func (s *Session) Pass(ctx context.Context, t Target, priority lb.Priority) Outc
 		defer context.AfterFunc(t.Interrupt, endYield)()
 	}
 	if t.Turn != nil {
-		p.turn = plan.Queued
+		p.turn = plan.Unasked
 	}
 	o := p.run()
 	s.waitingFor = ""

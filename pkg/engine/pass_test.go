@@ -19,7 +19,7 @@ func TestConvertRestAndRestore(t *testing.T) {
 		var gaps []time.Duration
 		r.session.GapClosed = func(d time.Duration) { gaps = append(gaps, d) }
 		r.expect(r.converge(), lb.Tuned, lb.InSync, onHTTPS)
-		r.wrote("pool", "update", "pool", "delete", "create HTTPS", "pool")
+		r.wrote("pool", "delete", "create HTTPS", "scouts", "pool", "update", "unscout", "unscout", "unscout")
 		if len(gaps) != 1 || gaps[0] < 2*time.Second || gaps[0] > 4*time.Second {
 			r.Errorf("reported the gaps %v, for two changes of a second each", gaps)
 		}
@@ -36,8 +36,8 @@ func TestConvertRestAndRestore(t *testing.T) {
 
 func TestAChangeOfModeIsHeededInMidPass(t *testing.T) {
 	for write, want := range map[string][]string{
-		"update": {"pool", "update", "update", "pool"},
-		"delete": {"pool", "update", "pool", "delete", "create HTTPS", "pool", "delete", "create TCP", "pool"},
+		"update": {"pool", "delete", "create HTTPS", "scouts", "pool", "update", "unscout", "unscout", "unscout", "pool", "delete", "create TCP", "pool"},
+		"delete": {"pool", "delete", "create HTTPS", "scouts", "disable", "pool", "delete", "create TCP", "unscout", "unscout", "unscout", "pool"},
 	} {
 		simulate(t, simcloud.Spec{}, func(r *rig) {
 			r.on(write, func() simcloud.Fault {
@@ -103,7 +103,7 @@ func TestRefusedCreateGoesBackToTCP(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
 		r.on("create HTTPS", status(http.StatusNotImplemented))
 		r.expect(r.converge(), lb.Fallback, lb.ProviderLacksHTTPS, onTCP)
-		r.wrote("pool", "update", "pool", "delete", "create HTTPS", "create TCP", "pool")
+		r.wrote("pool", "delete", "create HTTPS", "create TCP", "pool")
 		r.restart()
 		r.expect(r.pass(), lb.Fallback, lb.ProviderLacksHTTPS, onTCP)
 		r.wrote()
@@ -140,8 +140,9 @@ func TestQuota(t *testing.T) {
 	})
 }
 
-func TestFailedTrialIsRolledBackAndRemembered(t *testing.T) {
+func TestFailedTrialWithoutScoutsIsRolledBackAndRemembered(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.setMemberQuota(3)
 		r.balancer.SetAnswer(simcloud.Incompatible)
 		r.balancer.LoseHeartbeats(true) // the endpoint has to tell
 		began := time.Now()
@@ -158,6 +159,7 @@ func TestFailedTrialIsRolledBackAndRemembered(t *testing.T) {
 
 func TestTimeoutsDoNotEndATrial(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.setMemberQuota(3)
 		r.expect(r.pass(), lb.Progressing, lb.OnTrial, onHTTPS)
 		r.session.Sample = func(_ context.Context, _, _ string, n int) []lb.Answer {
 			time.Sleep(3 * time.Second)
@@ -275,6 +277,7 @@ func TestTrialWaitsForItsTurnAndRollbackDoesNot(t *testing.T) {
 
 func TestFailedReadIsNoFailedWrite(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.setMemberQuota(3)
 		r.on("update", func() simcloud.Fault {
 			r.cloud.SetHook(func(simcloud.Request) simcloud.Fault { return simcloud.Fault{Status: http.StatusBadGateway} })
 			return simcloud.Fault{}

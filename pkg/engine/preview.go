@@ -45,6 +45,9 @@ func (s *Session) preview(ctx context.Context, t Target, g goal) (Outcome, plan.
 	switch first := preview.First; {
 	case first.Reason == lb.OnTrial || first.Reason == lb.WaitingForCAPO && first.Verdict == plan.Wait:
 		d = first
+	case first.Reason == lb.SwapInterrupted && plan.PhaseOf(s.snapshot.Pool) == plan.OnTrial:
+		// A new process would start again, but the one that sent the scouts is most likely waiting for them.
+		d = plan.Decision{Verdict: plan.Wait, Reason: lb.OnTrial, Message: lb.Printable(fmt.Sprintf("scouts are proving %s", s.snapshot.Pool.Monitor.Probe))}
 	case len(changes) > 0:
 		d = plan.Decision{Verdict: plan.Act, Reason: lb.ChangesNeeded, Message: changes[0].Message}
 		if was, next := s.snapshot.Pool.Monitor, preview.After.Pool.Monitor; was.String() != next.String() {

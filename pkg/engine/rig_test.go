@@ -24,6 +24,7 @@ const (
 	onCAPODefault = "TCP 10/5/3/5"
 	onTCP         = "TCP 5/4/2/2"
 	onHTTPS       = "HTTPS /readyz 5/4/2/2"
+	onScouting    = "HTTPS /readyz 5/4/10/2"
 )
 
 var errBadPolicy = errors.New("annotation lbhealth/probe: not a probe")
@@ -130,6 +131,10 @@ func brief(r simcloud.Request) string {
 		var body struct{ HealthMonitor struct{ Type string } }
 		_ = json.Unmarshal([]byte(r.Body), &body) // a bad body shows as a create of no type
 		return "create " + body.HealthMonitor.Type
+	case r.Route == "PUT pools/ID/members":
+		return "scouts"
+	case r.Route == "DELETE pools/ID/members/ID":
+		return "unscout"
 	case r.Method == http.MethodDelete:
 		return "delete"
 	case strings.Contains(r.Path, "members"):
@@ -163,4 +168,8 @@ func (r *rig) wrote(want ...string) {
 
 func (r *rig) setQuota(monitors int) {
 	r.cloud.EditProject(simcloud.DefaultProject, func(p *simcloud.Project) { p.MonitorQuota = monitors })
+}
+
+func (r *rig) setMemberQuota(members int) {
+	r.cloud.EditProject(simcloud.DefaultProject, func(p *simcloud.Project) { p.MemberQuota = members })
 }

@@ -4,11 +4,10 @@ package engine
 
 import (
 	"context"
-	"net"
 	"slices"
-	"strconv"
 	"time"
 
+	"github.com/lbhealth/lbhealth/pkg/internal/route"
 	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/plan"
@@ -29,6 +28,11 @@ type sender interface {
 	Send(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) (requestID string, err error)
 }
 
+// quotaReader is a Cloud that tells beforehand whether there is room for scouts.
+type quotaReader interface {
+	MemberRoom(ctx context.Context, p lb.Priority, projectID string) (*int, error)
+}
+
 // Target is one load balancer, and all that is known of it from outside Octavia.
 type Target struct {
 	Cloud          Cloud
@@ -37,6 +41,9 @@ type Target struct {
 	Port int
 	// Endpoint is the HOST or HOST:PORT to probe; empty for the load balancer's own address.
 	Endpoint string
+	// Preferred is another to try before it. TryVIP has the load balancer's own address tried after it.
+	Preferred string
+	TryVIP    bool
 	// Policy gives the configuration for the load balancer's live provider. With
 	// an error it may still give the model, and the mode observe.
 	Policy func(provider string) (lb.Policy, error)
@@ -72,22 +79,21 @@ func (t Target) cluster() lb.Cluster {
 	return t.Cluster()
 }
 
-// Address returns the HOST:PORT of the API endpoint, or "" if there is none.
-func (t Target) Address(s lb.Snapshot) string {
-	if _, _, err := net.SplitHostPort(t.Endpoint); err == nil {
-		return t.Endpoint
+// Address returns the preferred HOST:PORT of the API endpoint, or "" if there is none.
+func (t Target) Address(s lb.Snapshot) string { return new(route.Route).Pick(t.Addresses(s)) }
+
+// Addresses returns each HOST:PORT at which the API endpoint may answer, in order of preference.
+func (t Target) Addresses(s lb.Snapshot) (addresses []string) {
+	known := []string{t.Preferred, t.Endpoint}
+	if t.TryVIP || t.Endpoint == "" {
+		known = append(known, s.VIP)
 	}
-	host := t.Endpoint
-	if n := len(host); n > 2 && host[0] == '[' && host[n-1] == ']' {
-		host = host[1 : n-1]
+	for _, endpoint := range known {
+		if address := route.WithPort(endpoint, s.Port); address != "" && !slices.Contains(addresses, address) {
+			addresses = append(addresses, address)
+		}
 	}
-	if host == "" {
-		host = s.VIP
-	}
-	if host == "" {
-		return ""
-	}
-	return net.JoinHostPort(host, strconv.Itoa(s.Port))
+	return addresses
 }
 
 // Session follows one load balancer over many passes. It is not safe for concurrent use.
@@ -101,6 +107,7 @@ type Session struct {
 	Stepped   func(plan.Decision, error)
 	GapClosed func(time.Duration)
 
+	route    route.Route
 	progress plan.Progress
 	snapshot lb.Snapshot
 	// waitingFor is the reason of the last pass, if that was a wait.
@@ -115,6 +122,11 @@ type Session struct {
 	gapSince   time.Time
 	gapMonitor string
 }
+
+// Route returns the session's choice among the endpoint's addresses, which other goroutines may share.
+func (s *Session) Route() *route.Route { return &s.route }
+
+func (s *Session) address(t Target) string { return s.route.Pick(t.Addresses(s.snapshot)) }
 
 // Changed takes one cheap look, and reports whether a pass is called for.
 func (s *Session) Changed(ctx context.Context, t Target) bool {
@@ -184,20 +196,22 @@ func (s *Session) saw(t Target, snapshot lb.Snapshot) {
 // random balancing, about 1 in 5,000.
 const connectionsPerMember = 8
 
-// Probe sends enough anonymous requests through the load balancer to reach every member.
+// Probe sends enough anonymous requests through the load balancer to reach every member, at the first address that answers.
 func (s *Session) Probe(ctx context.Context, t Target, snapshot lb.Snapshot, path string) []lb.Answer {
-	address := t.Address(snapshot)
-	if address == "" {
-		return nil
-	}
-	return s.Sample(ctx, address, path, connectionsPerMember*min(max(len(snapshot.Pool.Members), 1), 15))
+	return s.route.Find(t.Addresses(snapshot), snapshot.Pool, func(address string) []lb.Answer {
+		return s.Sample(ctx, address, path, connectionsPerMember*min(max(len(snapshot.Pool.Members), 1), 15))
+	})
 }
 
 func (s *Session) preflight(ctx context.Context, t Target, snapshot lb.Snapshot, d plan.Decision) (plan.Preflight, error) {
 	over, err := t.Cloud.OverQuota(ctx, lb.Routine, snapshot.ProjectID)
 	result := plan.Preflight{OverQuota: over}
-	if path := d.Step.Monitor.Path; err == nil && path != "" {
-		result.Answers = s.Probe(ctx, t, snapshot, path)
+	path := d.Step.Monitor.Path
+	if cloud, ok := t.Cloud.(quotaReader); ok && err == nil && path != "" {
+		result.MemberRoom, err = cloud.MemberRoom(ctx, lb.Routine, snapshot.ProjectID)
+	}
+	if err == nil && path != "" {
+		result.Answers, result.Addresses = s.Probe(ctx, t, snapshot, path), t.Addresses(snapshot)
 		err = ctx.Err()
 	}
 	return result, err

@@ -27,12 +27,39 @@ type Cloud struct {
 	// LoadBalancer is an id or a name; empty for all that have CAPO's name, or that Choose has chosen.
 	LoadBalancer string
 	Port         int
-	Endpoint     string
+	// Endpoint is the one address to probe; empty for each load balancer's floating IP, or else its own.
+	Endpoint string
 
 	// client keeps the token alive from the listing to the passes.
 	client *octavia.Client
 	// choice is behind a pointer to keep a Cloud comparable.
 	choice *choice
+	// floating is behind one for the same reason.
+	floating *floatingIPs
+}
+
+// floatingIPs are the last that Neutron has told of.
+type floatingIPs struct {
+	byID map[string]string
+	// failed, if set, hears why it could not be asked.
+	failed func(error)
+}
+
+// OnNeutronFailure has failed called whenever the load balancers' floating IPs cannot be found out.
+func (s *Cloud) OnNeutronFailure(failed func(error)) { s.floating = &floatingIPs{failed: failed} }
+
+// findFloatingIPs keeps the earlier ones if it fails.
+func (s *Cloud) findFloatingIPs(ctx context.Context, balancers []lb.LoadBalancer) map[string]string {
+	s.floating = cmp.Or(s.floating, &floatingIPs{})
+	if s.Endpoint != "" {
+		return nil
+	}
+	if byID, err := s.client.FloatingIPs(ctx, balancers); err == nil {
+		s.floating.byID = byID
+	} else if s.floating.failed != nil && ctx.Err() == nil {
+		s.floating.failed(err)
+	}
+	return s.floating.byID
 }
 
 type choice struct {
@@ -60,6 +87,7 @@ func (s *Cloud) List(ctx context.Context) ([]capo.Cluster, error) {
 		return nil, fmt.Errorf("%s: %w", creds.Source, err)
 	}
 	slices.SortFunc(found, func(a, b lb.LoadBalancer) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
+	floating := s.findFloatingIPs(ctx, found)
 	clusters, named := make([]capo.Cluster, len(found)), map[string]int{}
 	for i, l := range found {
 		// The name becomes a metric label, so it must be unique and may not be the id.
@@ -67,7 +95,7 @@ func (s *Cloud) List(ctx context.Context) ([]capo.Cluster, error) {
 		if named[name]++; named[name] > 1 {
 			name = fmt.Sprintf("%s#%d", name, named[name])
 		}
-		clusters[i] = capo.Cluster{Name: name, LoadBalancerID: l.ID, Port: s.Port, Endpoint: s.Endpoint}
+		clusters[i] = capo.Cluster{Name: name, LoadBalancerID: l.ID, Port: s.Port, Endpoint: cmp.Or(s.Endpoint, floating[l.ID]), OnlyEndpoint: s.Endpoint != ""}
 	}
 	return clusters, nil
 }
@@ -136,11 +164,11 @@ func (s *Cloud) Watch(ctx context.Context, log *slog.Logger, changed func(string
 	if err != nil {
 		return err
 	}
-	known := map[string]string{} // load balancer ids by name
+	known := map[string]string{} // each load balancer's id and endpoint, by name
 	for first := true; ; first = false {
 		listed := map[string]string{}
 		for _, c := range clusters {
-			if listed[c.Name] = c.LoadBalancerID; known[c.Name] != c.LoadBalancerID {
+			if listed[c.Name] = c.LoadBalancerID + " " + c.Endpoint; known[c.Name] != listed[c.Name] {
 				changed(c.Name, &c)
 			}
 		}

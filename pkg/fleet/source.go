@@ -12,6 +12,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/config"
 	"github.com/lbhealth/lbhealth/pkg/credentials"
 	"github.com/lbhealth/lbhealth/pkg/engine"
+	"github.com/lbhealth/lbhealth/pkg/internal/route"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
@@ -51,8 +52,8 @@ func Name(c capo.Cluster) string {
 // Target returns the engine's view of a cluster, whose latest state comes from current.
 func Target(source Source, current func() capo.Cluster, cloud engine.Cloud, cfg *config.Config, profile string) engine.Target {
 	c := current()
-	return engine.Target{
-		Cloud: cloud, LoadBalancerID: c.LoadBalancerID, Port: c.Port, Endpoint: c.Endpoint,
+	t := engine.Target{
+		Cloud: cloud, LoadBalancerID: c.LoadBalancerID, Port: c.Port,
 		Cluster: func() lb.Cluster { return current().Cluster },
 		Policy: func(provider string) (lb.Policy, error) {
 			c := current()
@@ -72,6 +73,21 @@ func Target(source Source, current func() capo.Cluster, cloud engine.Cloud, cfg 
 			return err
 		},
 	}
+	return located(t, c)
+}
+
+// Addresses returns each HOST:PORT at which the cluster's API endpoint may answer, in order of preference.
+func Addresses(c capo.Cluster, s lb.Snapshot) []string {
+	return located(engine.Target{}, c).Addresses(s)
+}
+
+// located returns the target with the cluster's addresses.
+func located(t engine.Target, c capo.Cluster) engine.Target {
+	t.Endpoint, t.TryVIP = c.Endpoint, !c.OnlyEndpoint
+	if typed := c.Annotations[config.AnnotationEndpoint]; typed != "" {
+		t.Preferred, _ = route.Parse(typed) // the policy reports a bad one
+	}
+	return t
 }
 
 // Idle returns the outcome for a cluster whose cloud is not to be asked at all.

@@ -114,10 +114,18 @@ func endpointReady(in Input) (Status, string) {
 	for _, cause := range slices.Sorted(maps.Keys(causes)) {
 		message += fmt.Sprintf("; %d failed: %s", causes[cause], cause)
 	}
+	pool := in.Snapshot.Pool
+	if pool.Sticky() {
+		message += "; the pool keeps all that come from one address on one server"
+	}
 	switch {
+	case !slices.ContainsFunc(in.Answers, func(a lb.Answer) bool { return !a.Unsent() }):
+		return Fail, "the endpoint cannot be checked from here, which says nothing of its clients: " + in.Answers[0].Problem
+	case failed == 0 && pool.HidesMembers():
+		return Warn, message + ", so nothing shows whether the others are ready"
 	case failed == 0:
 		return Pass, message
-	case failed == sent || failed > minorityFailures(sent, len(in.Snapshot.Pool.Members)):
+	case failed == sent || failed > minorityFailures(sent, len(pool.Members)):
 		return Fail, message
 	}
 	return Warn, message

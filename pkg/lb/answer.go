@@ -7,6 +7,8 @@ const (
 	ConnectionClosed = "connection closed"
 	// NoAnswer starts the Problem of a request that timed out.
 	NoAnswer = "no answer"
+	// ProxyFailed starts the Problem of a request that got no further than our proxy.
+	ProxyFailed = "the proxy"
 )
 
 // Answer is the result of one anonymous request to the API endpoint.
@@ -37,3 +39,9 @@ func (a Answer) Closed() bool { return strings.HasPrefix(a.Problem, ConnectionCl
 
 // TimedOut reports whether nothing came in time.
 func (a Answer) TimedOut() bool { return strings.HasPrefix(a.Problem, NoAnswer) }
+
+// Reached reports whether the load balancer is known to have got the request.
+func (a Answer) Reached() bool { return a.Status != 0 || a.Closed() }
+
+// Unsent reports whether the request got no further than our proxy, and so says nothing of the endpoint.
+func (a Answer) Unsent() bool { return strings.HasPrefix(a.Problem, ProxyFailed) }

@@ -44,6 +44,8 @@ const (
 	MonitorDrifted      Reason = "MonitorDrifted"
 	AlgorithmDrifted    Reason = "AlgorithmDrifted"
 	WrongProbe          Reason = "WrongProbe"
+	Scouting            Reason = "Scouting"
+	NoScouts            Reason = "NoScouts"
 	OnTrial             Reason = "OnTrial"
 	TrialPassed         Reason = "TrialPassed"
 	Restoring           Reason = "Restoring"

@@ -33,11 +33,13 @@ const (
 
 // LoadBalancer is what one entry of Octavia's list of load balancers tells.
 type LoadBalancer struct {
-	ID           string
-	Name         string
-	ProjectID    string
-	Provider     string
-	VIP          string
+	ID        string
+	Name      string
+	ProjectID string
+	Provider  string
+	VIP       string
+	// VIPPortID is the Neutron port that has the VIP.
+	VIPPortID    string
 	Provisioning Provisioning
 	Health       Health
 	// Revision is opaque. It changes when the load balancer or a part of it does.
@@ -80,6 +82,20 @@ type Pool struct {
 	// Monitor is nil when the pool has none.
 	Monitor *Monitor
 	Members []Member
+	// Scouts are listed by Octavia among the members, but are none.
+	Scouts []Member
+	// Persistent is set when the pool has session persistence.
+	Persistent bool
+}
+
+// Sticky reports whether all connections from one address go to one member, so that our own requests tell of that one alone.
+func (p Pool) Sticky() bool {
+	return (p.Persistent || p.Algorithm == "SOURCE_IP") && len(p.Members) > 1
+}
+
+// HidesMembers reports whether a server that cannot serve may be in rotation with neither our requests nor the monitor showing it.
+func (p Pool) HidesMembers() bool {
+	return p.Sticky() && (!p.Monitor.Working() || p.Monitor.Path == "")
 }
 
 // Count returns the number of members that match, as in Count(Member.Healthy).
@@ -107,13 +123,19 @@ func (p Pool) MemberOf(machine Machine) (Member, bool) {
 // Snapshot is one reading of a load balancer's API port.
 type Snapshot struct {
 	LoadBalancer
-	At time.Time
+	// At is when the members' statuses had been read. The rest is no older than Began.
+	At, Began time.Time
 	// APIMinor is the N of the newest Octavia API version, 2.N.
 	APIMinor int
 	Port     int
 	// ListenerID and ListenerDisabled are of the port's listener.
 	ListenerID       string
 	ListenerDisabled bool
+	// AllowedCIDRs are the only sources that the listener accepts, if there are any.
+	AllowedCIDRs []string
+	// ListenerRevision is opaque. It moves with each change to the listener, its pool, monitor or members, but not with their health.
+	// OthersRevision does the same for the other listeners.
+	ListenerRevision, OthersRevision string
 	// ConnectTimeout is the listener's timeout_member_connect.
 	ConnectTimeout time.Duration
 	Pool           Pool

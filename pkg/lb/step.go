@@ -14,6 +14,9 @@ const (
 	UpdateMember  Action = "update-member"
 	// UpdateListener enables a listener that is enabled already. That has an OVN provider write its backends anew.
 	UpdateListener Action = "update-listener"
+	// AddScouts gives each of some members a scout, in one change. RemoveScout deletes one.
+	AddScouts   Action = "add-scouts"
+	RemoveScout Action = "remove-scout"
 	// ApplySpec and ReleaseSpec write the OpenStackCluster's monitor block.
 	ApplySpec   Action = "apply-spec"
 	ReleaseSpec Action = "release-spec"
@@ -28,8 +31,10 @@ type Step struct {
 	// Tags is the pool's whole new set, or nil to keep it; Algorithm is empty to keep it.
 	Tags      []string
 	Algorithm string
-	// Member is the whole wanted member, for UpdateMember.
+	// Member is the whole wanted member for UpdateMember, and the scout for RemoveScout.
 	Member Member
+	// Members are those that get a scout, for AddScouts.
+	Members []Member
 	// ListenerID is for UpdateListener.
 	ListenerID string
 	// Timing is for ApplySpec.

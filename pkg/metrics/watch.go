@@ -100,6 +100,7 @@ type requests struct{ served, unready, unanswered atomic.Uint64 }
 
 func (r *requests) count(a lb.Answer) {
 	switch {
+	case a.Unsent():
 	case a.Served():
 		r.served.Add(1)
 	case a.Status != 0:

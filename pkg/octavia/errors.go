@@ -79,6 +79,9 @@ func classifyReply(status int, body []byte) error {
 		kind, meaning = lb.ErrDenied, "policy does not allow this; in the load balancer's project the user needs the roles member and reader, or before OpenStack 2025.1, load-balancer_member"
 		if bytes.Contains(body, []byte("Quota has been met")) {
 			kind, meaning = lb.ErrQuota, "the project's quota of health monitors has been met"
+			if bytes.Contains(body, []byte("resources: Member")) {
+				meaning = "the project's quota of members has been met"
+			}
 		}
 	case http.StatusNotFound:
 		kind, meaning = lb.ErrNotFound, "not found"

@@ -134,8 +134,13 @@ func (c *Client) endpoint(ctx context.Context, provider *gophercloud.ProviderCli
 	if c.creds.Endpoint != "" {
 		return withoutVersion(c.creds.Endpoint), nil
 	}
+	return c.fromCatalog(ctx, provider, "load-balancer")
+}
+
+// fromCatalog returns the root URL of a service.
+func (c *Client) fromCatalog(ctx context.Context, provider *gophercloud.ProviderClient, service string) (string, error) {
 	wanted := gophercloud.EndpointOpts{
-		Type: "load-balancer", Region: c.creds.Region,
+		Type: service, Region: c.creds.Region,
 		Availability: gophercloud.Availability(cmp.Or(c.creds.Interface, "public")),
 	}
 	if token, ok := provider.GetAuthResult().(interface {
@@ -147,7 +152,7 @@ func (c *Client) endpoint(ctx context.Context, provider *gophercloud.ProviderCli
 			}
 		}
 	}
-	return "", failure(lb.ErrDenied, "the catalog has no %s load-balancer endpoint in region %q; check the region, the interface and the project", wanted.Availability, wanted.Region)
+	return "", failure(lb.ErrDenied, "the catalog has no %s %s endpoint in region %q; check the region, the interface and the project", wanted.Availability, service, wanted.Region)
 }
 
 var versionSuffix = regexp.MustCompile(`/v[0-9.]+$`)

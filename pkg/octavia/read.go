@@ -100,7 +100,7 @@ func (c *Client) Find(ctx context.Context, idOrName string) (lb.LoadBalancer, er
 // Observe reads all that a decision needs about the API port. It walks ids,
 // since names can collide. Port 0 means 6443, or the only listener.
 func (c *Client) Observe(ctx context.Context, p lb.Priority, id string, port int) (lb.Snapshot, error) {
-	var s lb.Snapshot
+	s := lb.Snapshot{Began: time.Now()}
 	var err error
 	if s.LoadBalancer, err = c.LoadBalancer(ctx, p, id); err != nil {
 		return s, err
@@ -121,8 +121,12 @@ func (c *Client) Observe(ctx context.Context, p lb.Priority, id string, port int
 	}
 	s.APIMinor, s.Port, s.ConnectTimeout = session.apiMinor, api.Port, time.Duration(api.ConnectMillis)*time.Millisecond
 	s.Region, s.ListenerID, s.ListenerDisabled = c.creds.Region, api.ID, !api.Enabled
+	s.AllowedCIDRs, s.ListenerRevision = api.AllowedCIDRs, api.UpdatedAt
 	for _, other := range listeners {
 		s.OthersPending = s.OthersPending || other.Provisioning.Pending()
+		if other.ID != api.ID {
+			s.OthersRevision = max(s.OthersRevision, other.UpdatedAt)
+		}
 		if other.ID == api.ID || other.PoolID == "" || other.Name != fmt.Sprintf("%s-%d", s.Name, other.Port) {
 			continue
 		}
@@ -177,7 +181,7 @@ func (c *Client) pool(ctx context.Context, p lb.Priority, loadBalancerID, id str
 	if err != nil {
 		return lb.Pool{}, err
 	}
-	members, err := c.Members(ctx, p, id)
+	members, scouts, err := c.membersAndScouts(ctx, p, id)
 	if err != nil {
 		return lb.Pool{}, err
 	}
@@ -189,7 +193,10 @@ func (c *Client) pool(ctx context.Context, p lb.Priority, loadBalancerID, id str
 	if w.ID != id || !slices.Contains(w.LoadBalancers, reference{loadBalancerID}) {
 		return lb.Pool{}, failure(nil, "read the pool: the reply is about something else")
 	}
-	pool := lb.Pool{ID: id, Name: w.Name, Algorithm: w.Algorithm, Provisioning: w.Provisioning, Tags: w.Tags, Monitor: monitor, Members: members}
+	pool := lb.Pool{
+		ID: id, Name: w.Name, Algorithm: w.Algorithm, Persistent: w.Persistence != nil, Provisioning: w.Provisioning, Tags: w.Tags,
+		Monitor: monitor, Members: members, Scouts: scouts,
+	}
 	if monitorID(monitor) != w.MonitorID { // it changed between our reads
 		pool.Provisioning = "PENDING_UPDATE"
 	}
@@ -216,20 +223,29 @@ func (c *Client) monitor(ctx context.Context, p lb.Priority, poolID string) (*lb
 	return nil, nil
 }
 
-// Members reads a pool's members.
+// Members reads a pool's members, which its scouts are not.
 func (c *Client) Members(ctx context.Context, p lb.Priority, poolID string) ([]lb.Member, error) {
+	members, _, err := c.membersAndScouts(ctx, p, poolID)
+	return members, err
+}
+
+func (c *Client) membersAndScouts(ctx context.Context, p lb.Priority, poolID string) (members, scouts []lb.Member, err error) {
 	items, err := list[wireMember](ctx, c, p, nil, "pools", poolID, "members")
-	if err == nil && len(items) > maxMembers {
+	members = make([]lb.Member, 0, min(len(items), maxMembers))
+	for _, item := range items {
+		if m := item.value(); m.IsScout() {
+			scouts = append(scouts, m)
+		} else {
+			members = append(members, m)
+		}
+	}
+	if max(len(members), len(scouts)) > maxMembers {
 		err = failure(nil, "the pool has more than %d", maxMembers)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("list members: %w", err)
+		return nil, nil, fmt.Errorf("list members: %w", err)
 	}
-	members := make([]lb.Member, len(items))
-	for i, item := range items {
-		members[i] = item.value()
-	}
-	return members, nil
+	return members, scouts, nil
 }
 
 // Refresh brings a snapshot's statuses up to date with one request. It reports
@@ -249,46 +265,28 @@ func (c *Client) Refresh(ctx context.Context, p lb.Priority, s lb.Snapshot) (lb.
 			}
 			was := s.Pool.Monitor
 			sameMonitor := was != nil && pool.Monitor != nil && pool.Monitor.ID == was.ID && pool.Monitor.Provisioning == was.Provisioning
-			if tree.Provisioning != s.Provisioning || !sameMonitor && (was != nil || pool.Monitor != nil) || len(pool.Members) != len(s.Pool.Members) {
+			members, sameMembers := withStatuses(s.Pool.Members, pool.Members)
+			scouts, sameScouts := withStatuses(s.Pool.Scouts, pool.Members)
+			sameEntries := sameMembers && sameScouts && len(pool.Members) == len(members)+len(scouts)
+			if tree.Provisioning != s.Provisioning || !sameMonitor && (was != nil || pool.Monitor != nil) || !sameEntries {
 				return s, false, nil
 			}
-			members := slices.Clone(s.Pool.Members)
-			for i, m := range members {
-				j := slices.IndexFunc(pool.Members, func(o object) bool { return o.ID == m.ID })
-				if j < 0 {
-					return s, false, nil
-				}
-				members[i].Health, members[i].Provisioning = pool.Members[j].Health, pool.Members[j].Provisioning
-			}
-			s.At, s.Health, s.Pool.Members = time.Now(), tree.Health, members
+			s.At, s.Health, s.Pool.Members, s.Pool.Scouts = time.Now(), tree.Health, members, scouts
 			return s, true, nil
 		}
 	}
 	return s, false, nil
 }
 
-// OverQuota reports whether a deleted monitor could not be replaced. That is
-// so only above the quota: at it, a delete frees the place.
-func (c *Client) OverQuota(ctx context.Context, p lb.Priority, projectID string) (bool, error) {
-	var reply struct {
-		Quota struct {
-			Monitors *int `json:"health_monitor"`
+// withStatuses returns the members with the tree's statuses, and reports whether it has them all.
+func withStatuses(members []lb.Member, tree []object) ([]lb.Member, bool) {
+	members = slices.Clone(members)
+	for i, m := range members {
+		j := slices.IndexFunc(tree, func(o object) bool { return o.ID == m.ID })
+		if j < 0 {
+			return nil, false
 		}
+		members[i].Health, members[i].Provisioning = tree[j].Health, tree[j].Provisioning
 	}
-	err := c.get(ctx, p, &reply, "quotas", projectID)
-	if errors.Is(err, lb.ErrDenied) || errors.Is(err, lb.ErrNotFound) { // the cloud does not tell
-		return false, nil
-	}
-	if err != nil {
-		return false, fmt.Errorf("read the quota: %w", err)
-	}
-	if reply.Quota.Monitors == nil || *reply.Quota.Monitors < 0 {
-		return false, nil
-	}
-	monitors, err := list[wireMonitor](ctx, c, p, url.Values{"project_id": {projectID}}, "healthmonitors")
-	if err != nil {
-		return false, fmt.Errorf("count monitors: %w", err)
-	}
-	monitors = slices.DeleteFunc(monitors, func(m wireMonitor) bool { return m.ProjectID != projectID })
-	return len(monitors) > *reply.Quota.Monitors, nil
+	return members, true
 }

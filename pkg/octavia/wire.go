@@ -29,13 +29,14 @@ type wireLoadBalancer struct {
 	ProjectID string   `json:"project_id"`
 	Provider  string   `json:"provider"`
 	VIP       string   `json:"vip_address"`
+	VIPPortID string   `json:"vip_port_id"`
 	UpdatedAt string   `json:"updated_at"`
 	Tags      []string `json:"tags"`
 }
 
 func (w wireLoadBalancer) value() lb.LoadBalancer {
 	return lb.LoadBalancer{
-		ID: w.ID, Name: w.Name, ProjectID: w.ProjectID, Provider: w.Provider, VIP: w.VIP,
+		ID: w.ID, Name: w.Name, ProjectID: w.ProjectID, Provider: w.Provider, VIP: w.VIP, VIPPortID: w.VIPPortID,
 		Provisioning: w.Provisioning, Health: w.Health, Revision: w.UpdatedAt,
 	}
 }
@@ -47,6 +48,8 @@ type wireListener struct {
 	PoolID        string      `json:"default_pool_id"`
 	ConnectMillis int         `json:"timeout_member_connect"`
 	Enabled       bool        `json:"admin_state_up"`
+	AllowedCIDRs  []string    `json:"allowed_cidrs"`
+	UpdatedAt     string      `json:"updated_at"`
 	LoadBalancers []reference `json:"loadbalancers"`
 }
 
@@ -56,6 +59,9 @@ type wirePool struct {
 	MonitorID     string      `json:"healthmonitor_id"`
 	Tags          []string    `json:"tags"`
 	LoadBalancers []reference `json:"loadbalancers"`
+	Persistence   *struct{}   `json:"session_persistence"`
+	Members       []reference `json:"members"`
+	ProjectID     string      `json:"project_id"`
 }
 
 type wireMonitor struct {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -45,6 +46,12 @@ func (c *Client) Send(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.
 	case lb.UpdateMember:
 		m := step.Member
 		what, r.path, r.body = "update member "+m.ID, []string{"pools", pool.ID, "members", m.ID}, fields{"member": memberFields(m, pool)}
+	case lb.AddScouts:
+		// Without additive_only this request would delete every other member.
+		r.query = url.Values{"additive_only": {"true"}}
+		what, r.path, r.body = "add scouts to pool "+pool.ID, []string{"pools", pool.ID, "members"}, fields{"members": scoutFields(step.Members, pool)}
+	case lb.RemoveScout:
+		what, r.method, r.path = "delete scout "+step.Member.ID, http.MethodDelete, []string{"pools", pool.ID, "members", step.Member.ID}
 	case lb.UpdateListener:
 		what, r.path, r.body = "update listener "+step.ListenerID, []string{"listeners", step.ListenerID}, fields{"listener": fields{"admin_state_up": true}}
 	default:
@@ -92,4 +99,22 @@ func memberFields(m lb.Member, pool lb.Pool) fields {
 		body["backup"] = m.Backup
 	}
 	return body
+}
+
+// scoutFields describes a scout for each member. Octavia knows an entry by its address and
+// port, so a scout gets a port that none has, and is checked on the member's. Weight 0 keeps clients from it.
+func scoutFields(members []lb.Member, pool lb.Pool) []fields {
+	var scouts []fields
+	entries, port := slices.Concat(pool.Members, pool.Scouts), 0
+	taken := func(m lb.Member) bool { return m.Port == port }
+	for _, m := range members {
+		port++
+		for slices.ContainsFunc(entries, taken) {
+			port++
+		}
+		scouts = append(scouts, fields{
+			"name": m.ScoutName(), "tags": []string{lb.ScoutTag}, "address": m.Address, "protocol_port": port, "monitor_port": m.Port, "weight": 0,
+		})
+	}
+	return scouts
 }

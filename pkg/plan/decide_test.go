@@ -50,8 +50,8 @@ func TestReconcile(t *testing.T) {
 		{"a pool in ERROR", given(tuned, poolError), "act PoolInError: update-pool ROUND_ROBIN"},
 		{"a pool that stays in ERROR", given(tuned, poolError, vainly(3, nil)), "blocked PoolInError"},
 
-		{"the original comes before the first change", given(timing(capo)), "act MonitorDrifted: update-pool [original]"},
-		{"timings", given(timing(capo), recorded), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
+		{"the original comes before the first change", given(wantTCP, timing(capo)), "act MonitorDrifted: update-pool [original]"},
+		{"timings", given(wantTCP, timing(capo), recorded), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
 		{"timings, where the API has no tags", given(timing(capo), api(4)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
 		{"timings keep the probe", given(tuned, timing(capo)), "act MonitorDrifted: update-monitor check HTTPS /readyz 5/4/2/2"},
 		{"a disabled monitor", given(recorded, monitorOff), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
@@ -86,13 +86,13 @@ func TestReconcile(t *testing.T) {
 func TestNeverFight(t *testing.T) {
 	ours, git := several(applied(wanted), spec(lb.Spec{Timing: wanted, Ours: true})), spec(lb.Spec{Timing: capo, Owner: "flux"})
 	otherPortLags := func(in *Input) { in.Snapshot.OtherTimings = []lb.Timing{capo} }
-	undone := several(preflighted(200), step, step, step, after(time.Minute), members(lb.Online, lb.Online, lb.Online), step, probe(tcp), newPass)
+	undone := several(scouting3, scoutsPass, step, step, step, step, step, probe(tcp), newPass, preflighted(200))
 	failedOpen := several(preflighted(200), step, step, step, allFail, step, step, step, step, newPass, after(24*time.Minute), retry, func(in *Input) {
 		members(lb.Online, lb.Online, lb.Online)(in)
 		in.Progress.tried = false
 	})
 	check(t, []row{
-		{"timings go to the spec", given(recorded, applied(wanted), timing(capo), spec(lb.Spec{Timing: capo})), "act MonitorDrifted: apply-spec"},
+		{"timings go to the spec", given(wantTCP, recorded, applied(wanted), timing(capo), spec(lb.Spec{Timing: capo})), "act MonitorDrifted: apply-spec"},
 		{"CAPO carries them out", given(timing(capo), ours), "wait WaitingForCAPO"},
 		{"on every port", given(ours, otherPortLags), "wait WaitingForCAPO"},
 		{"or is reported", given(timing(capo), ours, after(2*time.Minute)), "blocked WaitingForCAPO"},
@@ -104,12 +104,12 @@ func TestNeverFight(t *testing.T) {
 		{"and done once", given(ovn, recorded, ours, step, step), "settled InSync"},
 		{"unless CAPO wrote since", given(ovn, recorded, ours, step, timing(capo), after(0), timing(wanted)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
 
-		{"an update that is undone", given(recorded, timing(capo), vainly(3, nil)), "blocked WriteFight"},
-		{"is tried again after an hour", given(recorded, timing(capo), vainly(3, nil), after(time.Hour)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
-		{"conflicts are no fight", given(recorded, timing(capo), vainly(9, lb.ErrConflict)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
-		{"a spec that is wiped", given(recorded, applied(wanted), spec(lb.Spec{Timing: capo}), vainly(3, nil)), "blocked WriteFight"},
+		{"an update that is undone", given(wantTCP, recorded, timing(capo), vainly(3, nil)), "blocked WriteFight"},
+		{"is tried again after an hour", given(wantTCP, recorded, timing(capo), vainly(3, nil), after(time.Hour)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
+		{"conflicts are no fight", given(wantTCP, recorded, timing(capo), vainly(9, lb.ErrConflict)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
+		{"a spec that is wiped", given(wantTCP, recorded, applied(wanted), spec(lb.Spec{Timing: capo}), vainly(3, nil)), "blocked WriteFight"},
 		{"tags that do not take", given(preflighted(200), vainly(3, nil)), "blocked WriteFight"},
-		{"a probe that is replaced", given(undone, undone, undone, preflighted(200)), "blocked WriteFight"},
+		{"a probe that is replaced", given(undone, undone, undone), "blocked WriteFight"},
 		{"trials that we ended ourselves are no fight", given(failedOpen, failedOpen, failedOpen, preflighted(200)), "act WrongProbe: update-pool [monitor original rejected trial]"},
 	})
 }
@@ -162,30 +162,42 @@ func TestSwapObstacles(t *testing.T) {
 
 func TestMembersThatThePreflightMissed(t *testing.T) {
 	const waits, starts = "wait WaitingForMembers", "act WrongProbe: update-pool [monitor original trial]"
-	const rollsBack = "act TrialFailed: update-pool [monitor original rejected] !"
-	two, shared := reaching(200, "a", "b", "a"), reaching(200, "a", "a", "a")
+	shared := reaching(200, "a", "a", "a")
 	replaced := func(in *Input) { in.Snapshot.Pool.Monitor.ID = "capo" }
-	unmonitored := several(recorded, carried(), probe(readyz), monitorOff, members(lb.NoMonitor, lb.NoMonitor, lb.NoMonitor))
-	lastFails := members(lb.Online, lb.Online, lb.Down)
 	check(t, []row{
 		{"none", given(reaching(200, "a", "b", "c")), starts},
-		{"one that is shown down", given(lastFails, two), starts},
-		{"one that is ONLINE", given(two), waits},
-		{"needs no more preflights or slots meanwhile", given(two, after(29*time.Second), newPass, turn(Queued)), waits},
-		{"until it is shown down", given(two, after(time.Second), lastFails), starts},
-		{"or has had the time to be", given(shared, after(30*time.Second)), starts},
+		{"one that has its own certificate is left to its scout", given(reaching(200, "a", "b", "a")), starts},
+		{"servers that look alike", given(shared), waits},
+		{"need no more preflights or slots meanwhile", given(shared, after(29*time.Second), newPass, turn(Queued)), waits},
+		{"until a dead one has had the time to be shown", given(shared, after(30*time.Second)), starts},
 		{"which a new monitor starts again", given(shared, after(30*time.Second), replaced), waits},
 		{"and new timings do", given(timing(capo), shared, after(time.Minute), timing(wanted)), waits},
 		{"and slower ones lengthen", given(timing(capo), spec(lb.Spec{Timing: capo, Owner: "flux"}), shared, after(54*time.Second)), waits},
+		{"but patient ones do not", given(shared, after(30*time.Second), timing(patient)), starts},
 		{"a hardened cluster is told so at once", given(reaching(401, "a", "a", "a")), "declined AnonymousDenied"},
-		{"a member that outlasted the wait served", given(shared, after(30*time.Second), step, step, step, lastFails), rollsBack},
-
-		{"a monitor that would not tell is not waited for", given(probe(lb.Probe{Type: "PING"}), two), starts},
-		{"the missing member may then fail", given(unmonitored, two, step, step, lastFails), "wait OnTrial"},
-		{"but no other", given(unmonitored, two, step, step, members(lb.Online, lb.Down, lb.Down)), rollsBack},
-		{"nor one that answered", given(unmonitored, reaching(200, "a", "b", "c"), step, step, lastFails), rollsBack},
-		{"nor one that may have", given(unmonitored, shared, step, step, lastFails), rollsBack},
+		{"a monitor that would not tell is not waited for", given(probe(lb.Probe{Type: "PING"}), shared), starts},
+		{"nor is a sticky pool", given(sticky, shared), starts},
 	})
+}
+
+func TestHowManyMembersMayFailATrial(t *testing.T) {
+	for name, tc := range map[string]struct {
+		preflight edit
+		want      int
+	}{
+		"all passed":                      {reaching(200, "a", "b", "c"), 0},
+		"one did not answer":              {reaching(200, "a", "b", "a"), 1},
+		"one was unready":                 {answered([]lb.Answer{from("a", 200), from("b", 200), from("c", 500)}), 1},
+		"never a majority":                {answered([]lb.Answer{from("a", 200), from("a", 200), from("c", 500)}), 1},
+		"they look alike, and all passed": {reaching(200, "a", "a", "a"), 0},
+		"they look alike, and some not":   {preflighted(200, 200, 500), 1},
+		"a sticky pool":                   {several(sticky, reaching(200, "a", "a", "a")), 1},
+		"no route":                        {preflighted(0, 0), 1},
+	} {
+		if got := newSituation(input(tc.preflight)).newTrial().spare; got != tc.want {
+			t.Errorf("%s: %d may fail, want %d", name, got, tc.want)
+		}
+	}
 }
 
 func TestTrial(t *testing.T) {
@@ -197,8 +209,8 @@ func TestTrial(t *testing.T) {
 	}
 	check(t, []row{
 		{"deletes", given(armed), "act WrongProbe: delete-monitor"},
-		{"creates with the old name and tags", given(tagged, armed, step), "act WrongProbe: create-monitor check HTTPS /readyz 5/4/2/2 [team] !"},
-		{"changes a path in place", given(probe(healthz), armed), "act WrongProbe: update-monitor check HTTPS /readyz 5/4/2/2"},
+		{"creates with the old name and tags", given(tagged, armed, step), "act WrongProbe: create-monitor check HTTPS /readyz 5/4/10/2 [team] !"},
+		{"changes a path in place", given(probe(healthz), armed), "act WrongProbe: update-monitor check HTTPS /readyz 5/4/10/2"},
 		{"repairs the pool to get on", given(armed, step, poolError), "act PoolInError: update-pool ROUND_ROBIN !"},
 		{"another pass fills the gap with TCP", given(tagged, armed, step, newPass), "act MonitorMissing: create-monitor check TCP 5/4/2/2 [team] !"},
 		{"even in a pause", given(armed, step, newPass, isPaused), "act MonitorMissing: create-monitor check TCP 5/4/2/2 !"},
@@ -215,9 +227,9 @@ func TestTrial(t *testing.T) {
 		{"forgets lost gaps", given(rejected(lb.SwapInterrupted, "", 1), trying, after(time.Minute)), "act TrialPassed: update-pool [monitor original passed]"},
 		{"keeps count of failures", given(rejected(lb.FailedOpen, "", 1), trying, after(time.Minute)), "act TrialPassed: update-pool [monitor original passed rejected]"},
 		{"a member that served fails", given(trying, members(lb.Down)), rollsBack},
-		{"one that the preflight showed unready", given(preflighted(200, 200, 500), step, step, step, members(lb.Down, lb.Online, lb.Online)), "wait OnTrial"},
+		{"one that the preflight showed unready", given(preflighted(200, 200, 500), room(0), step, step, step, members(lb.Down, lb.Online, lb.Online)), "wait OnTrial"},
 		{"and one more", given(trialOf(1), probe(readyz), members(lb.Down, lb.Down)), rollsBack},
-		{"one that was dead before", given(members(lb.Down), armed, step, step, members(lb.Down)), "wait OnTrial"},
+		{"one that was dead before", given(members(lb.Down), preflighted(200), room(0), step, step, step, members(lb.Down)), "wait OnTrial"},
 		{"one that is leaving", given(trying, members(lb.Down), machineDeleting(0)), "wait OnTrial"},
 		{"the endpoint goes dark", given(trying, func(in *Input) { in.Progress.Sampled(make([]lb.Answer, 4)) }), opens(lb.TrialFailed)},
 		{"statuses that the endpoint refutes", given(trying, allFail, endpoint(from("a", 200))), "wait OnTrial"},
@@ -286,7 +298,7 @@ func TestRetryDelaysGrow(t *testing.T) {
 }
 
 func TestMessagesHoldNoControlCharacters(t *testing.T) {
-	d := Decide(input(probe(lb.Probe{Type: lb.HTTPS, Path: "/\x1b[2J\n"}), timing(capo)))
+	d := Decide(input(probe(lb.Probe{Type: lb.HTTPS, Path: "/\x1b[2J\n"}), timing(capo), isHardened, insist, restoring, recorded, preflighted(), step))
 	if strings.ContainsAny(d.Message, "\x1b\n") || !strings.Contains(d.Message, "[2J") {
 		t.Errorf("got %q", d.Message)
 	}

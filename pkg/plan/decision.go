@@ -57,6 +57,9 @@ type Decision struct {
 	watched bool
 	// outlier marks a write that sets a member aside, or undoes that.
 	outlier bool
+	// scouted marks a step towards a trial with scouts. scouting is set on the one that records it.
+	scouted  bool
+	scouting scouting
 	// because is why an outlier is put back, for a retry to repeat.
 	because string
 }
@@ -96,6 +99,8 @@ const (
 	Granted Turn = iota
 	Queued
 	Halted
+	// Unasked is Queued, for a pass that has yet to ask for a slot.
+	Unasked
 )
 
 // Input is all that a decision depends on.
@@ -109,7 +114,7 @@ type Input struct {
 	Progress Progress
 	// SafetyOnly allows only the safety rules' steps, for want of the lease or of good credentials.
 	SafetyOnly bool
-	// Leaving is set for a process's last pass, which only puts back the members that are disabled.
+	// Leaving is set for a process's last pass, which only takes back what is not safe to leave: disabled members, and a probe that has no verdict.
 	Leaving bool
 	// Suspended is set while changes fail on this cloud. No timing or algorithm is changed then.
 	Suspended bool

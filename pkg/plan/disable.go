@@ -202,11 +202,11 @@ func (s *situation) nextLookAtDisabled() time.Duration {
 	return 0
 }
 
-// Minding reports whether a member needs this process to get back into rotation.
+// Minding reports whether a member needs this process to get back into rotation, or a probe to get its verdict.
 func Minding(in Input) bool {
 	s := newSituation(in)
 	unrefreshed := func(m lb.Member) bool {
 		return s.awaitsRefresh(m) && s.Progress.switching[m.ID].back.refreshes == 0 && !s.stuckOut(m)
 	}
-	return !s.Cluster.Deleting && s.pool.Count(s.mayHaveDisabled)+s.pool.Count(unrefreshed) > 0
+	return !s.Cluster.Deleting && (s.pool.Count(s.mayHaveDisabled)+s.pool.Count(unrefreshed) > 0 || s.awaitingScouts())
 }

@@ -228,10 +228,12 @@ func (s *situation) stayingMemberServes() bool {
 		return false
 	}
 	ready := s.pool.Count(func(m lb.Member) bool { return s.staysHealthy(m) && s.pool.MachineOf(m, s.Cluster).Ready }) > 0
-	if latest, fresh := s.freshSample(); fresh && s.Progress.everAnswered {
+	// A sticky pool may be keeping all our requests on a member that is leaving.
+	oneServer := s.pool.Sticky() && s.leavingInRotation() > 0
+	if latest, fresh := s.freshSample(); fresh && s.Progress.everAnswered && !oneServer {
 		return s.provesStayingMember(latest, ready)
 	}
-	// We have no route to the endpoint. After a withdrawal, members are known to
+	// The endpoint tells us nothing. After a withdrawal, members are known to
 	// have failed, and a Machine that is ready may only be slow to say so.
 	justWithdrawn := s.memory.rejection != nil && s.memory.rejection.failures > 0 && s.Now.Before(s.memory.rejection.until)
 	return s.probing() || ready && !justWithdrawn
@@ -244,15 +246,19 @@ func (s *situation) provesStayingMember(latest sample, machineReady bool) bool {
 		refusedButSound := a.Served() && !a.ShuttingDown && (machineReady || s.probing())
 		return a.Status != statusOK && !refusedButSound
 	})
-	leaving := s.pool.Count(func(m lb.Member) bool {
-		drainInForce := m.Drained() && m.Provisioning != lb.Failed
-		return s.departing(m) && !drainInForce && !m.Failing()
-	})
+	leaving := s.leavingInRotation()
 	if leaving == 0 {
 		return len(good) > 0
 	}
 	// Where the servers look alike, all that can be asked is that nobody fails.
 	return servers(good) > leaving || !s.Progress.ownCertificates && len(good) == latest.requests
+}
+
+func (s *situation) leavingInRotation() int {
+	return s.pool.Count(func(m lb.Member) bool {
+		drainInForce := m.Drained() && m.Provisioning != lb.Failed
+		return s.departing(m) && !drainInForce && !m.Failing()
+	})
 }
 
 // drainsNeedSample reports whether starting a drain, or keeping one, depends on the endpoint.

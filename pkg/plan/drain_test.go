@@ -57,6 +57,8 @@ func TestADrainNeedsAStayingMemberThatServes(t *testing.T) {
 		{"whatever the Machines say", given(allReady, endpoint(from("a", 200), timedOut, timedOut)), waits},
 		{"one certificate, and no failure", given(endpoint(from("x", 200))), drainsA},
 		{"one certificate, and a failure", given(endpoint(from("x", 200), from("x", 200), from("x", 500))), waits},
+		{"a sticky pool may show only the one that leaves", given(sticky, endpoint(from("a", 200))), waits},
+		{"so its Machines have to tell", given(sticky, allReady, endpoint(from("a", 500))), drainsA},
 		{"401 says nothing of health", given(endpoint(from("a", 401), from("b", 401))), waits},
 		{"unless the Machine is ready", given(allReady, endpoint(from("a", 401), from("b", 401))), drainsA},
 		{"with no route, the Machines decide", given(allReady, endpoint(timedOut)), drainsA},

@@ -39,7 +39,7 @@ func input(edits ...edit) Input {
 	for _, e := range edits {
 		e(&in)
 	}
-	in.Progress.Saw(in.Now, in.Snapshot, in.Cluster)
+	observe(&in)
 	return in
 }
 
@@ -163,7 +163,7 @@ func restoring(in *Input)          { in.Want = Want{Restore: true, Model: in.Wan
 // after lets all that the edits so far describe go on for a while.
 func after(d time.Duration) edit {
 	return func(in *Input) {
-		in.Progress.Saw(in.Now, in.Snapshot, in.Cluster)
+		observe(in)
 		in.Now = in.Now.Add(d)
 	}
 }
@@ -216,8 +216,20 @@ func restarted(in *Input) { in.Progress = Progress{} }
 
 func noQuota(in *Input) { in.Progress.pass.preflight.OverQuota = true }
 
-func next(in *Input) Decision {
+func room(members int) edit {
+	return func(in *Input) { in.Progress.pass.preflight.MemberRoom = &members }
+}
+
+func sticky(in *Input) { in.Snapshot.Pool.Persistent = true }
+
+// observe makes a whole observation, which takes no time.
+func observe(in *Input) {
+	in.Snapshot.At, in.Snapshot.Began = in.Now, in.Now
 	in.Progress.Saw(in.Now, in.Snapshot, in.Cluster)
+}
+
+func next(in *Input) Decision {
+	observe(in)
 	return Decide(*in)
 }
 

@@ -16,6 +16,8 @@ type memory struct {
 	trial     *trial
 	rejection *rejection
 	passes    *passes
+	// fallback is the probe that was in force before a trial, if it sees more than TCP.
+	fallback *lb.Probe
 	// applied holds the timings that we have put in the OpenStackCluster's spec, which had none: the last, and
 	// the one before. managedFields says the same, until the object is restored from a backup or CAPO is upgraded.
 	applied []lb.Timing
@@ -51,7 +53,7 @@ type trial struct {
 	probe lb.Probe
 	// serving holds the id prefixes of the members that served before.
 	serving []string
-	// spare is how many of those the preflight showed to be unready or dead already.
+	// spare is how many of those may fail, as the preflight did not see them pass.
 	spare int
 }
 
@@ -78,7 +80,7 @@ const (
 	// An interrupted swap is retried this often before it gets a long retry delay.
 	quickRetries = 2
 	quickRetry   = 5 * time.Second
-	// A failed trial costs clients a short outage, so it is repeated far more rarely than a fail-open is undone.
+	// A failed trial can cost clients a short outage, so it is repeated far more rarely than a fail-open is undone.
 	trialPenalty = 6
 	longestDelay = 7 * 24 * time.Hour
 	// After this long past its retry delay, a rejection no longer lengthens the next.
@@ -108,6 +110,9 @@ func (m memory) reject(in Input, probe lb.Probe, reason lb.Reason, monitorID str
 		delay = doubled(base, next.failures-1)
 	}
 	next.until = now.Add(delay).Truncate(time.Second).UTC()
+	if m.fallback != nil && (*m.fallback == probe || m.trial == nil && m.fallback.Path != "") {
+		m.fallback = nil
+	}
 	m.trial, m.rejection = nil, &next
 	return m
 }
@@ -116,6 +121,10 @@ func (m memory) reject(in Input, probe lb.Probe, reason lb.Reason, monitorID str
 func (m memory) trialPassed() memory {
 	last := m.rejection
 	m.trial, m.rejection = nil, nil
+	// What later fails the new probe may well fail another path too, but never a mere handshake.
+	if m.fallback != nil && m.fallback.Path != "" {
+		m.fallback = nil
+	}
 	if last != nil && last.failures > 0 {
 		kept := *last
 		kept.interruptions = 0
@@ -152,6 +161,15 @@ func (m memory) keeping(monitor *lb.Monitor) memory {
 func (m memory) carrying(monitor *lb.Monitor) memory {
 	m.identity = &identity{name: monitor.Name, tags: slices.Concat(monitor.Tags, m.tagsOwed(monitor)), from: monitor.ID}
 	return m.keeping(monitor)
+}
+
+// fallingBackOn returns the memory ready to bring the monitor's probe back, if that sees more than TCP.
+func (m memory) fallingBackOn(monitor *lb.Monitor) memory {
+	m.fallback = nil
+	if monitor.Type != lb.TCP && !seesLessThanTCP(monitor) {
+		m.fallback = new(monitor.Probe)
+	}
+	return m
 }
 
 // tagsOwed returns the tags of an earlier monitor that this one lacks.

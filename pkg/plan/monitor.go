@@ -34,7 +34,9 @@ func monitorMissing(s *situation) *Decision {
 			want.Probe = s.restoreTarget().Probe
 		}
 	case s.memory.trial != nil && pass.armed && !pass.unsupported:
-		want.Probe, reason = s.memory.trial.probe, lb.WrongProbe
+		want.Settings, reason = s.trialSettings(s.memory.trial), lb.WrongProbe
+	case s.fallsBack() && !pass.fallbackRefused:
+		want.Probe = *s.memory.fallback
 	case !midSwap && s.memory.identity == nil:
 		if d := s.beforeFirstMonitor(); d != nil {
 			return d
@@ -44,10 +46,18 @@ func monitorMissing(s *situation) *Decision {
 		want.Name, want.Tags = id.name, id.tags
 	}
 	d := act(reason, lb.Step{Action: lb.CreateMonitor, Monitor: want}, "create the monitor: %s", want.Settings)
+	d.scouted = reason == lb.WrongProbe && s.Progress.Scouting()
 	if midSwap {
 		return d.urgently()
 	}
 	return d
+}
+
+// fallsBack reports whether the probe from before our trial is to come back, in place of TCP.
+// One with a path does so only at once, since it is known to pass only as of the trial's start.
+func (s *situation) fallsBack() bool {
+	f := s.memory.fallback
+	return f != nil && (f.Path == "" || s.Progress.deletedMonitor != "")
 }
 
 // beforeFirstMonitor handles a pool from which we have never deleted a monitor.

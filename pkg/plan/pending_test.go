@@ -58,7 +58,7 @@ func TestTheCloudsOperatorGetsAllTheFacts(t *testing.T) {
 		"in ERROR":       balancerError,
 		"failed repairs": several(poolError, vainly(3, nil), func(in *Input) { in.Progress.Logged("req-42") }),
 	} {
-		message := Decide(input(timing(capo), facts, trouble)).Message
+		message := Decide(input(wantTCP, timing(capo), facts, trouble)).Message
 		for _, fact := range []string{"lb-1", "kubeapi", "project p-7", "region north", "amphora", "pool pool is", "update-pool at 2030-03-04T12:00:00Z", "req-42"} {
 			if !strings.Contains(message, fact) {
 				t.Errorf("%s: %q is not in: %s", name, fact, message)

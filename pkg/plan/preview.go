@@ -26,6 +26,7 @@ func Foresee(in Input, preflight func(Decision) Preflight) Preview {
 	in.Progress.projected, in.Progress.sample = true, latest
 	// Every write is bounded, so this ends long before the limit.
 	for i := range 1000 {
+		in.Snapshot.At, in.Snapshot.Began = in.Now, in.Now
 		in.Progress.Saw(in.Now, in.Snapshot, in.Cluster)
 		d := Decide(in)
 		if i == 0 {
@@ -47,6 +48,8 @@ func Foresee(in Input, preflight func(Decision) Preflight) Preview {
 			}
 		case d.Verdict != Wait || !projectWait(&in, d, began):
 			return preview
+		default:
+			in.Progress.pass.withdrew = false // a wait ends the pass
 		}
 	}
 	return preview
@@ -89,6 +92,12 @@ func judgeMembers(pool *lb.Pool) {
 			pool.Members[i].Health = lb.Online
 		}
 	}
+	pool.Scouts = slices.Clone(pool.Scouts)
+	for i, scout := range pool.Scouts {
+		if scout.Healthy() {
+			pool.Scouts[i].Health = lb.Draining
+		}
+	}
 }
 
 func project(in *Input, step lb.Step) {
@@ -116,8 +125,18 @@ func project(in *Input, step lb.Step) {
 			pool.Members[i].Health = lb.NoMonitor
 		}
 	case lb.UpdateMember:
+		if step.Member.Provisioning == lb.Failed {
+			step.Member.Provisioning = lb.Active
+		}
 		pool.Members = slices.Clone(pool.Members)
 		pool.Members[slices.IndexFunc(pool.Members, func(m lb.Member) bool { return m.ID == step.Member.ID })] = step.Member
+	case lb.AddScouts:
+		pool.Scouts = nil
+		for _, m := range step.Members {
+			pool.Scouts = append(pool.Scouts, lb.Member{ID: m.ScoutName(), Name: m.ScoutName(), Address: m.Address, Provisioning: lb.Active, Health: lb.Online})
+		}
+	case lb.RemoveScout:
+		pool.Scouts = slices.DeleteFunc(slices.Clone(pool.Scouts), func(m lb.Member) bool { return m.ID == step.Member.ID })
 	case lb.ApplySpec:
 		in.Cluster.Spec, in.Cluster.Custody = &lb.Spec{Timing: step.Timing, Ours: true}, lb.Custody{}
 	case lb.ReleaseSpec:

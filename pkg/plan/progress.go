@@ -51,12 +51,16 @@ type Progress struct {
 	ownCertificates bool
 	// doubted is set once a sample has had a request that was not served.
 	doubted bool
-	// servers is how many the last preflight told apart; 0 if it ruled out a trial.
-	servers int
+	// lookedAlike is set if the last preflight allowed a trial, but could not tell the servers apart.
+	lookedAlike bool
 	// reached is set when the endpoint served this process's last preflight.
 	reached bool
 	// dark is set when, on trial, that endpoint has stopped answering.
 	dark bool
+
+	scouting scouting
+	// patientSpec is set while our latest write to the spec is of patient timings.
+	patientSpec bool
 
 	corrections []correction
 	// retryAt is when the current retry delay ends. The count of corrections starts
@@ -83,12 +87,16 @@ type pass struct {
 	probed bool
 	// armed is set once this pass has recorded a trial. No other pass may create its probe.
 	armed bool
+	// withdrew is set once this pass has taken a probe back.
+	withdrew bool
 	// deleted is set once this pass has asked for the monitor's deletion.
 	deleted bool
 	// updated is set once this pass has asked for the trial's probe in place.
 	updated bool
 	// unsupported is set when Octavia refused to create the probe.
 	unsupported bool
+	// fallbackRefused is set when it refused the one from before the trial too.
+	fallbackRefused bool
 	// members holds the ids of those that this pass has written to.
 	members []string
 }
@@ -130,7 +138,7 @@ func (p *Progress) Saw(now time.Time, s lb.Snapshot, c lb.Cluster) {
 	}
 	newChecks := monitor != nil && p.checks != (checks{monitor.ID, monitor.Settings})
 	if newChecks {
-		p.checks, p.unreachedSince = checks{monitor.ID, monitor.Settings}, time.Time{}
+		p.checks, p.unreachedSince, p.trialSince = checks{monitor.ID, monitor.Settings}, time.Time{}, time.Time{}
 	}
 	if monitor != nil && monitor.Timing != p.resent {
 		p.resent = lb.Timing{}
@@ -143,11 +151,15 @@ func (p *Progress) Saw(now time.Time, s lb.Snapshot, c lb.Cluster) {
 	mark(&p.leftSince, now, s.LeftPending())
 	mark(&p.minorPendingSince, now, minorPartPending(s, p.want.Model))
 	mark(&p.unjudgedSince, now, monitor.Working() && s.Pool.Count(unjudged) > 0)
-	mark(&p.unreachedSince, now, monitor.Working() && 0 < p.servers && p.servers < s.Pool.Count(reachable))
+	mark(&p.unreachedSince, now, monitor.Working() && p.lookedAlike && s.Pool.Count(reachable) > 1 && !s.Pool.Sticky())
 	mark(&p.capoSince, now, c.Spec != nil && !carriedOut(s, c.Spec.Timing))
 	mark(&p.trialSince, now, running && (!s.Busy() || !p.trialSince.IsZero()))
 	p.dark = p.dark && running
 
+	if stored.trial == nil && !p.pass.armed {
+		p.scouting = scouting{}
+	}
+	p.scouting.saw(s)
 	p.sawPending(now, s)
 	p.sawMembers(now, s, c, phase, newChecks)
 	p.sawSwitching(now, s.Pool)
@@ -167,11 +179,11 @@ func (p *Progress) Probed(d Decision, result Preflight) {
 	p.pass.preflight, p.pass.probed = &result, d.Step.Monitor.Path != ""
 	p.reached = slices.ContainsFunc(result.Answers, lb.Answer.Served)
 	p.learnFrom(result.Answers)
-	p.servers = 0
-	if !result.OverQuota && result.objection(d.Step.Monitor.Probe) == nil {
-		p.servers = servers(result.Answers)
-	}
+	p.lookedAlike = !result.OverQuota && result.objection(d.Step.Monitor.Probe) == nil && servers(result.Answers) == 1
 }
+
+// MidSwap reports whether the pool's scouts, or the timings that we set for them, have yet to be removed.
+func (p *Progress) MidSwap() bool { return p.patientSpec || len(p.pool.Scouts) > 0 }
 
 // Watching reports whether the endpoint is worth sampling during a trial.
 func (p *Progress) Watching() bool { return p.reached && !p.trialSince.IsZero() }
@@ -189,13 +201,13 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 		return
 	}
 	if d.record != nil {
-		p.owed, p.pass.armed = d.record, false
+		p.owed, p.pass.armed, p.pass.withdrew = d.record, false, true
 	}
 	switch d.Step.Action {
 	case lb.UpdatePool:
 		if d.StartsTrial() {
 			p.pass = pass{preflight: p.pass.preflight, probed: true, armed: true}
-			p.tried = true
+			p.tried, p.scouting = true, d.scouting
 		}
 		if d.Reason == lb.Restored {
 			p.owed, p.deletedMonitor = nil, ""
@@ -205,6 +217,7 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 	case lb.CreateMonitor:
 		if d.Step.Monitor.Type != lb.TCP && (errors.Is(err, lb.ErrRefused) || errors.Is(err, lb.ErrDenied)) {
 			p.pass.unsupported = true
+			p.pass.fallbackRefused = d.Reason == lb.MonitorMissing
 		}
 	case lb.UpdateMonitor:
 		p.pass.updated = p.pass.armed
@@ -213,6 +226,10 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 		} else if err == nil {
 			p.resent = d.Step.Monitor.Timing
 		}
+	case lb.AddScouts:
+		p.scouting.took(err)
+	case lb.ApplySpec, lb.ReleaseSpec:
+		p.patientSpec = d.subject == patience
 	case lb.UpdateMember, lb.UpdateListener:
 		p.tookMemberStep(now, d, err)
 	}
@@ -230,6 +247,8 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 
 func (p *Progress) tookMemberStep(now time.Time, d Decision, err error) {
 	switch {
+	case d.Reason == lb.Scouting:
+		return
 	case d.Reason == lb.MemberReturning || d.Reason == lb.MemberReturned:
 		p.tookReturn(now, d, err)
 		return
@@ -250,6 +269,9 @@ func (p *Progress) Logged(requestID string) { p.lastChange.requestID = requestID
 func (d Decision) StartsTrial() bool {
 	return d.Step.Action == lb.UpdatePool && d.Reason == lb.WrongProbe && recall(d.Step.Tags).trial != nil
 }
+
+// Scouted reports whether the decision's step is towards a probe that scouts are to prove.
+func (d Decision) Scouted() bool { return d.scouted }
 
 // reachable reports whether a new connection should be able to reach the member.
 func reachable(m lb.Member) bool { return m.Healthy() && !m.SetAside() }

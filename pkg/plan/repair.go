@@ -47,7 +47,7 @@ func poolInError(s *situation) *Decision {
 // poolRepairedFirst puts the pool's repair before a step that could not get past it.
 func (s *situation) poolRepairedFirst(d *Decision) *Decision {
 	repair := poolInError(s)
-	if repair == nil || !slices.Contains([]lb.Action{lb.UpdateMonitor, lb.DeleteMonitor, lb.CreateMonitor, lb.UpdateMember}, d.Step.Action) {
+	if repair == nil || !slices.Contains([]lb.Action{lb.UpdateMonitor, lb.DeleteMonitor, lb.CreateMonitor, lb.UpdateMember, lb.AddScouts, lb.RemoveScout}, d.Step.Action) {
 		return d
 	}
 	repair.Urgent, repair.Committed = d.Urgent, d.Committed

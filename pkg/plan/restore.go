@@ -33,7 +33,7 @@ func (s *situation) restoreTarget() lb.Monitor {
 func untouched(s *situation) *Decision {
 	spec, status := s.Cluster.Spec, s.pool.Provisioning
 	if len(s.memory.records()) > 0 || len(s.memory.unknown) > 0 || spec != nil && spec.Ours ||
-		openedFor(s.monitor) != "" || status == lb.Failed || status.Pending() || s.pool.Count(lb.Member.TakenOut)+s.pool.Count(returning) > 0 {
+		openedFor(s.monitor) != "" || status == lb.Failed || status.Pending() || s.pool.Count(lb.Member.TakenOut)+s.pool.Count(returning)+len(s.pool.Scouts) > 0 {
 		return nil
 	}
 	if spec != nil && spec.Owner != "" {

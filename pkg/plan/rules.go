@@ -31,25 +31,27 @@ var safetyRules = []rule{
 
 // tuningRules bring the load balancer to the policy. They run after the safety rules.
 var tuningRules = []rule{
-	paused,            // before every write below
-	broken,            // before every write below, which Octavia would refuse
-	stalled,           // before poolInError, whose repair would hold up the amphora's failover
-	returnOver,        // the member may then be taken out again
-	drainNeedless,     // put back a member whose Machine stays after all
-	memberDeparting,   // before unreadable and the waits below: the server loses etcd within seconds
-	outlierInRotation, // after memberDeparting, whose drain needs no undoing; before the waits below
-	unreadable,        // before every write of the pool's tags
-	poolInError,       // a pool in ERROR locks CAPO out too, so it is repaired even if nothing else is due
-	returnAwaited,     // after poolInError, as it may block for good
-	probeUnsafe,       // before wrongTiming, which may wait for CAPO
-	passesUnrecorded,  // remember which members have passed the probe
-	timingsAdopted,    // leave the spec to whoever else sets it
-	wrongTiming,       // before wrongProbe: CAPO must be done and asleep while the monitor is swapped
-	timingsUnrecorded, // after wrongTiming, whose own record would cover it
-	tagsNotHandedOver, // give a new monitor the tags of the one before it
-	wrongAlgorithm,    // before wrongProbe, which may decline for hours
-	wrongProbe,        // start a swap, or say why not
-	inSync,            // always decides
+	paused,                 // before every write below
+	broken,                 // before every write below, which Octavia would refuse
+	stalled,                // before poolInError, whose repair would hold up the amphora's failover
+	returnOver,             // the member may then be taken out again
+	drainNeedless,          // put back a member whose Machine stays after all
+	memberDeparting,        // before unreadable and the waits below: the server loses etcd within seconds
+	outlierInRotation,      // after memberDeparting, whose drain needs no undoing; before the waits below
+	unreadable,             // before every write of the pool's tags
+	poolInError,            // a pool in ERROR locks CAPO out too, so it is repaired even if nothing else is due
+	returnAwaited,          // after poolInError, as it may block for good
+	probeUnsafe,            // before wrongTiming, which may wait for CAPO
+	passesUnrecorded,       // remember which members have passed the probe
+	timingsAdopted,         // leave the spec to whoever else sets it
+	scoutsLeftAfterTimings, // before swapDue: a scout is never used twice
+	swapDue,                // before wrongTiming, whose timings it would change again
+	wrongTiming,            // before wrongProbe: CAPO must be done and asleep while the monitor is swapped
+	timingsUnrecorded,      // after wrongTiming, whose own record would cover it
+	tagsNotHandedOver,      // give a new monitor the tags of the one before it
+	wrongAlgorithm,         // before wrongProbe, which may decline for hours
+	wrongProbe,             // start a swap, or say why not
+	inSync,                 // always decides
 }
 
 // restoreRules undo everything. They have safety rules of their own, since a
@@ -57,8 +59,10 @@ var tuningRules = []rule{
 var restoreRules = []rule{
 	untouched, // before poolEmptied: someone else's probe is not ours to withdraw
 	leftPending, busy, monitorMissing, withdrawalUnfinished, returnUnrefreshed, disableMustEnd, drainUnsafe, poolEmptied,
+	scoutingAbandoned, // before the rules below, which can take longer than a wrong probe lets the pool last
 	pausedUnlessOnTrial, broken, stalled, unreadable, poolInError,
 	stillTakenOut,        // put every member back
+	scoutsLeft,           // before probeNotRestored, which may block for good
 	returnOver,           // on OVN, once traffic has reached it
 	probeNotRestored,     // before timingNotRestored: CAPO undoes our timings, but never our probe
 	timingsAdopted,       // before timingNotRestored, after which an adoption cannot be seen
@@ -96,7 +100,7 @@ func (s *situation) rules() []rule {
 	case s.Cluster.Deleting:
 		return []rule{deleting}
 	case s.Leaving:
-		return []rule{leftPending, busy, returnUnrefreshed, disableMustEnd}
+		return []rule{leftPending, busy, returnUnrefreshed, disableMustEnd, scoutingCutShort}
 	case s.Want.Restore && !s.SafetyOnly:
 		return restoreRules
 	case s.Want.Restore:

@@ -30,6 +30,7 @@ func newSituation(in Input) *situation {
 	s.memory = s.stored
 	if owed := in.Progress.owed; owed != nil {
 		s.memory.original, s.memory.identity, s.memory.rejection, s.memory.trial = owed.original, owed.identity, owed.rejection, nil
+		s.memory.fallback = owed.fallback
 	}
 	if spec := in.Cluster.Spec; spec != nil && in.Cluster.Custody.Orphaned && s.applied(spec.Timing) {
 		s.Cluster.Spec = &lb.Spec{Timing: spec.Timing, Ours: true}
@@ -46,8 +47,8 @@ func (s *situation) remember(m memory, reason lb.Reason, format string, args ...
 	return act(reason, lb.Step{Action: lb.UpdatePool, Tags: tags}, format, args...)
 }
 
-// timing returns the only numbers that may be sent to Octavia. Where CAPO
-// enforces its spec, anything else would start a fight.
+// timing returns the only numbers that may be sent to Octavia, but for the seconds that
+// scouts need. Where CAPO enforces its spec, anything else would start a fight.
 func (s *situation) timing() lb.Timing {
 	switch {
 	case s.Cluster.Spec != nil:
@@ -90,7 +91,11 @@ func (s *situation) withNextLook(d *Decision) *Decision {
 // update returns the step that gives the monitor this probe and puts it in force.
 // Older OVN providers blank every timing that an update leaves out, so it has all four.
 func (s *situation) update(probe lb.Probe, reason lb.Reason) *Decision {
-	want := lb.Monitor{ID: s.monitor.ID, Name: s.monitor.Name, Settings: lb.Settings{Probe: probe, Timing: s.timing()}}
+	return s.updateTo(lb.Settings{Probe: probe, Timing: s.timing()}, reason)
+}
+
+func (s *situation) updateTo(settings lb.Settings, reason lb.Reason) *Decision {
+	want := lb.Monitor{ID: s.monitor.ID, Name: s.monitor.Name, Settings: settings}
 	if s.monitor.Provisioning == lb.Failed {
 		reason = lb.MonitorInError
 	}

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -33,7 +32,7 @@ var swapObstacles = []rule{
 func wrongProbe(s *situation) *Decision {
 	want := s.Want.Settings.Probe
 	switch {
-	case s.monitor.Probe == want && s.monitor.Working():
+	case s.probeInPlace():
 		return nil
 	case want.Type == lb.TCP:
 		return s.replace(lb.WrongProbe)
@@ -48,14 +47,36 @@ func wrongProbe(s *situation) *Decision {
 		}
 		return d
 	}
-	m := s.memory.carrying(s.monitor)
+	return s.startTrial()
+}
+
+func (s *situation) probeInPlace() bool {
+	return s.monitor.Probe == s.Want.Settings.Probe && s.monitor.Working()
+}
+
+// startTrial records the trial, and with it commits the pass to the swap.
+func (s *situation) startTrial() *Decision {
+	scouts, whyNone := s.scoutsPossible()
+	if scouts > 0 {
+		if d := s.patientSpecFirst(); d != nil {
+			return d
+		}
+	}
+	m := s.memory.carrying(s.monitor).fallingBackOn(s.monitor)
 	m.trial = s.newTrial()
 	if m.rejection != nil {
 		lifted := *m.rejection
 		lifted.monitor, lifted.retry = "", s.Cluster.Retry
 		m.rejection = &lifted
 	}
-	return s.remember(m, lb.WrongProbe, "record the trial of %s", want).committing()
+	d := s.remember(m, lb.WrongProbe, "record the trial of %s", m.trial.probe).committing()
+	if scouts == 0 {
+		d.Message += say(", without scouts, as %s; if the probe is wrong, it fails clients until it is withdrawn", whyNone)
+		return d
+	}
+	d.scouted = true
+	d.scouting = scouting{planned: scouts, timing: s.patientTiming(), onlyEvidence: s.Progress.pass.preflight.passing(m.trial.probe) == nil}
+	return d
 }
 
 // seesLessThanTCP reports whether the monitor is not in force, or does not even connect to the port.
@@ -77,6 +98,9 @@ func (s *situation) replace(reason lb.Reason) *Decision {
 	}
 	m := s.memory.carrying(s.monitor)
 	m.trial = nil
+	if m.fallback != nil && (m.fallback.Path != "" || s.Want.Settings.Type != lb.HTTPS) {
+		m.fallback = nil // it would do the same harm, or TCP has been asked for
+	}
 	if d := s.remember(m, reason, "record the monitor's name and tags"); d != nil {
 		return d
 	}
@@ -90,19 +114,22 @@ func (s *situation) newTrial() *trial {
 			t.serving = append(t.serving, shortID(m.ID))
 		}
 	}
-	// Through the load balancer we cannot tell which members were unready, only
-	// about how many. Those were not serving, and their ejection is the point.
-	result := s.Progress.pass.preflight
-	if failed := len(result.Answers) - result.passed(t.probe); failed > 0 {
-		share := float64(failed) / float64(len(result.Answers))
-		t.spare = max(1, int(math.Round(share*float64(len(t.serving)))))
-	}
-	// With no monitor to ask, a member that did not answer is dead, unless all share a certificate.
-	if _, ejects := s.ejectsWithin(); !ejects && servers(result.Answers) > 1 {
-		t.spare = max(t.spare, len(t.serving)-servers(result.Answers))
-	}
-	t.spare = min(t.spare, max(0, len(t.serving)-1)/2)
+	t.spare = s.spare(len(t.serving))
 	return t
+}
+
+// spare returns how many of the members that serve may fail the probe: those
+// that the preflight did not see pass, whose ejection is the point, but never half.
+func (s *situation) spare(serving int) int {
+	result, minority := s.Progress.pass.preflight, max(0, serving-1)/2
+	passing := result.passing(s.Want.Settings.Probe)
+	switch {
+	case servers(result.Answers) > 1:
+		return min(max(0, serving-servers(passing)), minority)
+	case len(passing) == 0 || len(passing) < len(result.Answers) || s.pool.Sticky():
+		return minority
+	}
+	return 0
 }
 
 // serves reports whether the member gets traffic, as far as Octavia can tell.
@@ -150,18 +177,24 @@ func anonymousOff(s *situation) *Decision {
 
 // rejections says what happened, for each reason that a rejection may store.
 var rejections = map[lb.Reason]string{
-	lb.TrialFailed:        "was rolled back, as members that served before failed it",
+	lb.TrialFailed:        "was rolled back, as members that served before failed it, or their scouts did not prove it",
 	lb.FailedOpen:         "was withdrawn, as every member failed it",
 	lb.ReadyMemberFailing: "was withdrawn, as a member whose Machine is ready never passed it",
 	lb.AnonymousDenied:    "was withdrawn, as a server refused anonymous requests",
 	lb.TooFewMembers:      "was withdrawn, as all servers but one had stopped and not passed it since",
 	lb.ProviderLacksHTTPS: "was refused by Octavia",
-	lb.SwapInterrupted:    "was not put in place, as CAPO created a monitor first or lbhealth stopped",
+	lb.SwapInterrupted:    "was not proved, as CAPO or somebody else changed the load balancer meanwhile, or lbhealth stopped",
 }
 
 func probeRecentlyRejected(s *situation) *Decision {
 	r := s.memory.rejection
-	if r == nil || r.probe != s.Want.Settings.Probe || !s.Now.Before(r.until) {
+	if r == nil || r.probe != s.Want.Settings.Probe {
+		return nil
+	}
+	if !s.Now.Before(r.until) {
+		if s.Progress.pass.withdrew { // a pass has room for one trial
+			return wait(r.reason, pollAgain, "%s %s; trying again shortly", r.probe, rejections[r.reason])
+		}
 		return nil
 	}
 	if s.Options.Retry && !s.Progress.tried || s.Cluster.Retry != "" && s.Cluster.Retry != r.retry {
@@ -218,7 +251,7 @@ func tooFewMembers(s *situation) *Decision {
 
 func notOurTurn(s *situation) *Decision {
 	switch s.Turn {
-	case Queued:
+	case Queued, Unasked:
 		return wait(lb.WaitingForTurn, 0, "waiting for other trials on this cloud to end")
 	case Halted:
 		return decline(lb.RolloutHalted, haltPoll, "the roll-out on this cloud is halted, as probes were withdrawn or changes failed on several of its load balancers")

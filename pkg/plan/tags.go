@@ -83,6 +83,9 @@ func (m memory) records() map[string]url.Values {
 		fields["member"] = p.members
 		records["passed"] = fields
 	}
+	if m.fallback != nil {
+		records["fallback"] = probeFields(*m.fallback)
+	}
 	if len(m.applied) > 0 {
 		records["applied"] = url.Values{}
 		for _, t := range m.applied {
@@ -100,7 +103,7 @@ func openedTag(reason lb.Reason) string { return tagPrefix + "opened?reason=" + 
 
 // openedFor returns the reason for which we disabled the monitor, or "" if we did not.
 func openedFor(monitor *lb.Monitor) lb.Reason {
-	for _, reason := range []lb.Reason{lb.FailedOpen, lb.TrialFailed, lb.ReadyMemberFailing, lb.AnonymousDenied, lb.TooFewMembers} {
+	for _, reason := range []lb.Reason{lb.FailedOpen, lb.TrialFailed, lb.ReadyMemberFailing, lb.AnonymousDenied, lb.TooFewMembers, lb.SwapInterrupted} {
 		if monitor != nil && monitor.Type != lb.TCP && slices.Contains(monitor.Tags, openedTag(reason)) {
 			return reason
 		}
@@ -145,7 +148,7 @@ func recall(tags []string) memory {
 			chunks[key] = text
 		}
 	}
-	for _, name := range []string{"original", "monitor", "trial", "rejected", "passed", "applied", "resent"} {
+	for _, name := range []string{"original", "monitor", "trial", "rejected", "passed", "fallback", "applied", "resent"} {
 		var parts []string
 		for {
 			text, ok := chunks[chunkKey(name, len(parts))]
@@ -192,6 +195,8 @@ func (m memory) with(record, text string) (memory, error) {
 		}
 	case "passed":
 		m.passes = &passes{probe: r.probe(), members: r.list("member")}
+	case "fallback":
+		m.fallback = new(r.probe())
 	case "applied":
 		m.applied = r.timings()
 	case "resent":

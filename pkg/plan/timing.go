@@ -17,20 +17,25 @@ const capoPatience = 2 * time.Minute
 // monitor back in force. Any other probe needs a trial for that.
 func wrongTiming(s *situation) *Decision {
 	spec, want := s.Cluster.Spec, s.Want.Settings.Timing
+	reason := lb.MonitorDrifted
+	if spec != nil && s.isPatient(spec.Timing) || spec == nil && s.isPatient(s.monitor.Timing) {
+		reason = lb.Scouting
+	}
 	var d *Decision
 	switch {
 	case spec != nil && spec.Owner == "" && spec.Timing != want:
-		d = act(lb.MonitorDrifted, lb.Step{Action: lb.ApplySpec, Timing: want}, "set the OpenStackCluster's timings: %s -> %s%s", spec.Timing, want, s.otherPorts())
+		d = act(reason, lb.Step{Action: lb.ApplySpec, Timing: want}, "set the OpenStackCluster's timings: %s -> %s%s", spec.Timing, want, s.otherPorts())
 	case s.monitor.Type == lb.TCP && !s.monitor.Working():
 		d = s.update(s.monitor.Probe, lb.MonitorDrifted)
 	case spec != nil:
 		return s.awaitCAPO(spec.Ours)
 	case s.monitor.Working() && s.monitor.Timing != want:
-		d = s.update(s.monitor.Probe, lb.MonitorDrifted)
+		d = s.update(s.monitor.Probe, reason)
 	default:
 		return nil
 	}
-	if s.Suspended && s.monitor.Working() {
+	// Patient timings are our own doing, and slower than CAPO's.
+	if s.Suspended && s.monitor.Working() && reason != lb.Scouting {
 		return suspended()
 	}
 	m := s.memory
@@ -64,6 +69,8 @@ func (s *situation) awaitCAPO(weCausedIt bool) *Decision {
 	timing := s.Cluster.Spec.Timing
 	switch {
 	case carriedOut(s.Snapshot, timing):
+	case s.Cluster.Spec.Owner != "" && s.monitor.Working() && s.isPatient(s.monitor.Timing):
+		return s.update(s.monitor.Probe, lb.Scouting) // they never were in the spec, so nothing has woken CAPO
 	case s.elapsed(s.Progress.capoSince) >= capoPatience:
 		return block(lb.WaitingForCAPO, lookAgain, "CAPO has not brought Octavia to its spec's %s in %s; check that it is running", timing, capoPatience)
 	default:

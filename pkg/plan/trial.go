@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -28,7 +29,7 @@ func (s *situation) beginTrial(t *trial) *Decision {
 	pass := s.Progress.pass
 	if pass.armed && !pass.deleted && !pass.updated {
 		if s.monitor.Type == t.probe.Type {
-			return s.update(t.probe, lb.WrongProbe).committing()
+			return s.updateTo(s.trialSettings(t), lb.WrongProbe).committing()
 		}
 		return s.remove(lb.WrongProbe)
 	}
@@ -46,12 +47,19 @@ func (s *situation) beginTrial(t *trial) *Decision {
 	return s.remember(m, reason, "%s %s", t.probe, rejections[reason])
 }
 
-// judge watches the probe for as long as it could take a member to fail it and
-// Octavia to say so. Members start at full health, so an early ONLINE proves nothing.
+// trialSettings are those that the trial's probe is put in force with.
+func (s *situation) trialSettings(t *trial) lb.Settings {
+	if sc := s.Progress.scouting; sc.planned > 0 && !sc.sent {
+		return lb.Settings{Probe: t.probe, Timing: sc.timing}
+	}
+	return lb.Settings{Probe: t.probe, Timing: s.timing()}
+}
+
+// judge takes the scouts' verdict, and watches any member that has none.
 // A trial runs to its end even if another probe is wanted by then.
 func (s *situation) judge(t *trial) *Decision {
 	if !s.monitor.Working() {
-		if d := s.unlessFighting(s.update(t.probe, lb.MonitorInError)); d.Verdict == Act {
+		if d := s.unlessFighting(s.updateTo(s.trialSettings(t), lb.MonitorInError)); d.Verdict == Act {
 			return d.committing()
 		}
 		return s.withdraw(lb.TrialFailed, "Octavia cannot put %s in force", t.probe)
@@ -65,8 +73,29 @@ func (s *situation) judge(t *trial) *Decision {
 	case s.Progress.dark || s.endpointKeepsClosing():
 		return s.withdraw(lb.TrialFailed, "the API endpoint stopped answering under %s", t.probe)
 	}
-	if d := memberDeparting(s); d != nil {
+	if d := cmp.Or(s.scoutsObject(t), memberDeparting(s), s.scoutsAwaited(t)); d != nil {
 		return d
+	}
+	watched := !s.scoutsSuffice(t)
+	if watched {
+		if d := s.membersWatched(t); d != nil {
+			return d
+		}
+	}
+	m := s.memory.trialPassed().handedOver(s.monitor)
+	m.passes = s.passesOf(func(m lb.Member) bool {
+		return s.hasPassed(m) || s.Progress.scouting.passed(m.ID) || watched && m.Healthy() && slices.Contains(t.serving, shortID(m.ID))
+	})
+	return s.remember(m, lb.TrialPassed, "end the trial: the members pass %s", t.probe)
+}
+
+// membersWatched waits for as long as it could take a member to fail the probe and
+// Octavia to say so. Members start at full health, so an early ONLINE proves nothing.
+func (s *situation) membersWatched(t *trial) *Decision {
+	if s.Progress.scouting.planned > 0 && s.tuning() && s.isPatient(s.monitor.Timing) {
+		if d := wrongTiming(s); d != nil && s.unlessFighting(d).Verdict != Blocked {
+			return d
+		}
 	}
 	length, elapsed := s.trialLength(), s.elapsed(s.Progress.trialSince)
 	proven := s.pool.Count(lb.Member.Healthy) > 0
@@ -76,11 +105,7 @@ func (s *situation) judge(t *trial) *Decision {
 	case !proven:
 		return s.withdraw(lb.TrialFailed, "Octavia shows no member passing %s", t.probe)
 	}
-	m := s.memory.trialPassed().handedOver(s.monitor)
-	m.passes = s.passesOf(func(m lb.Member) bool {
-		return s.hasPassed(m) || m.Healthy() && slices.Contains(t.serving, shortID(m.ID))
-	})
-	return s.remember(m, lb.TrialPassed, "end the trial: the members pass %s", s.monitor)
+	return nil
 }
 
 func (s *situation) trialLength() time.Duration {

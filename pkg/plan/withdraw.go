@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -10,7 +11,7 @@ import (
 //
 //  1. If the pool is empty, or may be in seconds, disable the monitor. That one write restores service.
 //  2. Record the rejection, so that no crash can repeat the outage.
-//  3. Delete the monitor, for monitorMissing to create a TCP one.
+//  3. Delete the monitor, for monitorMissing to create a TCP one, or the one from before the trial.
 //
 // The first two are tried once each. If either fails, the delete goes ahead.
 func (s *situation) withdraw(reason lb.Reason, format string, args ...any) *Decision {
@@ -20,14 +21,14 @@ func (s *situation) withdraw(reason lb.Reason, format string, args ...any) *Deci
 	why := say(format, args...)
 	openingTried := s.Progress.openedMonitor == s.monitor.ID || openedFor(s.monitor) != ""
 	empty := emptied(s.pool) || s.Progress.dark || s.endpointKeepsClosing()
-	pressing := empty || reason == lb.AnonymousDenied || reason == lb.TooFewMembers
+	pressing := empty || reason == lb.AnonymousDenied || reason == lb.TooFewMembers || s.unproven()
 	if pressing && !openingTried && s.Snapshot.APIMinor >= tagsSince {
 		d := s.open(reason, why)
 		d.Foreseen = !empty
 		return d
 	}
 	m := s.memory.carrying(beforeOpening(s.monitor)).reject(s.Input, s.monitor.Probe, reason, s.monitor.ID)
-	d := s.remember(m, reason, "%s; going back to TCP", why)
+	d := s.remember(m, reason, "%s; going back to %s", why, cmp.Or(m.fallback, &lb.Probe{Type: lb.TCP}))
 	if d == nil || s.poisoned() || openingTried && s.phase() != Opened {
 		d = s.remove(reason)
 	}

@@ -122,7 +122,7 @@ func TestWhatOnlyTimeWillTellIsLookedAtAgain(t *testing.T) {
 }
 
 func TestPhases(t *testing.T) {
-	swap := []edit{armed, step, step, after(time.Minute), members(lb.Online, lb.Online, lb.Online), step}
+	swap := []edit{armed, step, step, step, scoutsPass, step}
 	for name, tc := range map[string]struct {
 		edits []edit
 		want  []Phase

@@ -71,6 +71,8 @@ func problem(ctx, limited context.Context, err error) string {
 	switch {
 	case ctx.Err() != nil:
 		return "interrupted"
+	case errors.As(err, new(proxyError)):
+		return err.Error()
 	case limited.Err() != nil || errors.Is(err, context.DeadlineExceeded) || isTimeout(err):
 		return lb.NoAnswer + " within " + deadline.String()
 	}
@@ -78,8 +80,7 @@ func problem(ctx, limited context.Context, err error) string {
 }
 
 func connect(ctx context.Context, address string) (*tls.Conn, error) {
-	dialer := net.Dialer{KeepAlive: -1}
-	raw, err := dialer.DialContext(ctx, "tcp", address)
+	raw, err := dial(ctx, address)
 	if err != nil {
 		return nil, err
 	}

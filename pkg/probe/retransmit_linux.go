@@ -16,7 +16,11 @@ const (
 // retransmitOften lets a held connection notice soon that a vanished server is back. OVN is no
 // proxy, so our own kernel repeats the lost request, by default up to two minutes apart.
 func retransmitOften(conn net.Conn) {
-	raw, err := conn.(*net.TCPConn).SyscallConn()
+	direct, ok := conn.(*net.TCPConn)
+	if !ok {
+		return
+	}
+	raw, err := direct.SyscallConn()
 	if err != nil {
 		return
 	}

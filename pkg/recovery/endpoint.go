@@ -12,7 +12,7 @@ type EndpointState string
 
 // The states.
 const (
-	// Unknown: no request was ever served. We may have no route, which is no outage.
+	// Unknown: no request was ever served, or our proxy fails. We may have no route, which is no outage.
 	Unknown EndpointState = "unknown"
 	Up      EndpointState = "up"
 	// Failing: a request failed, and requests do not yet succeed steadily.
@@ -74,6 +74,10 @@ func (e *Endpoint) Observe(sent time.Time, answer lb.Answer, members int) (Recov
 		e.whole = false
 	}
 	switch {
+	case answer.Unsent():
+		if !e.harming {
+			e.state, e.run = Unknown, 0
+		}
 	case !answer.Served():
 		if e.state == Up {
 			e.state, e.start, e.whole = Failing, sent, !gap

@@ -69,6 +69,7 @@ func TestCrashAtEveryWrite(t *testing.T) {
 		"failed trial": func(s *scenario) { s.members = slices.Repeat([]simcloud.Answer{simcloud.Incompatible}, 3) },
 		"fail open":    func(s *scenario) { s.events = []event{harden} },
 		"gap race":     func(s *scenario) { s.gapRace = 1 },
+		"scout race":   func(s *scenario) { s.scoutRace, s.members[0] = 1, simcloud.Incompatible },
 		"new path":     func(s *scenario) { s.monitor.Probe = healthz },
 		"no monitor":   func(s *scenario) { s.monitor = nil },
 		"OVN":          func(s *scenario) { s.ovn = true },

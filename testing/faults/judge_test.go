@@ -22,6 +22,8 @@ var invariants = []struct {
 	{"original name", originalName},
 	{"members pass", membersPass},
 	{"converges", converges},
+	{"no scouts", noScouts},
+	{"wrong probe costs nothing", wrongProbeCostsNothing},
 	{"bounded", bounded},
 	{"failed probe rests", failedProbeRests},
 	{"foreign tags", foreignTags},
@@ -104,6 +106,32 @@ func converges(h history) error {
 	return nil
 }
 
+func noScouts(h history) error {
+	for _, end := range []ending{h.tuned, h.restored} {
+		if members := end.Pool().Members; len(members) != len(h.members) || slices.ContainsFunc(members, inError) {
+			return fmt.Errorf("at rest the pool has %d entries for %d members, or one in ERROR", len(members), len(h.members))
+		}
+	}
+	return nil
+}
+
+func inError(m *simcloud.Member) bool { return m.Provisioning == lb.Failed }
+
+// wrongProbeCostsNothing asks that the pool is never found empty, unless servers have changed,
+// or one of lbhealth's requests has met a fault that can outlast the patient timings.
+func wrongProbeCostsNothing(h history) error {
+	brief := []fault{noFault, crashBefore, crashAfter, lostRequest, lostReply, immutable, duplicate, throttled, serverError, errorAfter, expiredToken, leftPending}
+	if h.membersChanged || h.instances > 1 || h.count(func(e entry) bool { return !slices.Contains(brief, e.fault) }) > 0 {
+		return nil
+	}
+	for _, e := range h.ours() {
+		if p := e.before; p.Applied != nil && p.Applied.Probe == readyz && len(p.InRotation()) == 0 {
+			return fmt.Errorf("the pool was empty under %s, after %s", p.Applied, e.at.Sub(h.began))
+		}
+	}
+	return nil
+}
+
 // bounded allows the writes of one conversion and one restore, and those of one
 // more swap for each thing that got in the way. A retry of an urgent write that
 // Octavia goes on refusing changes nothing, and is bounded by coming to rest.
@@ -112,20 +140,21 @@ func bounded(h history) error {
 		return fmt.Errorf("still at work after %d requests", maxRequests)
 	}
 	obstacles := len(h.events) + h.count(func(e entry) bool { return e.fault != noFault || e.who == capoName && e.Changed })
+	scouting := 3 + len(h.members) // to add them, to disable the monitor, to set its timings, and to remove each
 	changes := h.count(func(e entry) bool { return e.Changed && e.who != capoName })
-	if limit := h.instances * (14 + 6*obstacles); changes > limit {
+	if limit := h.instances * (14 + scouting + (6+scouting)*obstacles); changes > limit {
 		return fmt.Errorf("%d changes, where %d obstacles allow %d", changes, obstacles, limit)
 	}
 	return nil
 }
 
-// failedProbeRests asks that a probe that was disabled or deleted while it kept every member out does not soon return.
+// failedProbeRests asks that a probe that was disabled or deleted while it kept every member out, or for failing its trial, does not soon return.
 func failedProbeRests(h history) error {
 	var withdrawn *entry
 	for _, e := range h.ours() {
 		switch {
 		case !e.Changed || e.restoring:
-		case e.withdraws() && e.before.Monitor.Probe == readyz && len(e.before.InRotation()) == 0:
+		case e.withdraws() && e.before.Monitor.Probe == readyz && (len(e.before.InRotation()) == 0 || strings.Contains(e.Body, "TrialFailed")):
 			withdrawn = &e
 		case withdrawn != nil && e.monitor().Path == readyz.Path && e.Method == http.MethodPost:
 			// The rest starts with the decision, which a change that is stuck can hold up.
@@ -169,7 +198,7 @@ func otherPools(h history) error {
 		}
 	}
 	for _, e := range h.ours() {
-		if e.Path != "pools/"+pool && !monitors[e.Path] && e.monitor().PoolID != pool {
+		if !strings.HasPrefix(e.Path, "pools/"+pool) && !monitors[e.Path] && e.monitor().PoolID != pool {
 			return fmt.Errorf("%s %s is not about the API port's pool or its monitor", e.Method, e.Path)
 		}
 	}
@@ -243,7 +272,7 @@ type monitorBody struct {
 
 // withdraws reports whether the write takes the monitor out of force.
 func (e entry) withdraws() bool {
-	return e.Method == http.MethodDelete || e.Route == "PUT healthmonitors/ID" && strings.Contains(e.Body, `"admin_state_up":false`)
+	return e.Route == "DELETE healthmonitors/ID" || e.Route == "PUT healthmonitors/ID" && strings.Contains(e.Body, `"admin_state_up":false`)
 }
 
 func (e entry) monitor() monitorBody {

@@ -62,6 +62,12 @@ var bugs = []bug{
 		}
 	}},
 	{name: "creates only TCP", breaks: "converges", take: editing(func(step *lb.Step) { step.Monitor.Probe = tcp })},
+	{name: "forgets its scouts", breaks: "no scouts", see: func(p *lb.Pool) { p.Scouts = nil }},
+	{name: "takes every scout to pass", breaks: "wrong probe costs nothing", see: func(p *lb.Pool) {
+		for i := range p.Scouts {
+			p.Scouts[i].Health = lb.Draining
+		}
+	}},
 	{name: "sees drift that is not there", breaks: "bounded", see: func(p *lb.Pool) { p.Algorithm = "SOURCE_IP" }},
 	{name: "forgets a rejection", breaks: "failed probe rests", take: editing(func(step *lb.Step) {
 		for i, tag := range step.Tags {
@@ -95,7 +101,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
 			// TestHistories shows that these seeds pass without the bug.
-			for seed := uint64(1); seed <= 100; seed++ {
+			for seed := uint64(1); seed <= 300; seed++ {
 				s := draw(seed)
 				s.planted = &b
 				if err := judge(play(t, s))[b.breaks]; err != nil {

@@ -82,6 +82,8 @@ type scenario struct {
 	instances  int
 	// gapRace is the chance that a monitor's deletion in a storm wakes CAPO.
 	gapRace float64
+	// scoutRace is the same for the scouts' creation.
+	scoutRace float64
 	// faults is the most that one process meets in one phase.
 	faults int
 	events []event
@@ -127,6 +129,7 @@ func draw(seed uint64) scenario {
 	for range pick(r, 0, 1, 1, 2) {
 		s.events = append(s.events, s.drawEvent(r))
 	}
+	s.scoutRace = pick(r, 0, 0.5, 1)
 	return s
 }
 

@@ -88,6 +88,9 @@ func (a actor) send(r *http.Request, named fault, effect simcloud.Fault) (*http.
 	if e.Route == "DELETE healthmonitors/ID" && e.Changed && e.at.Before(a.calmAt) && chance(a.dice, a.gapRace) {
 		a.wakeCAPO(a.upTo(a.changeTime + 500*time.Millisecond))
 	}
+	if e.Route == "PUT pools/ID/members" && e.Changed && e.at.Before(a.calmAt) && chance(a.dice, a.scoutRace) {
+		a.wakeCAPO(a.upTo(5 * time.Second))
+	}
 	return reply, err
 }
 
@@ -217,7 +220,7 @@ func (w *world) cluster() (c lb.Cluster) {
 			c.Spec = new(*w.spec)
 		}
 	})
-	for i, m := range w.balancer.State().Pool().Members {
+	for i, m := range w.balancer.State().Pool().Members[:len(w.members)] {
 		name := fmt.Sprint("machine-", i)
 		c.Machines = append(c.Machines, lb.Machine{Name: name, InfraName: name, Ready: servesClients(m.Answer)})
 	}

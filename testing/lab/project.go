@@ -98,4 +98,9 @@ func (p *Project) SetMonitorQuota(ctx context.Context, n int) error {
 	return p.admin.Do(ctx, http.MethodPut, "quotas/"+p.API.ProjectID, cloudapi.Object{"quota": cloudapi.Object{"health_monitor": n}}, nil)
 }
 
+// SetMemberQuota limits the project's members; -1 lifts the limit.
+func (p *Project) SetMemberQuota(ctx context.Context, n int) error {
+	return p.admin.Do(ctx, http.MethodPut, "quotas/"+p.API.ProjectID, cloudapi.Object{"quota": cloudapi.Object{"member": n}}, nil)
+}
+
 func unique() string { return strings.ToLower(rand.Text()[:8]) }

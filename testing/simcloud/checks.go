@@ -1,6 +1,7 @@
 package simcloud
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
@@ -129,11 +130,16 @@ func (p *Pool) checkUntil(t time.Time) {
 			case c.inFlight:
 				m.count(c.passing, p.Applied.Timing)
 			default:
-				c.passing, takes = m.Answer.check(p)
+				c.passing, takes = p.checkedAs(m).Answer.check(p)
 			}
 			c.due = c.due.Add(takes)
 		}
 	}
+}
+
+// checkedAs returns the member whose server the checks of m go to.
+func (p *Pool) checkedAs(m *Member) *Member {
+	return cmp.Or(p.memberAt(m.Address, m.MonitorPort), m)
 }
 
 func (m *Member) count(passed bool, timing lb.Timing) {

@@ -52,7 +52,7 @@ func (l *LoadBalancer) startChecks(ctx context.Context, running *sync.WaitGroup)
 				continue
 			}
 			m.checker.inFlight = true
-			settings, address, connect := *p.Applied, m.hostPort(), p.Listener.ConnectTimeout
+			settings, address, connect := *p.Applied, p.checkedAs(m).hostPort(), p.Listener.ConnectTimeout
 			running.Go(func() {
 				passed := probe(ctx, address, settings, min(seconds(settings.Delay), connect))
 				l.locked(func(*State) {

@@ -25,7 +25,11 @@ func (x *call) form(key, allowed string) *form {
 	if err := json.Unmarshal([]byte(x.Body), &body); err != nil || body[key] == nil {
 		return &form{problem: fmt.Sprintf("Invalid input for field/attribute %s. Value: 'None'. Mandatory field missing.", key)}
 	}
-	f := &form{fields: body[key]}
+	return x.formOf(body[key], key, allowed)
+}
+
+func (x *call) formOf(fields object, key, allowed string) *form {
+	f := &form{fields: fields}
 	known := strings.Fields(allowed + " name admin_state_up")
 	if x.options.APIMinor >= 5 {
 		known = append(known, "tags")

@@ -19,8 +19,8 @@ type Project struct {
 	ApplicationCredentialID     string
 	ApplicationCredentialName   string
 	ApplicationCredentialSecret string
-	// MonitorQuota is -1 for no limit.
-	MonitorQuota int
+	// MonitorQuota and MemberQuota are -1 for no limit.
+	MonitorQuota, MemberQuota int
 	// Admin lets the user see every project's load balancers.
 	Admin bool
 	// Forbidden takes away the role that Octavia's policy asks for.
@@ -49,7 +49,7 @@ func (c *Cloud) EditProject(name string, edit func(*Project)) {
 func (c *Cloud) project(name string) *Project {
 	if c.projects[name] == nil {
 		c.projects[name] = &Project{
-			ID: c.keystoneID(), Name: name, MonitorQuota: -1,
+			ID: c.keystoneID(), Name: name, MonitorQuota: -1, MemberQuota: -1,
 			UserID: c.keystoneID(), Username: name, Password: "password-of-" + name,
 			ApplicationCredentialID: c.keystoneID(), ApplicationCredentialName: name,
 			ApplicationCredentialSecret: "secret-of-" + name,
@@ -187,7 +187,7 @@ func (x *call) describeToken(id string, scoped bool) reply {
 }
 
 func (x *call) catalog() []object {
-	var keystone, octavia []object
+	var keystone, octavia, neutron []object
 	for _, region := range x.options.Regions {
 		for _, kind := range []string{"public", "internal", "admin"} {
 			endpoint := func(url string) object {
@@ -195,11 +195,13 @@ func (x *call) catalog() []object {
 			}
 			keystone = append(keystone, endpoint(AuthURL(x.origin)))
 			octavia = append(octavia, endpoint(x.origin+"/load-balancer/"+region+"/"+kind))
+			neutron = append(neutron, endpoint(x.origin+"/network"))
 		}
 	}
 	return []object{
 		{"id": "keystone", "name": "keystone", "type": "identity", "endpoints": keystone},
 		{"id": "octavia", "name": "octavia", "type": "load-balancer", "endpoints": octavia},
+		{"id": "neutron", "name": "neutron", "type": "network", "endpoints": neutron},
 	}
 }
 

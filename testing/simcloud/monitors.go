@@ -93,7 +93,7 @@ func (x *call) createMonitor() reply {
 }
 
 func (x *call) atMonitorQuota(projectID string) bool {
-	quota, used := x.monitorQuota(projectID), 0
+	quota, used := x.quotasOf(projectID).MonitorQuota, 0
 	if quota < 0 {
 		return false
 	}

@@ -40,6 +40,7 @@ var resources = map[string]struct {
 	"PUT pools/ID":                  {kindPool, (*call).updatePool},
 	"GET pools/ID/members":          {kindPool, (*call).listMembers},
 	"POST pools/ID/members":         {kindPool, (*call).createMember},
+	"PUT pools/ID/members":          {kindPool, (*call).updateMembers},
 	"GET pools/ID/members/ID":       {kindPool, (*call).showMember},
 	"PUT pools/ID/members/ID":       {kindPool, (*call).updateMember},
 	"DELETE pools/ID/members/ID":    {kindPool, (*call).deleteMember},
@@ -121,19 +122,20 @@ func (x *call) showQuota() reply {
 	if !x.maySee(x.ids[0]) {
 		return forbidden()
 	}
+	quotas := x.quotasOf(x.ids[0])
 	return found("quota", object{
-		"load_balancer": -1, "listener": -1, "member": -1, "pool": -1, "l7policy": -1, "l7rule": -1,
-		"health_monitor": x.monitorQuota(x.ids[0]),
+		"load_balancer": -1, "listener": -1, "member": quotas.MemberQuota, "pool": -1, "l7policy": -1, "l7rule": -1,
+		"health_monitor": quotas.MonitorQuota,
 	})
 }
 
-func (c *Cloud) monitorQuota(projectID string) int {
+func (c *Cloud) quotasOf(projectID string) Project {
 	for _, p := range c.projects {
 		if p.ID == projectID {
-			return p.MonitorQuota
+			return *p
 		}
 	}
-	return -1
+	return Project{MonitorQuota: -1, MemberQuota: -1}
 }
 
 // immutable refuses a write to a load balancer that is not ACTIVE. A write to a

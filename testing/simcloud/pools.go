@@ -1,6 +1,7 @@
 package simcloud
 
 import (
+	"encoding/json"
 	"math"
 	"net/http"
 	"time"
@@ -77,26 +78,92 @@ func refuseMember(f *form, s *State, p *Pool) (reply, bool) {
 	return reply{}, false
 }
 
-func (x *call) createMember(s *State, p *Pool) reply {
-	var spec MemberSpec
-	f := x.form("member", memberFields+" address protocol_port subnet_id project_id")
+const newMemberFields = memberFields + " address protocol_port subnet_id project_id"
+
+func (f *form) newMember() (spec MemberSpec) {
 	f.require("address", "protocol_port")
 	f.text("address", &spec.Address)
 	f.number("protocol_port", &spec.Port, 1, math.MaxUint16)
 	f.member(&Member{})
+	return spec
+}
+
+func (p *Pool) memberAt(address string, port int) *Member {
+	for _, m := range p.Members {
+		if m.Address == address && m.Port == port {
+			return m
+		}
+	}
+	return nil
+}
+
+func (x *call) addMemberOf(f *form, s *State, p *Pool) *Member {
+	m := x.addMember(s, p, f.newMember())
+	m.Name, m.Tags, m.NoSubnet = "", nil, f.fields["subnet_id"] == nil
+	f.member(m)
+	return m
+}
+
+// overMemberQuota refuses so many more members, if the project has no room for them.
+func (x *call) overMemberQuota(projectID string, more int) (reply, bool) {
+	for _, s := range x.byProject[projectID] {
+		for _, p := range s.Pools {
+			more += len(p.Members)
+		}
+	}
+	quota := x.quotasOf(projectID).MemberQuota
+	return refuse(http.StatusForbidden, "Quota has been met for resources: Member"), quota >= 0 && more > quota
+}
+
+func (x *call) createMember(s *State, p *Pool) reply {
+	f := x.form("member", newMemberFields)
+	spec := f.newMember()
 	if answer, refused := refuseMember(f, s, p); refused {
 		return answer
 	}
-	for _, other := range p.Members {
-		if other.Address == spec.Address && other.Port == spec.Port {
-			return refuse(http.StatusConflict, "Another member on this pool is already using ip %s on protocol_port %d", spec.Address, spec.Port)
-		}
+	if answer, refused := x.overMemberQuota(s.ProjectID, 1); refused {
+		return answer
 	}
-	m := x.addMember(s, p, spec)
-	m.Name, m.Tags, m.NoSubnet = "", nil, f.fields["subnet_id"] == nil
-	f.member(m)
+	if p.memberAt(spec.Address, spec.Port) != nil {
+		return refuse(http.StatusConflict, "Another member on this pool is already using ip %s on protocol_port %d", spec.Address, spec.Port)
+	}
+	m := x.addMemberOf(f, s, p)
 	x.begin(s, p, &m.Provisioning, pendingCreate).refreshesOVN(s)
 	return created("member", memberView(s, m))
+}
+
+// updateMembers is the batch update, as far as it adds members to an amphora's pool.
+func (x *call) updateMembers(s *State, p *Pool) reply {
+	var body struct{ Members []object }
+	if json.Unmarshal([]byte(x.Body), &body) != nil || x.Query.Has("additive_only") && x.options.APIMinor < 11 {
+		return refuse(http.StatusBadRequest, "Invalid input")
+	}
+	notSimulated := refuse(http.StatusNotImplemented, "The simulator's batch update only adds members, and only on amphora.")
+	if x.Query.Get("additive_only") != "true" || len(body.Members) == 0 || s.isOVN() {
+		return notSimulated
+	}
+	var forms []*form
+	for _, fields := range body.Members {
+		f := x.formOf(fields, "members", newMemberFields)
+		spec := f.newMember()
+		if answer, refused := refuseMember(f, s, p); refused {
+			return answer
+		}
+		if p.memberAt(spec.Address, spec.Port) != nil {
+			return notSimulated
+		}
+		forms = append(forms, f)
+	}
+	if answer, refused := x.overMemberQuota(s.ProjectID, len(forms)); refused {
+		return answer
+	}
+	var last *Member
+	for _, f := range forms {
+		last = x.addMemberOf(f, s, p)
+		last.Provisioning = pendingCreate
+	}
+	x.begin(s, p, &last.Provisioning, pendingCreate).ofAllMembers = true
+	return reply{status: http.StatusAccepted}
 }
 
 func (x *call) updateMember(s *State, p *Pool) reply {

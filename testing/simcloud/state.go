@@ -13,6 +13,8 @@ const Unset = -1
 // State is a load balancer as Octavia's database and its data plane have it.
 type State struct {
 	ID, Name, ProjectID, Region, Provider, VIP string
+	// FloatingIP is what Neutron has on the VIP's port, if anything.
+	FloatingIP string
 
 	Provisioning lb.Provisioning
 	Health       lb.Health
@@ -42,6 +44,8 @@ type Listener struct {
 	Provisioning lb.Provisioning
 	// ConnectTimeout is timeout_member_connect.
 	ConnectTimeout time.Duration
+	// UpdatedAt moves with each change that the API makes to the listener, or to what hangs from it.
+	UpdatedAt time.Time
 }
 
 // Pool is a pool and what hangs from it.
@@ -58,6 +62,8 @@ type Pool struct {
 	// while a change is pending, and after one has failed.
 	Applied *lb.Settings
 	Members []*Member
+	// Persistent keeps Ask and Dial on one member, as session persistence by source address does.
+	Persistent bool
 
 	turn int
 }
@@ -165,7 +171,9 @@ func (p *Pool) candidates() []*Member {
 	if len(members) == 0 {
 		return nil
 	}
-	p.turn++
+	if !p.Persistent && p.Algorithm != "SOURCE_IP" {
+		p.turn++
+	}
 	first := p.turn % len(members)
 	return slices.Concat(members[first:], members[:first])
 }

@@ -186,6 +186,8 @@ func (x *call) serve() (answer reply) {
 	case (fault.Status != 0 || fault.Drop) && !fault.AfterEffect:
 	case x.IsKeystone():
 		answer = x.keystone()
+	case x.Route == routeFloatingIPs:
+		answer = x.listFloatingIPs()
 	default:
 		answer = x.octavia()
 	}

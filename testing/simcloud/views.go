@@ -78,7 +78,7 @@ func balancerView(s *State) object {
 		listeners, pools = append(listeners, object{"id": p.Listener.ID}), append(pools, object{"id": p.ID})
 	}
 	return view(s, object{
-		"admin_state_up": true, "provider": s.Provider, "vip_address": s.VIP, "listeners": listeners, "pools": pools,
+		"admin_state_up": true, "provider": s.Provider, "vip_address": s.VIP, "vip_port_id": s.vipPortID(), "listeners": listeners, "pools": pools,
 	}, node(s.ID, s.Name, s.Provisioning, s.Health), s.Tags)
 }
 
@@ -90,10 +90,12 @@ func listenerHealth(s *State, p *Pool) lb.Health {
 }
 
 func listenerView(s *State, p *Pool) object {
-	return view(s, object{
+	fields := view(s, object{
 		"admin_state_up": true, "protocol": "TCP", "protocol_port": p.Listener.Port, "default_pool_id": p.ID,
 		"loadbalancers": references(s.ID), "timeout_member_connect": p.Listener.ConnectTimeout.Milliseconds(),
 	}, node(p.Listener.ID, p.Name, p.Listener.Provisioning, listenerHealth(s, p)), s.Tags)
+	fields["updated_at"] = timestamp(cmp.Or(p.Listener.UpdatedAt, s.createdAt))
+	return fields
 }
 
 func poolView(s *State, p *Pool) object {
@@ -107,6 +109,9 @@ func poolView(s *State, p *Pool) object {
 	}
 	if p.Monitor != nil {
 		fields["healthmonitor_id"] = p.Monitor.ID
+	}
+	if fields["session_persistence"] = nil; p.Persistent {
+		fields["session_persistence"] = object{"type": "SOURCE_IP"}
 	}
 	return view(s, fields, node(p.ID, p.Name, p.Provisioning, p.Health), p.Tags)
 }

@@ -20,6 +20,8 @@ type change struct {
 	// status is the provisioning status of the changed object.
 	status               *lb.Provisioning
 	fails, leavesPending bool
+	// ofAllMembers is set for a batch update, whose outcome becomes the status of every member.
+	ofAllMembers bool
 	// onOVN does what the OVN provider does beyond what was asked, once the change is made.
 	onOVN func()
 }
@@ -27,6 +29,7 @@ type change struct {
 // begin locks the load balancer for a change to the object that has this status.
 func (x *call) begin(s *State, p *Pool, status *lb.Provisioning, pending lb.Provisioning) *change {
 	s.Provisioning, p.Listener.Provisioning, s.UpdatedAt = pendingUpdate, pendingUpdate, x.At
+	p.Listener.UpdatedAt = x.At
 	if status != &p.Listener.Provisioning {
 		p.Provisioning = pendingUpdate
 	}
@@ -80,10 +83,17 @@ func (s *State) finish(now time.Time) {
 	work := s.change
 	p, deleting := work.pool, *work.status == pendingDelete
 	failed := work.fails || s.failing || !s.isOVN() && slices.ContainsFunc(s.Pools, (*Pool).upsetsHAProxy)
-	s.change, s.UpdatedAt = nil, now
+	s.change, s.UpdatedAt, p.Listener.UpdatedAt = nil, now, now
 	s.Provisioning, p.Listener.Provisioning = lb.Active, lb.Active
 	if work.status != &p.Listener.Provisioning {
 		p.Provisioning = lb.Active
+	}
+	if work.ofAllMembers {
+		for _, m := range p.Members {
+			if m.Provisioning = lb.Active; failed {
+				m.Provisioning = lb.Failed
+			}
+		}
 	}
 	if failed {
 		*work.status = lb.Failed
@@ -153,9 +163,16 @@ func (p *Pool) render(now time.Time, ovn bool) {
 }
 
 func (p *Pool) renderMembers(now time.Time, ovn bool) {
-	for _, m := range p.Members {
-		if !m.applied.present {
+	for i, m := range p.Members {
+		switch {
+		case !m.applied.present:
 			m.Up, m.checker = true, checker{due: now, unproven: p.Applied != nil}
+		case m.Up && !ovn: // a reload gives it full health
+			m.checker.streak, m.checker.unproven = 0, false
+		}
+		if m.Weight == 0 && m.Up && p.Applied != nil && !ovn {
+			// What such a member shows depends on whether it has had its first check.
+			m.checker.due, m.checker.inFlight = now.Add(seconds(p.Applied.Delay)*time.Duration(i)/time.Duration(len(p.Members))), false
 		}
 		m.applied.present = true
 		if !ovn { // OVN acts on none of the three here: see switchMember
@@ -197,6 +214,8 @@ func (p *Pool) report(s *State, now time.Time) {
 		case p.Applied == nil:
 			m.Health = lb.NoMonitor
 			up++
+		case m.applied.weightless && m.checker.unproven:
+			m.Health = lb.Online
 		case m.applied.weightless:
 			m.Health = lb.Draining
 		default:

@@ -35,6 +35,7 @@ groups:
           and on (namespace, cluster) (
             lbhealth_endpoint_state{state="failing"}
             or lbhealth_endpoint_state{state="unknown"} and on (namespace, cluster) lbhealth_endpoint_requests_total{result="unready"} > 0
+              unless on (namespace, cluster) lbhealth_endpoint_requests_total{result="served"} > 0
           )
           unless on (namespace, cluster) cluster:lbhealth_problem:info{problem="PoolEmpty"}
       - record: cluster:lbhealth_problem:info

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/engine"
+	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -45,8 +46,14 @@ func Describe(r Reading) Status {
 	if snapshot.ID == "" {
 		return s
 	}
-	s.LoadBalancer.Endpoint = lb.Printable(engine.Target{Endpoint: r.Cluster.Endpoint}.Address(snapshot))
-	s.Pool = &Pool{ID: lb.Printable(snapshot.Pool.ID), Name: lb.Printable(snapshot.Pool.Name)}
+	for i, address := range fleet.Addresses(r.Cluster, snapshot) {
+		if i == 0 {
+			s.LoadBalancer.Endpoint = lb.Printable(address)
+		} else {
+			s.LoadBalancer.OtherEndpoints = append(s.LoadBalancer.OtherEndpoints, lb.Printable(address))
+		}
+	}
+	s.Pool = &Pool{ID: lb.Printable(snapshot.Pool.ID), Name: lb.Printable(snapshot.Pool.Name), Sticky: snapshot.Pool.Sticky()}
 	s.describeMonitor(snapshot, r.Policy.Model)
 	s.Members, s.EndpointFailing, s.Checks = members(r), r.EndpointFailing, checks(r)
 	s.ReadyMembers = fmt.Sprintf("%d/%d", s.count(isReady), len(s.Members))

@@ -70,14 +70,17 @@ type LoadBalancer struct {
 	ID       string `json:"id,omitempty"`
 	Name     string `json:"name,omitempty"`
 	Provider string `json:"provider,omitempty"`
-	// Endpoint is the HOST:PORT that clients use.
-	Endpoint string `json:"endpoint,omitempty"`
+	// Endpoint is the HOST:PORT that clients use, or that an annotation names. OtherEndpoints are tried if it is silent.
+	Endpoint       string   `json:"endpoint,omitempty"`
+	OtherEndpoints []string `json:"otherEndpoints,omitempty"`
 }
 
 // Pool is that of the API port.
 type Pool struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
+	// Sticky is set if all connections from one address go to one member.
+	Sticky bool `json:"sticky,omitempty"`
 }
 
 // Monitor is the pool's.

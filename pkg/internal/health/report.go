@@ -26,7 +26,7 @@ func (s Status) Report(answers []lb.Answer) gate.Report {
 func (s Status) LivePool() lb.Pool {
 	var pool lb.Pool
 	if s.Pool != nil {
-		pool.ID, pool.Name = s.Pool.ID, s.Pool.Name
+		pool.ID, pool.Name, pool.Persistent = s.Pool.ID, s.Pool.Name, s.Pool.Sticky
 	}
 	if m := s.Monitor; m != nil {
 		pool.Monitor = &lb.Monitor{ID: m.ID, Settings: m.Settings, Disabled: !m.Enabled}

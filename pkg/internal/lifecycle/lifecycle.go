@@ -33,7 +33,7 @@ const (
 	TrialPassed
 	// TrialFailed: the probe that was on trial is out of force.
 	TrialFailed
-	// Abandoned: a trial ended before its probe was in place.
+	// Abandoned: a trial ended without a verdict on its probe.
 	Abandoned
 	// FailedOpen: a probe that was not on trial is out of force.
 	FailedOpen
@@ -52,6 +52,8 @@ const (
 	Returned
 	// Troubled: a change has failed in Octavia, or stays pending.
 	Troubled
+	// Unscouted: a trial has to do without scouts.
+	Unscouted
 )
 
 // Transition is one thing that happened.
@@ -91,7 +93,12 @@ type removal struct {
 	began   time.Time
 	// outOfForce is set once the monitor is seen disabled, and deleted once it is seen gone.
 	outOfForce, deleted bool
+	// forScouts is set if we have asked for a successor that scouts are to prove.
+	forScouts bool
 }
+
+// harmful reports whether the probe goes because members fail it. Abandoned tells of a trial that was only interrupted.
+func (r *removal) harmful() bool { return r.cause.Urgent && r.cause.Reason != lb.SwapInterrupted }
 
 // Sent notes a write, whatever came of it.
 func (t *Tracker) Sent(now time.Time, d plan.Decision, err error) {
@@ -115,6 +122,9 @@ func (t *Tracker) Sent(now time.Time, d plan.Decision, err error) {
 		t.trouble.pendingSince = now // the engine may not observe a slow change for minutes
 	}
 
+	if t.removal != nil && d.Step.Action == lb.CreateMonitor {
+		t.removal.forScouts = d.Scouted()
+	}
 	monitor := t.last.Pool.Monitor
 	if monitor == nil || d.Why == "" && d.Step.Action != lb.DeleteMonitor {
 		return
@@ -164,8 +174,10 @@ func (t *Tracker) meaning(w write) []Transition {
 		return t.removed(w)
 	case step.Action == lb.CreateMonitor && t.removal != nil && t.removal.deleted:
 		return nil // successor tells of it
-	case w.Reason == lb.MemberReturning:
+	case w.Reason == lb.MemberReturning, w.Reason == lb.Scouting:
 		return nil
+	case w.StartsTrial() && !w.Scouted():
+		return []Transition{{Kind: Unscouted, Reason: lb.NoScouts, Message: w.Message}}
 	case w.Reason == lb.MemberReturned:
 		return as(Returned)
 	case step.Action == lb.UpdateMember:
@@ -193,7 +205,7 @@ func (t *Tracker) removed(w write) []Transition {
 	}
 	counted := r.outOfForce
 	r.outOfForce, r.deleted = true, r.deleted || w.Step.Action == lb.DeleteMonitor
-	if counted || !r.cause.Urgent {
+	if counted || !r.harmful() {
 		return nil
 	}
 	withdrawn := Transition{Kind: FailedOpen, Reason: r.cause.Reason, Message: cmp.Or(r.cause.Why, r.cause.Message)}
@@ -220,8 +232,10 @@ func (t *Tracker) successor(monitor *lb.Monitor) []Transition {
 	message := fmt.Sprintf("replace the monitor: %s -> %s", r.monitor.Settings, monitor.Settings)
 	if r.cause.Why != "" {
 		message += ", because " + r.cause.Why
+	} else if r.forScouts {
+		message += ", whose timings are patient until scouts have proved it"
 	}
-	return []Transition{{Kind: Replaced, Reason: r.cause.Reason, Message: lb.Printable(message), Probe: r.monitor.Probe, Harmful: r.cause.Urgent}}
+	return []Transition{{Kind: Replaced, Reason: r.cause.Reason, Message: lb.Printable(message), Probe: r.monitor.Probe, Harmful: r.harmful()}}
 }
 
 // A member's write is reported as failed after this many tries. Fewer are a blip.
@@ -233,7 +247,10 @@ func (t *Tracker) missed(w *write) []Transition {
 		return nil
 	}
 	w.misses++
-	if w.Step.Action != lb.UpdateMember {
+	if w.Step.Action == lb.AddScouts && w.turnedAway() {
+		return []Transition{{Kind: Unscouted, Reason: lb.NoScouts, Message: lb.Printable("the trial has to do without scouts: " + w.err.Error())}}
+	}
+	if w.Step.Action != lb.UpdateMember || w.Reason == lb.Scouting {
 		return t.trouble.missed(*w)
 	}
 	member := w.Step.Member

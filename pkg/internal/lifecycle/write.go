@@ -80,6 +80,10 @@ func (w write) holdsIn(pool lb.Pool) bool {
 		return tagged && (step.Algorithm == "" || step.Algorithm == pool.Algorithm && pool.Provisioning != lb.Failed)
 	case lb.UpdateListener:
 		return true // it changes nothing that Octavia shows
+	case lb.AddScouts:
+		return len(pool.Scouts) > 0
+	case lb.RemoveScout:
+		return !slices.ContainsFunc(pool.Scouts, func(m lb.Member) bool { return m.ID == step.Member.ID })
 	case lb.DeleteMonitor:
 		return w.before.Monitor != nil && (monitor == nil || monitor.ID != w.before.Monitor.ID)
 	case lb.CreateMonitor:

@@ -151,7 +151,7 @@ func (t *Ticket) troubled(changeFailed bool) {
 func (t *Ticket) Concluded(o engine.Outcome) {
 	forGood := errors.Is(o.Err, lb.ErrDenied) || errors.Is(o.Err, lb.ErrNotFound) || errors.Is(o.Err, lb.ErrQuota) || o.Reason == lb.BadCredentials
 	switch {
-	case t.swapping && (o.State == lb.Progressing || o.Err != nil && !forGood):
+	case (t.swapping || o.MidSwap) && (o.State == lb.Progressing || o.Err != nil && !forGood):
 		t.with(func(c *cloud) { c.holders[t] = true })
 	case o.Reason != lb.WaitingForTurn:
 		t.Leave()

@@ -100,7 +100,7 @@ func (b *bench) deleteBalancers() error {
 // handOver shows a load balancer to the controller, and waits until that has come to rest.
 func (b *bench) handOver(ctx context.Context, l *balancer) (err error) {
 	spec := kube.ClusterSpec{
-		Namespace: clusterNamespace, Name: l.clusterName, CloudsYAML: b.tap.cloudsYAML, CloudName: lab.Cloud,
+		Namespace: clusterNamespace, Name: l.clusterName, CloudsYAML: b.tap.Through(b.lab.CloudsYAML("")), CloudName: lab.Cloud,
 		LoadBalancerID: l.ID, Host: l.VIP, Port: l.Port, APIServerArgs: map[string]string{"shutdown-delay-duration": shutdownDelay},
 		Annotations: l.annotations,
 	}

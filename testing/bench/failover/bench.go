@@ -7,8 +7,10 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/lab"
 )
@@ -21,7 +23,7 @@ type bench struct {
 	dir        string
 	lab        *lab.Lab
 	network    network
-	tap        *tap
+	tap        *tap.Tap
 	plane      *controlPlane
 	// management has its own etcd, so that no fault blinds the controller.
 	management *kube.Management
@@ -39,7 +41,7 @@ func (b *bench) open(ctx context.Context, o options) (err error) {
 	if b.dir, err = os.MkdirTemp("", "lbhealth-failover-"); err != nil {
 		return err
 	}
-	if b.tap, err = newTap(b.lab); err != nil {
+	if b.tap, err = tap.Start(b.lab.Auth.URL, b.lab.API.Endpoint); err != nil {
 		return err
 	}
 	log.Print("starting the API servers and the controller; the servers' logs are in ", b.dir)
@@ -62,7 +64,7 @@ func (b *bench) open(ctx context.Context, o options) (err error) {
 		return err
 	}
 	b.controller.host = b.network.clients()
-	for _, address := range []string{b.management.Server.Address, b.tap.keystone.Listener.Addr().String(), b.tap.octavia.Listener.Addr().String()} {
+	for _, address := range append(b.tap.Addresses(), b.management.Server.Address) {
 		if err := b.network.expose(address); err != nil {
 			return err
 		}
@@ -128,11 +130,20 @@ func (b *bench) close(keepLogs bool) error {
 		errs = append(errs, b.plane.stop())
 	}
 	if b.tap != nil {
-		b.tap.close()
+		b.tap.Close()
 	}
 	b.network.close()
 	if !keepLogs {
 		errs = append(errs, os.RemoveAll(b.dir))
 	}
 	return errors.Join(errs...)
+}
+
+// firstWrite returns when the controller first wrote a member after from.
+func (b *bench) firstWrite(memberID string, from time.Time) (time.Time, bool) {
+	writes := b.tap.Requests(func(r tap.Request) bool { return r.IsWrite() && filepath.Base(r.Path) == memberID && r.At.After(from) })
+	if len(writes) == 0 {
+		return time.Time{}, false
+	}
+	return writes[0].At, true
 }

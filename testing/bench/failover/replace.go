@@ -100,7 +100,7 @@ func (e *experiment) timeDrain(ctx context.Context, l *balancer, m *machine, sta
 		return err
 	}
 	var d drain
-	if at, written := e.tap.firstWrite(id, start); written {
+	if at, written := e.firstWrite(id, start); written {
 		d.Request = new(seconds(at.Sub(start)))
 	}
 	if drained() {

@@ -55,7 +55,7 @@ func (c *certificates) conclude(e *experiment, lane *lane) {
 		lane.outcome.Returns = append(lane.outcome.Returns, seconds(after[slices.IndexFunc(after, servedBy(out.machine))].Start.Sub(out.repaired)))
 	}
 	for m, id := range c.balancer.members {
-		if _, written := e.tap.firstWrite(id, e.start); written && !slices.Contains(e.victims, m) {
+		if _, written := e.firstWrite(id, e.start); written && !slices.Contains(e.victims, m) {
 			lane.outcome.SetAside++
 		}
 	}

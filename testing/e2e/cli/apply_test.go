@@ -17,6 +17,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 	"github.com/lbhealth/lbhealth/testing/binary"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
+	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
 )
@@ -121,7 +122,7 @@ func TestOVNStaysOnTCP(t *testing.T) {
 	s.expectRestore()
 	expectNorthbound(capoDefault)
 	if s.expectMonitor(capoDefault).ID != original.ID {
-		t.Errorf("the monitor was replaced: %q", s.proxy.writes())
+		t.Errorf("the monitor was replaced: %q", s.tap.Writes())
 	}
 }
 
@@ -164,7 +165,7 @@ func TestUnauthorizedStaysOnTCP(t *testing.T) {
 		expectText(t, s.apply(0, "Fallback AnonymousDenied"), "401", "AuthenticationConfiguration")
 	})
 	if s.expectMonitor(tunedTCP).ID != original.ID {
-		t.Errorf("the monitor was replaced: %q", s.proxy.writes())
+		t.Errorf("the monitor was replaced: %q", s.tap.Writes())
 	}
 	s.expectNoWrites("a second apply", func() { s.apply(0, "Fallback AnonymousDenied") })
 
@@ -177,20 +178,27 @@ func TestUnauthorizedStaysOnTCP(t *testing.T) {
 	s.expectNoWrites("apply with a monitor port", func() { expectText(t, s.apply(0, "Fallback MembersCheckedElsewhere"), "monitor_port") })
 }
 
-func TestProbeThatFailsInHAProxyIsRolledBack(t *testing.T) {
+func TestProbeThatFailsInHAProxyCostsNoRequest(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, lab.MustOpen(t), lab.Spec{}, member.Incompatible)
+	project := lab.MustOpen(t).MustProject(t)
+	s := newSite(t, project.Lab, lab.Spec{}, member.Incompatible)
 
-	s.apply(2, "Fallback TrialFailed")
-	if writes := s.proxy.writes(); !slices.Contains(writes, createHTTPS) {
-		t.Errorf("the probe was never tried: %q", writes)
+	s.expectNoFailures("a wrong probe", func() { expectText(t, s.apply(2, "Fallback TrialFailed"), "scouts") })
+	if accepted := s.accepted(); !slices.Equal(accepted, rollback) {
+		t.Errorf("wrote %q, want %q", accepted, rollback)
 	}
 	s.expectMonitor(tunedTCP)
 	s.expectServing()
 	s.expectNoWrites("the next apply", func() { s.apply(2, "Fallback TrialFailed") })
 
+	// With no quota for a scout, the members themselves are watched.
 	must(t, s.servers.Set(member.Ready))
-	s.apply(0, "Tuned InSync", "--retry")
+	must(t, project.SetMemberQuota(t.Context(), len(s.servers)))
+	before := len(s.tap.Writes())
+	expectText(t, s.run(0, "apply", "--retry", "--heartbeat=2s").Stderr, "without scouts", "quota of members")
+	if writes := s.tap.Writes()[before:]; slices.Contains(writes, addScouts) {
+		t.Errorf("wrote %q", writes)
+	}
 	s.expectMonitor(tunedHTTPS)
 }
 
@@ -226,7 +234,7 @@ func TestMembersThatDieJustBeforeThePreflight(t *testing.T) {
 		outcome, monitor  string
 		writes            []string
 	}{
-		"one, with a shared certificate": {1, true, "Tuned InSync", tunedHTTPS, swap},
+		"one, with a shared certificate": {1, true, "Tuned InSync", tunedHTTPS, slices.Concat(retiming, swap[:len(swap)-1])},
 		"two":                            {2, false, "Fallback TooFewMembers", tunedTCP, retiming},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -235,12 +243,16 @@ func TestMembersThatDieJustBeforeThePreflight(t *testing.T) {
 			if tc.sharedCertificate {
 				s.servers.ShareCertificate()
 			}
-			s.proxy.atPreflight(s.servers[:tc.dead].Close)
+			s.tap.Before(func(r tap.Request) bool {
+				if r.Route == "GET quotas/ID" { // a preflight starts with that
+					s.servers[:tc.dead].Close()
+				}
+				return true
+			})
 
 			s.apply(0, tc.outcome)
 			s.expectMonitor(tc.monitor)
-			accepted := slices.DeleteFunc(s.proxy.writes(), func(write string) bool { return strings.HasSuffix(write, "(refused)") })
-			if !slices.Equal(accepted, tc.writes) {
+			if accepted := s.accepted(); !slices.Equal(accepted, tc.writes) {
 				t.Errorf("wrote %q, want %q", accepted, tc.writes)
 			}
 		})

@@ -3,66 +3,84 @@
 package cli
 
 import (
-	"fmt"
 	"slices"
+	"sync"
 	"testing"
 
+	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
 )
 
 const (
-	tagPool       = "PUT pools"
-	updateMonitor = "PUT healthmonitors"
-	deleteMonitor = "DELETE healthmonitors"
+	tagPool       = "PUT pools/ID"
+	updateMonitor = "PUT healthmonitors/ID"
+	deleteMonitor = "DELETE healthmonitors/ID"
 	createHTTPS   = "POST healthmonitors HTTPS"
-	createTCP     = "POST healthmonitors TCP"
+	createTCP     = "POST healthmonitors"
+	addScouts     = "PUT pools/ID/members"
+	removeScout   = "DELETE pools/ID/members/ID"
 )
 
-// The writes of apply on CAPO's default: the original is recorded, the timings
-// are corrected, and the HTTPS probe goes on a trial that ends in one of two ways.
+// The writes of apply on CAPO's default. The HTTPS probe goes on a trial that ends in one of two ways.
 var (
 	retiming = []string{tagPool, updateMonitor}
-	trial    = slices.Concat(retiming, []string{tagPool, deleteMonitor, createHTTPS})
-	swap     = slices.Concat(trial, []string{tagPool})
-	rollback = slices.Concat(trial, []string{tagPool, deleteMonitor, createTCP})
+	trial    = []string{tagPool, deleteMonitor, createHTTPS, addScouts}
+	tidying  = []string{removeScout, removeScout, removeScout}
+	swap     = slices.Concat(trial, []string{tagPool, updateMonitor}, tidying)
+	rollback = slices.Concat(trial, []string{updateMonitor, tagPool, deleteMonitor, createTCP}, tidying, []string{tagPool})
 )
 
 // killAfter runs apply, and kills it once Octavia has accepted these writes and
 // before it has heard of the last. Octavia cannot tell that from a kill just before the next.
-func (s *site) killAfter(writes []string) {
+func (s *site) killAfter(writes ...string) {
 	s.t.Helper()
-	reached := s.proxy.stopAfter(writes)
+	var mu sync.Mutex
+	awaited, reached := writes, make(chan struct{})
+	s.tap.After(func(r tap.Request) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		if len(awaited) == 0 || r.Route != awaited[0] || !r.Accepted() {
+			return true
+		}
+		if awaited = awaited[1:]; len(awaited) == 0 {
+			close(reached)
+		}
+		return len(awaited) > 0
+	})
 	process := s.command("apply").MustStart(s.t)
 	select {
 	case <-reached:
 		process.Kill()
 	case <-process.Done():
-		s.t.Fatalf("apply ended after %q, short of %q", s.proxy.writes(), writes)
+		s.t.Fatalf("apply ended after %q, short of %q", s.tap.Writes(), writes)
 	}
 }
 
+// crashes are the runs that are killed on one load balancer, one after the other, each after its writes.
+type crashes [][]string
+
+// Between them, the cases kill a run after each write of a swap. They share load balancers, to spare the lab.
 func TestKilledDuringASwap(t *testing.T) {
 	t.Parallel()
 	l := lab.MustOpen(t)
-	for n := len(retiming) + 1; n <= len(swap); n++ {
-		t.Run(fmt.Sprint(n, " ", swap[n-1]), func(t *testing.T) {
+	for name, runs := range map[string]crashes{
+		"before the probe is in place": {{tagPool}, {deleteMonitor}},
+		"before the scouts are":        {{createHTTPS}},
+		"before their verdict":         {{addScouts}},
+		"after it":                     {{addScouts, tagPool}, {updateMonitor}, {removeScout}, {removeScout}, {removeScout}},
+	} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, l, lab.Spec{}, member.Ready)
-			s.expectNoFailures("the crash and the next apply", func() {
-				// The writes that open no gap share a load balancer, to spare the lab.
-				if n == len(retiming)+1 {
-					for i := range n {
-						s.killAfter(swap[i : i+1])
-					}
-				} else {
-					s.killAfter(swap[:n])
+			s.expectNoFailures("the crashes and the next apply", func() {
+				for _, writes := range runs {
+					s.killAfter(writes...)
 				}
 				s.apply(0, "Tuned InSync")
 			})
 			s.expectMonitor(tunedHTTPS)
 			s.expectServing()
-			s.expectRestore()
 		})
 	}
 }
@@ -70,25 +88,29 @@ func TestKilledDuringASwap(t *testing.T) {
 func TestKilledDuringARollback(t *testing.T) {
 	t.Parallel()
 	l := lab.MustOpen(t)
-	for n := len(trial); n <= len(rollback); n++ {
-		t.Run(fmt.Sprint(n, " ", rollback[n-1]), func(t *testing.T) {
-			t.Parallel()
-			s := newSite(t, l, lab.Spec{}, member.Incompatible)
-			s.killAfter(rollback[:n])
-			before := len(s.proxy.writes())
-			if n == len(trial) {
-				// A run that finds the pool empty already starts by disabling the monitor.
-				must(t, s.WaitForMembers(t.Context(), 3, "ERROR"))
-				s.killAfter([]string{updateMonitor})
+	t.Run("after each write", func(t *testing.T) {
+		t.Parallel()
+		s := newSite(t, l, lab.Spec{}, member.Incompatible)
+		s.expectNoFailures("the crashes and the next apply", func() {
+			s.killAfter(rollback[:len(trial)+1]...)
+			for _, write := range rollback[len(trial)+1:] {
+				s.killAfter(write)
 			}
-
 			s.apply(2, "Fallback TrialFailed")
-			if writes := s.proxy.writes()[before:]; slices.Contains(writes, createHTTPS) {
-				t.Errorf("the next apply repeated the outage: %q", writes)
-			}
-			s.expectMonitor(tunedTCP)
-			s.expectServing()
+		})
+		if accepted := s.accepted(); !slices.Equal(accepted, rollback) {
+			t.Errorf("wrote %q, want %q", accepted, rollback)
+		}
+		s.expectMonitor(tunedTCP)
+		s.expectServing()
+		s.expectRestore()
+	})
+	t.Run("before the verdict, and then restored", func(t *testing.T) {
+		t.Parallel()
+		s := newSite(t, l, lab.Spec{}, member.Incompatible)
+		s.expectNoFailures("the crash and the restore", func() {
+			s.killAfter(trial...)
 			s.expectRestore()
 		})
-	}
+	})
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/lbhealth/lbhealth/testing/binary"
 	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
-	"github.com/lbhealth/lbhealth/testing/traffic"
 )
 
 // hangUpInMidSwap runs apply, and does what a closing terminal does as soon as
@@ -38,10 +37,10 @@ func (s *site) hangUpInMidSwap() {
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
 
-	for !slices.Contains(s.proxy.writes(), createHTTPS) {
+	for !slices.Contains(s.accepted(), createHTTPS) {
 		select {
 		case err := <-ended:
-			s.t.Fatalf("apply ended (%v) before the new monitor, after %q", err, s.proxy.writes())
+			s.t.Fatalf("apply ended (%v) before the new monitor, after %q", err, s.tap.Writes())
 		case <-time.After(5 * time.Millisecond):
 		}
 	}
@@ -60,20 +59,11 @@ func (s *site) hangUpInMidSwap() {
 func TestAHangUpInMidSwapStillRollsBackABadProbe(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, lab.MustOpen(t), lab.Spec{}, member.Incompatible)
-	stream := traffic.Start(t.Context(), traffic.Options{Address: s.Address()})
-	defer stream.Stop()
 
-	s.hangUpInMidSwap()
-	ended := time.Now()
+	s.expectNoFailures("the swap and its rollback", s.hangUpInMidSwap)
 
 	s.expectMonitor(tunedTCP)
 	s.expectServing()
-	time.Sleep(time.Second) // some traffic to judge
-	all := stream.Stop()
-	if after := all.Between(ended, time.Now()); len(after) == 0 || len(after.Failures()) > 0 {
-		t.Errorf("after apply had ended, %d of %d requests failed", len(after.Failures()), len(after))
-	}
-	t.Logf("the bad probe cost %d of %d requests", len(all.Failures()), len(all))
 }
 
 func TestAHangUpInMidSwapFailsNoRequest(t *testing.T) {

@@ -35,11 +35,11 @@ func (s *site) restrict(without ...string) {
 	}
 	wanted := cloudapi.Object{"application_credential": cloudapi.Object{"name": fmt.Sprint(s.ID, without), "access_rules": rules}}
 	must(s.t, s.lab.API.Do(s.t.Context(), http.MethodPost, admin.URL+"/users/"+listed.Users[0].ID+"/application_credentials", wanted, &created))
-	s.clouds = writeFile(s.t, "clouds.yaml", fmt.Sprintf(`clouds:
+	clouds := fmt.Appendf(nil, `clouds:
   %s:
     auth: {auth_url: %q, application_credential_id: %q, application_credential_secret: %q}
-    load_balancer_endpoint_override: %q
-`, lab.Cloud, admin.URL, created.Credential.ID, created.Credential.Secret, s.proxy.URL))
+`, lab.Cloud, admin.URL, created.Credential.ID, created.Credential.Secret)
+	s.clouds = writeFile(s.t, "clouds.yaml", string(s.tap.Through(clouds)))
 }
 
 // expectMissingRuleIsNamed is for a site that has not been tuned yet.

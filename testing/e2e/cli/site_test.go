@@ -13,6 +13,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/testing/binary"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
+	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
 	"github.com/lbhealth/lbhealth/testing/traffic"
@@ -30,23 +31,27 @@ const (
 )
 
 // site is one cluster: a load balancer as CAPO makes it, its three API servers,
-// and a clouds.yaml that reaches Octavia through a recording proxy.
+// and a clouds.yaml that reaches Octavia through a tap.
 type site struct {
 	*lab.LoadBalancer
 	t       *testing.T
 	lab     *lab.Lab
 	servers member.Group
-	proxy   *proxy
+	tap     *tap.Tap
 	clouds  string
 }
 
 func newSite(t *testing.T, l *lab.Lab, spec lab.Spec, mode member.Mode) *site {
 	t.Helper()
-	s := &site{t: t, lab: l, servers: member.MustStartGroup(t, 3), proxy: newProxy(t, l.API.Endpoint)}
+	s := &site{t: t, lab: l, servers: member.MustStartGroup(t, 3)}
+	var err error
+	s.tap, err = tap.Start(l.Auth.URL, l.API.Endpoint)
+	must(t, err)
+	t.Cleanup(s.tap.Close)
 	must(t, s.servers.Set(mode))
 	spec.Members, spec.Tags, spec.Monitor = s.servers.Addresses(), []string{poolTag}, cloudapi.Object{"tags": []string{monitorTag}}
 	s.LoadBalancer = l.MustCreate(t, spec)
-	s.clouds = writeFile(t, "clouds.yaml", string(l.CloudsYAML(s.proxy.URL)))
+	s.clouds = writeFile(t, "clouds.yaml", string(s.tap.Through(l.CloudsYAML(""))))
 	if spec.Provider != "ovn" {
 		must(t, s.WaitForMembers(t.Context(), 3, "ONLINE"))
 	}
@@ -107,7 +112,18 @@ func (s *site) expectMonitor(want string) *cloudapi.Monitor {
 	if tags := s.poolTags(); !slices.Contains(tags, poolTag) {
 		s.t.Errorf("pool tags: %q lack %s", tags, poolTag)
 	}
+	if members, err := s.lab.API.Members(s.t.Context(), s.PoolID); err != nil || len(members) != len(s.servers) {
+		s.t.Errorf("scouts are left among %+v (%v)", members, err)
+	}
 	return m
+}
+
+// accepted returns the writes that Octavia has granted so far.
+func (s *site) accepted() (routes []string) {
+	for _, r := range s.tap.Requests(func(r tap.Request) bool { return r.IsWrite() && r.Accepted() }) {
+		routes = append(routes, r.Route)
+	}
+	return routes
 }
 
 func (s *site) poolTags() []string {
@@ -129,9 +145,9 @@ func (s *site) expectRestore() {
 // expectNoWrites checks that Octavia is asked for no change during a step.
 func (s *site) expectNoWrites(what string, step func()) {
 	s.t.Helper()
-	before := len(s.proxy.writes())
+	before := len(s.tap.Writes())
 	step()
-	if writes := s.proxy.writes()[before:]; len(writes) > 0 {
+	if writes := s.tap.Writes()[before:]; len(writes) > 0 {
 		s.t.Errorf("%s wrote: %q", what, writes)
 	}
 }

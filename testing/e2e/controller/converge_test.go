@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/lab"
 )
@@ -28,7 +29,7 @@ func (w *workload) activity() activity {
 	w.t.Helper()
 	infra, err := w.Get(w.t.Context(), kube.OpenStackCluster)
 	must(w.t, err)
-	return activity{w.tap.writes(), w.capo.Writes(), infra.GetResourceVersion(), w.eventLines()}
+	return activity{w.tap.Writes(), w.capo.Writes(), infra.GetResourceVersion(), w.eventLines()}
 }
 
 // expectRest has CAPO reconcile ten times, and lbhealth look at the result.
@@ -69,7 +70,7 @@ func TestConvergesRestsAndOptsOut(t *testing.T) {
 			w.expectSpec(tuned)
 			wantUpdates = 0
 		}
-		if updates := w.tap.matching("PUT healthmonitors"); len(updates) != wantUpdates {
+		if updates := w.tap.Routes("PUT healthmonitors"); len(updates) != wantUpdates {
 			t.Errorf("lbhealth updated monitors by %q, want %d updates", updates, wantUpdates)
 		}
 		for _, port := range p.additionalPorts {
@@ -79,8 +80,7 @@ func TestConvergesRestsAndOptsOut(t *testing.T) {
 				t.Errorf("the additional port's monitor is %s, want %s", extra, tunedTCP)
 			}
 		}
-		w.awaitEvent(lb.MonitorDrifted, "10/5/3/5", "5/4/2/2")
-		w.awaitEvent(lb.WrongProbe, tunedMonitor)
+		w.awaitEvent(lb.WrongProbe, "-> HTTPS /readyz", "scouts")
 
 		w.expectRest()
 
@@ -121,8 +121,8 @@ func TestForeignTimingsStand(t *testing.T) {
 // loseGap has CAPO reconcile in the gap of the first n swaps.
 func (w *workload) loseGap(n int64) {
 	var gaps atomic.Int64
-	w.tap.before(func(request string) bool {
-		if request == createHTTPS && gaps.Add(1) <= n {
+	w.tap.Before(func(request tap.Request) bool {
+		if request.Route == createHTTPS && gaps.Add(1) <= n {
 			if err := w.manager.Reconcile(w.t.Context()); err != nil {
 				w.t.Errorf("CAPO could not fill the gap: %v", err)
 			}
@@ -141,7 +141,7 @@ func TestCAPOWinsTheGap(t *testing.T) {
 		w.awaitEvent(lb.SwapInterrupted)
 		c.awaitState(w, lb.Tuned, lb.InSync)
 		w.expectMonitor(tunedMonitor)
-		if tries := len(w.tap.matching(createHTTPS)); tries != 2 || w.capo.Writes() != 1 {
+		if tries := len(w.tap.Routes(createHTTPS)); tries != 2 || w.capo.Writes() != 1 {
 			t.Errorf("lbhealth tried %d times and CAPO wrote %d times, want 2 and 1", tries, w.capo.Writes())
 		}
 	})
@@ -152,7 +152,7 @@ func TestCAPOWinsTheGap(t *testing.T) {
 		w.run().awaitState(w, lb.Fallback, lb.SwapInterrupted)
 		w.awaitLooks(2)
 		w.expectMonitor(tunedTCP)
-		if tries := len(w.tap.matching(createHTTPS)); tries != 3 {
+		if tries := len(w.tap.Routes(createHTTPS)); tries != 3 {
 			t.Errorf("lbhealth tried %d times, want 3", tries)
 		}
 	})

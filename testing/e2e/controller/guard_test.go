@@ -38,7 +38,7 @@ func TestFailsOpenAndRequalifies(t *testing.T) {
 
 	w.awaitMonitor(tunedMonitor)
 	c.awaitState(w, lb.Tuned, lb.InSync)
-	if swaps := len(w.tap.matching(createHTTPS)); swaps != 2 {
+	if swaps := len(w.tap.Routes(createHTTPS)); swaps != 2 {
 		t.Errorf("HTTPS was put in place %d times, want 2", swaps)
 	}
 }
@@ -106,13 +106,13 @@ func TestDrainsADepartingMember(t *testing.T) {
 	}
 
 	// A cluster's deletion takes its Machines with it, and is no reason to touch Octavia.
-	writes := len(w.tap.writes())
+	writes := len(w.tap.Writes())
 	must(t, w.Set(ctx, kube.CAPICluster, []string{"cluster.x-k8s.io/cluster"}, "metadata", "finalizers"))
 	must(t, w.Resource(kube.CAPICluster).Delete(ctx, w.Name, metav1.DeleteOptions{}))
 	c.awaitState(w, lb.Paused, lb.ClusterDeleting)
 	must(t, w.DeleteMachine(ctx, "m1"))
 	time.Sleep(5 * time.Second) // lbhealth no longer even looks, so there is nothing to wait for
-	if late := w.tap.writes()[writes:]; len(late) > 0 {
+	if late := w.tap.Writes()[writes:]; len(late) > 0 {
 		t.Errorf("lbhealth wrote during the cluster's deletion: %q", late)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/kube"
 )
 
@@ -45,8 +46,8 @@ func TestLeaderDiesInTheGap(t *testing.T) {
 	standby.awaitProbe("/readyz")
 
 	var killed atomic.Bool
-	w.tap.before(func(request string) bool {
-		if request != createHTTPS || killed.Swap(true) {
+	w.tap.Before(func(request tap.Request) bool {
+		if request.Route != createHTTPS || killed.Swap(true) {
 			return true
 		}
 		if gap, err := w.site.api.Monitor(t.Context(), w.site.poolID); gap != nil || err != nil {
@@ -65,7 +66,7 @@ func TestLeaderDiesInTheGap(t *testing.T) {
 	w.expectMonitor(tunedMonitor)
 	// The successor has run no preflight, so it must close the gap with TCP before it tries again.
 	want := strings.Join([]string{createHTTPS, "POST healthmonitors", createHTTPS}, ", ")
-	if got := strings.Join(w.tap.matching("POST"), ", "); got != want {
+	if got := strings.Join(w.tap.Routes("POST"), ", "); got != want {
 		t.Errorf("the monitors were created by %s; want %s", got, want)
 	}
 }
@@ -74,8 +75,8 @@ func TestTerminationFinishesTheSwap(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{}, placement{simulated: true})
 	deleting := make(chan struct{}, 1)
-	w.tap.before(func(request string) bool {
-		if strings.HasPrefix(request, "DELETE") && len(deleting) == 0 {
+	w.tap.Before(func(request tap.Request) bool {
+		if strings.HasPrefix(request.Route, "DELETE") && len(deleting) == 0 {
 			deleting <- struct{}{}
 		}
 		return true
@@ -121,14 +122,14 @@ func TestShardsEachHaveALease(t *testing.T) {
 	}
 
 	moved := workloads["b"]
-	writes := len(moved.tap.writes())
+	writes := len(moved.tap.Writes())
 	must(t, moved.Set(t.Context(), kube.OpenStackCluster, "a", "metadata", "labels", "lbhealth/shard"))
 	controllers["a"].awaitState(moved, lb.Tuned, lb.InSync)
 	eventually(t, "shard b to let go", func() (any, bool) {
 		n := controllers["b"].clusters()
 		return n, n == 0
 	})
-	if late := moved.tap.writes()[writes:]; len(late) > 0 {
+	if late := moved.tap.Writes()[writes:]; len(late) > 0 {
 		t.Errorf("the move between shards caused the writes %q", late)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/binary"
+	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/member"
 	"github.com/lbhealth/lbhealth/testing/traffic"
@@ -133,7 +134,7 @@ func TestFailsOpenOnTheEndpointsWordAlone(t *testing.T) {
 
 	// Octavia's statuses freeze, its lists fail, and the Secret goes.
 	must(t, w.site.real.LoseHeartbeats(true))
-	w.tap.before(func(request string) bool { return request != "GET loadbalancers" })
+	w.tap.Before(func(request tap.Request) bool { return request.Route != "GET loadbalancers" })
 	must(t, w.m.Client.CoreV1().Secrets(w.Namespace).Delete(t.Context(), w.SecretName(), metav1.DeleteOptions{}))
 	w.emptyPoolUnderTraffic()
 	w.awaitWarning(lb.FailedOpen, "closes every connection")

@@ -58,14 +58,14 @@ func (p *realPlane) install(g kube.Generation) {
 func (p *realPlane) newWorkload() *workload {
 	t, l := p.t, enterLab(p.t)
 	w := &workload{t: t, m: p.Management, site: site{api: l.API, auth: l.Auth, cloudsYAML: l.CloudsYAML(""), cloudName: lab.Cloud}}
-	w.tap = newTap(t, w.site)
+	w.tap = w.site.tap(t)
 	for range 2 {
 		port, err := lab.FreePort()
 		must(t, err)
 		w.site.ports = append(w.site.ports, port)
 	}
 	w.Cluster = createCluster(t, p.Management, kube.ClusterSpec{
-		Namespace: uniqueName(), Name: "demo", CloudsYAML: w.tap.cloudsYAML, CloudName: lab.Cloud, Machines: []string{"m0", "m1", "m2"},
+		Namespace: uniqueName(), Name: "demo", CloudsYAML: w.cloudsYAML(), CloudName: lab.Cloud, Machines: []string{"m0", "m1", "m2"},
 		APIServerArgs: map[string]string{"shutdown-delay-duration": "15s"}, InfraSpec: infraSpec(p.Generation, w.site.ports),
 	})
 	w.awaitLoadBalancer()
@@ -182,13 +182,13 @@ func (w *workload) expectRealRest() {
 		infra, err := w.Get(w.t.Context(), kube.OpenStackCluster)
 		must(w.t, err)
 		spec, _ := json.Marshal(infra.Object["spec"])
-		return fmt.Sprint(string(spec), strings.Join(w.tap.writes(), "\n"), w.object().GetResourceVersion())
+		return fmt.Sprint(string(spec), strings.Join(w.tap.Writes(), "\n"), w.object().GetResourceVersion())
 	}
 	w.awaitSettled()
 	before := state()
 	for i := range 3 {
 		// CAPO lists the listeners once for each of the two ports, and lbhealth once.
-		lists := func() int { return len(w.tap.matching("GET listeners")) }
+		lists := func() int { return len(w.tap.Routes("GET listeners")) }
 		was := lists()
 		w.annotate(kube.OpenStackCluster, "example.org/wake", fmt.Sprint(i))
 		eventually(w.t, "CAPO to reconcile", func() (any, bool) { return lists(), lists() >= was+3 })

@@ -16,6 +16,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
+	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
@@ -37,6 +38,14 @@ type site struct {
 }
 
 func (s site) address() string { return net.JoinHostPort(s.vip, strconv.Itoa(s.ports[0])) }
+
+func (s site) tap(t *testing.T) *tap.Tap {
+	t.Helper()
+	tapped, err := tap.Start(s.auth.URL, s.api.Endpoint)
+	must(t, err)
+	t.Cleanup(tapped.Close)
+	return tapped
+}
 
 // A placement says what load balancer a test needs, and where.
 type placement struct {

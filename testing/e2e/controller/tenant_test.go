@@ -24,7 +24,7 @@ func TestClusterIdentityFollowsItsSelector(t *testing.T) {
 	t.Parallel()
 	ctx, m, name := t.Context(), management(t, kube.CAPO014), uniqueName()
 	w := newWorkload(t, m, kube.ClusterSpec{ClusterIdentity: name, Annotations: tcpOnly}, placement{})
-	must(t, m.SetSecret(ctx, metav1.NamespaceDefault, name, w.tap.cloudsYAML))
+	must(t, m.SetSecret(ctx, metav1.NamespaceDefault, name, w.cloudsYAML()))
 	must(t, m.Apply(ctx, fmt.Appendf(nil, `
 apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
 kind: OpenStackClusterIdentity
@@ -40,7 +40,7 @@ spec:
 	c := w.run(resyncOften)
 
 	w.awaitWarning(lb.BadCredentials, "namespaceSelector", w.Namespace)
-	if requests := w.tap.matching(""); len(requests) > 0 {
+	if requests := w.tap.Routes(""); len(requests) > 0 {
 		t.Fatalf("a denied identity reached Octavia: %q", requests)
 	}
 	w.expectUntouched()
@@ -63,12 +63,12 @@ func TestRotatedSecret(t *testing.T) {
 
 	const wrong = "not-the-password"
 	right := fmt.Appendf(nil, "password: %q", w.site.auth.Password)
-	must(t, m.SetSecret(ctx, w.Namespace, w.SecretName(), bytes.Replace(w.tap.cloudsYAML, right, []byte("password: "+wrong), 1)))
+	must(t, m.SetSecret(ctx, w.Namespace, w.SecretName(), bytes.Replace(w.cloudsYAML(), right, []byte("password: "+wrong), 1)))
 	w.awaitWarning(lb.BadCredentials)
 
 	// The next Secret leads through another tap, which shows that it is the one in use.
-	w.tap = newTap(t, w.site)
-	must(t, m.SetSecret(ctx, w.Namespace, w.SecretName(), w.tap.cloudsYAML))
+	w.tap = w.site.tap(t)
+	must(t, m.SetSecret(ctx, w.Namespace, w.SecretName(), w.cloudsYAML()))
 	w.awaitLooks(1)
 	c.awaitState(w, lb.Tuned, lb.InSync)
 	if said := c.Logs() + strings.Join(w.eventLines(), "\n"); strings.Contains(said, wrong) {

@@ -15,6 +15,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
 	"github.com/lbhealth/lbhealth/testing/fakecapo"
+	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/member"
 )
@@ -37,7 +38,7 @@ type workload struct {
 	m       *kube.Management
 	site    site
 	servers member.Group
-	tap     *tap
+	tap     *tap.Tap
 	capo    *fakecapo.Reconciler
 	manager *fakecapo.Manager
 	nudges  int
@@ -55,9 +56,9 @@ func newWorkload(t *testing.T, m *kube.Management, objects kube.ClusterSpec, p p
 		must(t, server.Identify(objects.Machines[i]))
 	}
 	w.site = p.create(t, objects.Namespace+"/"+objects.Name, objects.Machines, w.servers)
-	w.tap = newTap(t, w.site)
+	w.tap = w.site.tap(t)
 
-	objects.CloudsYAML, objects.CloudName = w.tap.cloudsYAML, w.site.cloudName
+	objects.CloudsYAML, objects.CloudName = w.cloudsYAML(), w.site.cloudName
 	objects.LoadBalancerID, objects.Host, objects.Port = w.site.id, w.site.vip, w.site.ports[0]
 	objects.APIServerArgs = map[string]string{"shutdown-delay-duration": "15s"}
 	w.Cluster = createCluster(t, m, objects)
@@ -66,6 +67,12 @@ func newWorkload(t *testing.T, m *kube.Management, objects kube.ClusterSpec, p p
 	w.startCAPO()
 	return w
 }
+
+// createHTTPS is the request that ends the gap of a swap.
+const createHTTPS = "POST healthmonitors HTTPS"
+
+// cloudsYAML leads to the cloud through the tap.
+func (w *workload) cloudsYAML() []byte { return w.tap.Through(w.site.cloudsYAML) }
 
 func (w *workload) startCAPO() {
 	w.manager = fakecapo.Start(w.t.Context(), w.capo, w.Cluster, func(err error) { w.t.Log("the CAPO stand-in will retry:", err) })
@@ -123,7 +130,7 @@ func (w *workload) expectSpec(want lb.Timing) {
 // expectUntouched fails if lbhealth has written to Octavia or to the spec.
 func (w *workload) expectUntouched() {
 	w.t.Helper()
-	if writes := w.tap.writes(); len(writes) > 0 {
+	if writes := w.tap.Writes(); len(writes) > 0 {
 		w.t.Fatalf("lbhealth wrote to Octavia: %q", writes)
 	}
 	w.expectSpec(lb.Timing{})
@@ -159,7 +166,7 @@ func (w *workload) backups() (machines []string) {
 // delay, which calls for a pass but for no other monitor, and does not wake CAPO.
 func (w *workload) awaitLooks(n int) {
 	w.t.Helper()
-	looks := func() int { return len(w.tap.matching("GET pools/" + w.site.poolID + "/members")) }
+	looks := func() int { return len(w.tap.Routes("GET pools/ID/members")) }
 	for range n {
 		before := looks()
 		w.nudges++

@@ -53,6 +53,9 @@ const (
 	undrain      action = "undo a drain"
 	setAside     action = "set a member aside"
 	putBack      action = "put a member back"
+	addScouts    action = "add scouts"
+	removeScout  action = "remove a scout"
+	repairMember action = "repair a member"
 	writeSpec    action = "write the spec"
 )
 
@@ -66,6 +69,8 @@ type write struct {
 	// changed is set if the write took effect, whatever lbhealth was told.
 	changed bool
 	fault   fault
+	// interrupts is set if the write gives up a trial that has no verdict.
+	interrupts bool
 }
 
 type event struct {
@@ -79,10 +84,14 @@ type event struct {
 func (p *process) recordWrite(r simcloud.Request, f fault, before moment) {
 	pool := p.ours.State().Pool()
 	w := write{moment: before, by: p, action: actionOf(r, pool), changed: r.Changed, fault: f}
-	for _, m := range pool.Members {
+	w.interrupts = w.action == disableProbe && strings.Contains(r.Body, string(lb.SwapInterrupted))
+	for _, m := range realMembers(pool) {
 		if strings.HasSuffix(r.Path, m.ID) {
 			w.machine = machineOf(m)
 		}
+	}
+	if w.action != setAside && before.scoutsInError && before.inError.has(w.machine) {
+		w.action = repairMember
 	}
 	if w.action == undrain && before.aside.has(w.machine) {
 		w.action = putBack
@@ -111,6 +120,10 @@ func actionOf(r simcloud.Request, pool *simcloud.Pool) action {
 	switch {
 	case r.Route == "PUT pools/ID":
 		return updatePool
+	case r.Route == "PUT pools/ID/members":
+		return addScouts
+	case r.Route == "DELETE pools/ID/members/ID":
+		return removeScout
 	case r.Route == "PUT pools/ID/members/ID" && slices.Contains(body.Member.Tags, lb.SetAsideTag):
 		return setAside
 	case r.Route == "PUT pools/ID/members/ID" && (body.Member.Backup || isFalse(body.Member.Enabled) || slices.Contains(body.Member.Tags, lb.DrainedTag)):

@@ -39,7 +39,7 @@ type term struct {
 	standing []write
 	// withdrawal holds those from the one before its disabling or deletion, to its successor's creation.
 	withdrawal []write
-	// A withdrawal is forced by members that fail the probe, or chosen: by `probe: tcp`, or for a pool of one.
+	// A withdrawal is forced by members that fail the probe, or chosen: by `probe: tcp`, for a pool of one, or for want of the scouts' verdict.
 	maybeForced, maybeChosen bool
 }
 
@@ -58,10 +58,16 @@ func (h *history) terms() (terms []term) {
 			// Octavia can hold a restore up for minutes after its first write.
 			t.maybeChosen = t.maybeChosen || t.withdrawal[0].action == updatePool && t.withdrawal[0].disabled
 			t.maybeForced = !t.maybeChosen || h.actedOnSickness(t)
+			t.maybeChosen = t.maybeChosen || h.interrupted(t)
 		}
 		terms = append(terms, t)
 	}
 	return terms
+}
+
+// interrupted reports whether lbhealth tried to give up the term's trial for want of a verdict.
+func (h *history) interrupted(t term) bool {
+	return slices.ContainsFunc(h.writes, func(w write) bool { return w.interrupts && w.at.After(t.from) && !w.at.After(t.to) })
 }
 
 // actedOnSickness reports whether lbhealth tried to withdraw the probe while members failed it.
@@ -139,6 +145,9 @@ func (h *history) failedSwaps() (failed span) {
 		calledOff := h.lately(r.writes[len(r.writes)-1], func(m moment) bool { return m.disabled || m.probeTCP })
 		failed.add(r.from == lb.TCP && r.to == lb.TCP, !diedUnseen(r.writes...) && !calledOff)
 		failed.add(r.from == lb.HTTPS && h.diedUnrecorded(r.writes[0]), false)
+	}
+	for _, t := range h.terms() {
+		failed.add(h.interrupted(t), false)
 	}
 	changes := slices.DeleteFunc(h.changes(), func(w write) bool { return w.machine != "" })
 	for i := 1; i < len(changes); i++ {

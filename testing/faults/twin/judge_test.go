@@ -26,6 +26,7 @@ var invariants = []struct {
 	{"bounded", bounded},
 	{"no panic", noPanic},
 	{"one monitor", oneMonitor},
+	{"no scout left", noScoutLeft},
 	{"no drain left", noDrainLeft},
 	{"only outliers", onlyOutliersAreSetAside},
 	{"nobody stranded", nobodyIsStranded},
@@ -62,7 +63,9 @@ func bounded(h *history) error {
 	if h.restless {
 		return fmt.Errorf("still writing %s after the last incident", longestCalm)
 	}
-	if changes, limit := len(h.changes()), 8+4*h.upsets; changes > limit {
+	// A trial's scouts take a write to add, one each to remove, and up to three for their timings.
+	scouting := count(h.changes(), func(w write) bool { return w.action == createHTTPS }) * (4 + h.servers + 1)
+	if changes, limit := len(h.changes())-scouting, 8+4*h.upsets; changes > limit {
 		return fmt.Errorf("%d changes, where %d upsets allow %d", changes, h.upsets, limit)
 	}
 	const mostInAMinute = 60
@@ -85,6 +88,13 @@ func oneMonitor(h *history) error {
 	m, inForce := h.end.Monitor, h.end.Applied
 	if m == nil || m.Disabled || m.Provisioning != lb.Active || inForce == nil || *inForce != m.Settings {
 		return fmt.Errorf("at rest, Octavia shows %s, and %v is in force", m, inForce)
+	}
+	return nil
+}
+
+func noScoutLeft(h *history) error {
+	if n := count(h.end.Members, isScout); n > 0 {
+		return fmt.Errorf("at rest, the pool has %d scouts", n)
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ func (h *history) lastChange(before time.Time, actions ...action) write {
 	return write{}
 }
 
-var swapActions = []action{updatePool, disableProbe, deleteTCP, deleteHTTPS, createTCP, createHTTPS}
+var swapActions = []action{updatePool, disableProbe, deleteTCP, deleteHTTPS, createTCP, createHTTPS, addScouts}
 
 // finishing reports whether a swap, trial or withdrawal may have been under way when a ban began.
 func (h *history) finishing(since time.Time) bool {
@@ -67,6 +67,8 @@ func (h *history) allowedInPause(w write, since time.Time) bool {
 		return true
 	case createTCP, createHTTPS:
 		return h.fillsOwnGap(w)
+	case addScouts:
+		return h.finishing(since)
 	case deleteTCP:
 		// A swap starts with an update of the pool, which must have come before the pause.
 		last := h.lastChange(w.at, swapActions...)
@@ -107,6 +109,8 @@ func (h *history) withdraws(w write) bool {
 		return true
 	case createTCP:
 		return h.fillsOwnGap(w)
+	case addScouts:
+		return h.finishing(w.heardAt)
 	case updatePool: // the record of a withdrawal, or of the end of a swap
 		ejecting := func(m moment) bool { return probing(m) && (m.ours.looksSick || h.hardening(m)) }
 		return h.finishing(w.heardAt) || slices.ContainsFunc(h.between(w.heardAt.Add(-time.Minute), w.at), ejecting)

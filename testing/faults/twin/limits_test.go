@@ -82,7 +82,7 @@ func (h *history) leftUnseen(w write) bool {
 // does not read. It knows that no trial passes in under shortestTrial, and that
 // every one ends within longestTrial of undisturbed work. In between it takes either.
 const (
-	shortestTrial = 30 * time.Second
+	shortestTrial = 2 * time.Second
 	longestTrial  = 2 * time.Minute
 )
 

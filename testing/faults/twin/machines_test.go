@@ -2,7 +2,9 @@ package twin
 
 import (
 	"math/bits"
+	"slices"
 
+	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
@@ -44,12 +46,17 @@ type members struct {
 	aside machines
 	// The process holds a sound connection to each of held, and one that a NAT has forgotten to each of forgotten.
 	held, forgotten machines
+	// A failed creation of scouts leaves them in ERROR, and every member too.
+	inError       machines
+	scoutsInError bool
 }
 
 // membersOf is called with w.mu held.
 func (w *world) membersOf(pool *simcloud.Pool) (all members) {
-	for _, m := range pool.Members {
+	all.scoutsInError = slices.ContainsFunc(pool.Members, func(m *simcloud.Member) bool { return isScout(m) && m.Provisioning == lb.Failed })
+	for _, m := range realMembers(pool) {
 		name := machineOf(m)
+		all.inError.add(name, m.Provisioning == lb.Failed)
 		all.inPool.add(name, true)
 		all.serving.add(name, servesClients(m.Answer))
 		all.well.add(name, m.Answer == simcloud.Ready || m.Answer == simcloud.Incompatible)
@@ -70,4 +77,10 @@ func (w *world) membersOf(pool *simcloud.Pool) (all members) {
 		all.forgotten.add(c.machine, c.forgotten)
 	}
 	return all
+}
+
+func isScout(m *simcloud.Member) bool { return m.Weight == 0 }
+
+func realMembers(pool *simcloud.Pool) []*simcloud.Member {
+	return slices.DeleteFunc(slices.Clone(pool.Members), isScout)
 }

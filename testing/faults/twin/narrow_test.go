@@ -39,11 +39,20 @@ func TestNarrowWindows(t *testing.T) {
 		"probe: tcp comes and goes during a trial": func(w *world) {
 			startSwap(w)
 			w.awaitChange(createHTTPS)
-			time.Sleep(10 * time.Second)
 			w.edit("probe: tcp", func(s *settings) { s.probeTCP = true })
 			w.awaitChange(updatePool)
 			w.edit("probe: auto", func(s *settings) { s.probeTCP = false })
 			refuseWrites(w, 30*time.Second)
+		},
+		"the process is killed while its scouts fail": func(w *world) {
+			w.edit("probe: tcp", func(s *settings) { s.probeTCP = true })
+			time.Sleep(time.Minute)
+			for i := range w.servers {
+				w.setAnswer(i, simcloud.Incompatible)
+			}
+			w.edit("probe: auto", func(s *settings) { s.probeTCP = false })
+			w.awaitChange(addScouts)
+			w.currentProcess().end(true, 20*time.Second)
 		},
 		"the last server in rotation freezes": func(w *world) {
 			w.setAnswer(0, simcloud.Unauthorized)

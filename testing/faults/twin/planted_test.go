@@ -61,6 +61,7 @@ var bugs = []bug{
 		})(c)
 	}},
 	{"leaves monitors disabled", "one monitor", nothingHappens, sending(`"admin_state_up":true`, `"admin_state_up":false`)},
+	{"does not know its scouts", "no scout left", nothingHappens, reading(lb.ScoutTag, "theirs")},
 	{"drains a Machine that stays", "no drain left", nothingHappens, seeing(func(c *capo.Cluster) { c.Machines[0].Deleting = true })},
 }
 

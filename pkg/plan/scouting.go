@@ -1,0 +1,115 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// Every change of a load balancer reloads HAProxy, which gives each server that is up full health.
+// A scout that has not been checked yet then looks as if it had passed. So a pass counts
+// only when a later observation shows that nothing has changed since the scouts were sent.
+
+// scouting is what this process knows of the scouts of the trial that it recorded.
+type scouting struct {
+	// planned is how many scouts the trial is to have, and timing the monitor's meanwhile.
+	planned int
+	timing  lb.Timing
+	// onlyEvidence is set if our own requests did not show that any server passes the probe.
+	onlyEvidence bool
+	sent         bool
+	// refusal says why the trial has no scouts.
+	refusal string
+
+	// surroundings is from the last observation before they were sent.
+	surroundings string
+	// since is the start of the first observation that had them in place, and latest is of the last whole one.
+	since  time.Time
+	latest revisions
+	// disturbed is set once somebody else has changed the load balancer.
+	disturbed bool
+	// passedAt holds when each scout was first seen to pass, by the id of its member. Those up to calmUntil count.
+	passedAt  map[string]time.Time
+	calmUntil time.Time
+}
+
+func (sc scouting) passed(memberID string) bool {
+	at, found := sc.passedAt[memberID]
+	return found && !at.After(sc.calmUntil)
+}
+
+// Scouting reports whether the trial has scouts. Only a whole observation can then tell how it stands.
+func (p *Progress) Scouting() bool { return p.scouting.planned > 0 && p.scouting.refusal == "" }
+
+func (sc *scouting) took(err error) {
+	sc.sent = true
+	if errors.Is(err, lb.ErrQuota) || errors.Is(err, lb.ErrDenied) || errors.Is(err, lb.ErrRefused) {
+		sc.refusal = err.Error()
+	}
+}
+
+func (sc *scouting) saw(s lb.Snapshot) {
+	switch {
+	case sc.planned == 0 || sc.disturbed:
+		return
+	case !sc.sent:
+		sc.surroundings, sc.disturbed = surroundings(s), len(s.Pool.Scouts) > 0
+		return
+	case !sc.since.IsZero():
+	case s.Busy() || len(s.Pool.Scouts) == 0:
+		return
+	default:
+		sc.since, sc.latest = s.Began, revisionsOf(s)
+	}
+	if s.Busy() || len(s.Pool.Scouts) > sc.planned || surroundings(s) != sc.surroundings || sc.latest.movedIn(s) {
+		sc.disturbed = true
+		return
+	}
+	if !s.Began.Equal(sc.latest.readAt) {
+		sc.latest = revisionsOf(s)
+	}
+	passedAt := map[string]time.Time{} // Foresee shares the old one
+	for _, scout := range s.Pool.Scouts {
+		if scout.Health == lb.Draining { // Octavia's word for a member of weight 0 at full health
+			passedAt[scout.Scouted()] = s.At
+		}
+	}
+	maps.Copy(passedAt, sc.passedAt)
+	sc.passedAt, sc.calmUntil = passedAt, s.Began
+}
+
+// surroundings describes what adding scouts leaves alone. It gives away a change that
+// follows ours so closely that the first observation takes the two for one.
+func surroundings(s lb.Snapshot) string {
+	var members []string
+	for _, m := range s.Pool.Members {
+		members = append(members, fmt.Sprint(m.ID, m.Disabled, m.Backup, slices.Sorted(slices.Values(m.Tags))))
+	}
+	slices.Sort(members)
+	monitorID := ""
+	if s.Pool.Monitor != nil {
+		monitorID = s.Pool.Monitor.ID
+	}
+	return fmt.Sprint(members, monitorID, s.Pool.Monitor, s.Pool.Algorithm, slices.Sorted(slices.Values(s.Pool.Tags)),
+		s.ConnectTimeout, slices.Sorted(slices.Values(s.AllowedCIDRs)), s.OthersRevision)
+}
+
+// revisions give away any later change.
+type revisions struct {
+	readAt             time.Time
+	listener, balancer string
+	health             lb.Health
+}
+
+func revisionsOf(s lb.Snapshot) revisions {
+	return revisions{s.Began, s.ListenerRevision, s.Revision, s.Health}
+}
+
+// movedIn allows for the load balancer's own revision, which also moves with its health.
+func (r revisions) movedIn(s lb.Snapshot) bool {
+	return s.ListenerRevision != r.listener || s.Revision != r.balancer && s.Health == r.health
+}

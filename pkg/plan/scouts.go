@@ -1,0 +1,178 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+)
+
+// HAProxy fails a new member at its first bad check, and the others only after several in a row.
+// So a new probe starts with timings that eject nobody for most of a minute (patience.go), and then
+// each serving member gets a scout. Their statuses are the amphora's own verdict, at no cost to clients.
+
+const (
+	// scoutsSince is the API version that can add several members in one change. Added
+	// one by one, each would reload HAProxy, and so spoil the verdict of those before it.
+	scoutsSince = 11
+	// mostScouts is more than a control plane has servers, and few enough to remove in one pass.
+	mostScouts = 9
+	// A verdict is confirmed by the next observation, which need not wait.
+	confirmAfter = 100 * time.Millisecond
+)
+
+// scoutsPossible returns for how many members there can be a scout, or why there can be none.
+func (s *situation) scoutsPossible() (n int, whyNot string) {
+	n, room := min(s.pool.Count(s.serves), mostScouts), s.Progress.pass.preflight.MemberRoom
+	switch {
+	case s.Snapshot.APIMinor < scoutsSince:
+		return 0, say("they need Octavia API 2.%d", scoutsSince)
+	case room == nil:
+		return n, ""
+	case *room <= 0:
+		return 0, "the project's quota of members has been met"
+	}
+	return min(n, *room), ""
+}
+
+// scoutsObject withdraws a probe that more scouts have failed than the trial allows.
+// Whichever process sent them, that verdict stands: no reload turns a failure into a pass.
+func (s *situation) scoutsObject(t *trial) *Decision {
+	failed := len(slices.DeleteFunc(slices.Clone(s.pool.Scouts), func(m lb.Member) bool { return !m.Failing() }))
+	if failed <= t.spare && (failed == 0 || failed < len(s.pool.Scouts)) {
+		return nil
+	}
+	return s.withdraw(lb.TrialFailed, "%d of %d scouts fail %s", failed, len(s.pool.Scouts), t.probe)
+}
+
+// scoutsAwaited sends the scouts and waits for them. It returns nil once
+// they have proved the probe, or if the trial has to do without them.
+func (s *situation) scoutsAwaited(t *trial) *Decision {
+	sc := s.Progress.scouting
+	switch {
+	case sc.planned == 0:
+		return scoutingAbandoned(s)
+	case s.scoutsHaveSpoken(), sc.refusal != "" && !sc.onlyEvidence:
+		return nil
+	case sc.refusal != "":
+		return s.withdraw(lb.SwapInterrupted, "nothing else can prove %s from here, and there are no scouts: %s", t.probe, sc.refusal)
+	case sc.disturbed || s.monitor.Timing != sc.timing:
+		return s.withdraw(lb.SwapInterrupted, "the load balancer was changed before the scouts had proved %s", t.probe)
+	case !sc.sent:
+		return s.addScouts(t)
+	case len(s.pool.Scouts) == 0 || slices.ContainsFunc(s.pool.Scouts, inError):
+		// A second try could land beside the first, and reload HAProxy unseen.
+		return s.withdraw(lb.SwapInterrupted, "Octavia did not put the scouts for %s in place", t.probe)
+	}
+	after := s.scoutPoll()
+	if !slices.ContainsFunc(s.pool.Scouts, silent) {
+		after = confirmAfter
+	} else if s.scoutsOverdue() {
+		return s.withdraw(lb.TrialFailed, "the scouts gave no verdict on %s in time; is the cloud very slow, or its heartbeat longer than --heartbeat?", t.probe)
+	}
+	return wait(lb.OnTrial, after, "waiting for the verdict of %d scouts on %s", len(s.pool.Scouts), t.probe)
+}
+
+// scoutsOverdue reports whether their verdict should have come, or the pool might not outlast one more observation and a write.
+func (s *situation) scoutsOverdue() bool {
+	sc := s.Progress.scouting
+	waited, observing := s.Snapshot.At.Sub(sc.since), s.Snapshot.At.Sub(s.Snapshot.Began)
+	return waited > s.verdictTakes(sc.timing) || waited+2*observing > poolLasts(sc.timing)
+}
+
+func silent(scout lb.Member) bool { return !scout.Failing() && scout.Health != lb.Draining }
+
+func inError(m lb.Member) bool { return m.Provisioning == lb.Failed }
+
+// scoutPoll is shorter where CAPO would undo the patient timings, after which a wrong probe empties the pool in seconds.
+func (s *situation) scoutPoll() time.Duration {
+	if spec := s.Cluster.Spec; spec == nil || spec.Timing != s.Progress.scouting.timing {
+		return pollAgain / 2
+	}
+	return pollAgain
+}
+
+func (s *situation) addScouts(t *trial) *Decision {
+	members := s.members(func(m lb.Member) bool { return slices.Contains(t.serving, shortID(m.ID)) })
+	members = members[:min(len(members), s.Progress.scouting.planned)]
+	if len(members) == 0 {
+		return s.withdraw(lb.SwapInterrupted, "the members that served have left the pool")
+	}
+	step := lb.Step{Action: lb.AddScouts, Members: members}
+	return act(lb.Scouting, step, "add a scout for each of %d members, to prove %s without traffic", len(members), t.probe).committing()
+}
+
+// scoutsHaveSpoken reports whether every scout has a verdict that can be trusted.
+func (s *situation) scoutsHaveSpoken() bool {
+	undecided := func(m lb.Member) bool { return !m.Failing() && !s.Progress.scouting.passed(m.Scouted()) }
+	return len(s.pool.Scouts) > 0 && !slices.ContainsFunc(s.pool.Scouts, undecided)
+}
+
+// scoutsSuffice reports whether no member is left for the trial to watch.
+func (s *situation) scoutsSuffice(t *trial) bool {
+	return s.Progress.scouting.planned > 0 && s.scoutsHaveSpoken() && len(s.pool.Scouts) == len(t.serving)
+}
+
+// unproven reports whether the probe is on trial under patient timings or beside scouts.
+func (s *situation) unproven() bool {
+	return s.phase() == OnTrial && (len(s.pool.Scouts) > 0 || s.Progress.scouting.planned > 0 ||
+		s.monitor.MaxRetriesDown == patientRetries && s.monitor.Timing != s.finalTiming())
+}
+
+// scoutingAbandoned withdraws a probe whose scouts nobody waits for. They are never
+// used twice: only the process that sent them knows whether HAProxy has been reloaded since.
+func scoutingAbandoned(s *situation) *Decision {
+	switch {
+	case !s.unproven() || len(s.memory.unknown) > 0:
+		return nil
+	case s.SafetyOnly:
+		return wait(lb.SafetyOnly, pollAgain, "another process may be waiting for the scouts of %s", s.monitor.Probe)
+	}
+	return s.withdraw(lb.SwapInterrupted, "nobody is waiting for the scouts of %s", s.monitor.Probe)
+}
+
+// awaitingScouts reports whether this process has put a probe in place, and its scouts have yet to speak.
+func (s *situation) awaitingScouts() bool {
+	return s.phase() == OnTrial && s.Progress.Scouting() && !s.scoutsHaveSpoken()
+}
+
+// scoutingCutShort withdraws such a probe when the process stops. If it is wrong, it empties the pool before the next may have started.
+func scoutingCutShort(s *situation) *Decision {
+	if s.awaitingScouts() {
+		return s.withdraw(lb.SwapInterrupted, "lbhealth is stopping, and cannot wait for the scouts of %s", s.monitor.Probe)
+	}
+	if s.monitor == nil && s.Progress.deletedMonitor != "" {
+		return monitorMissing(s)
+	}
+	return withdrawalUnfinished(s)
+}
+
+// scoutsLeft removes the scouts of a trial that is over, each by its id: an update of all members would race with CAPO.
+func scoutsLeft(s *situation) *Decision {
+	if len(s.pool.Scouts) == 0 {
+		return nil
+	}
+	// When the scouts' creation fails, Octavia puts every member in ERROR, although they serve on.
+	if failed := s.members(inError); len(failed) > 0 && slices.ContainsFunc(s.pool.Scouts, inError) {
+		d := act(lb.Scouting, lb.Step{Action: lb.UpdateMember, Member: failed[0]}, "update member %s, which a failed change left in ERROR", failed[0].Name)
+		d.subject = failed[0].ID
+		return d
+	}
+	scout := s.pool.Scouts[0]
+	d := act(lb.Scouting, lb.Step{Action: lb.RemoveScout, Member: scout}, "remove the scout for %s", cmp.Or(scout.Address, scout.Name))
+	d.subject = scout.ID
+	return d
+}
+
+// scoutsLeftAfterTimings is scoutsLeft, unless the timings are about to be put right, which matters more to clients.
+func scoutsLeftAfterTimings(s *situation) *Decision {
+	d := scoutsLeft(s)
+	if d == nil {
+		return nil
+	}
+	if timing := wrongTiming(s); timing != nil && s.unlessFighting(timing).Verdict != Blocked {
+		return timing
+	}
+	return d
+}

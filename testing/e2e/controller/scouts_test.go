@@ -1,0 +1,126 @@
+//go:build e2e
+
+package controller_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/internal/tap"
+	"github.com/lbhealth/lbhealth/testing/kube"
+	"github.com/lbhealth/lbhealth/testing/member"
+	"github.com/lbhealth/lbhealth/testing/traffic"
+)
+
+var (
+	scoutRuns    = flag.Int("scout-runs", 0, "how many trials to make under each condition of the scouts' suite, which is skipped with 0")
+	earlierBuild = flag.String("earlier-build", "", "an lbhealth without scouts, to compare the time of a conversion with")
+)
+
+func threeServers(t *testing.T) *workload {
+	t.Helper()
+	if *scoutRuns == 0 {
+		t.Skip("make test-scouts runs this")
+	}
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Machines: []string{"m0", "m1", "m2"}}, placement{})
+	w.awaitMembersOnline()
+	return w
+}
+
+// A hindrance is what else goes on while a wrong probe is tried.
+type hindrance struct {
+	// latency is added to each of lbhealth's requests to Octavia.
+	latency time.Duration
+	// reconcile has CAPO reconcile once, at a random time after the probe's creation.
+	reconcile bool
+	// git has another manager set the spec's timings, so that the patient ones cannot go there.
+	git bool
+}
+
+// Each load balancer takes several trials: first on CAPO's default, and then again, as after a retry delay.
+func TestScoutsMakeAWrongProbeFree(t *testing.T) {
+	const trialsOnEach = 3
+	for name, h := range map[string]hindrance{
+		"quiet":                     {},
+		"CAPO reconciles":           {reconcile: true},
+		"CAPO reconciles, with Git": {reconcile: true, git: true},
+		"slow, and CAPO reconciles": {latency: 2 * time.Second, reconcile: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for lane := range max(1, (*scoutRuns+trialsOnEach-1)/trialsOnEach) {
+				t.Run(fmt.Sprint(lane), func(t *testing.T) {
+					t.Parallel()
+					w, dice := threeServers(t), rand.New(rand.NewPCG(uint64(lane), 0))
+					must(t, w.servers.Set(member.Incompatible))
+					if h.git {
+						must(t, w.ApplyTiming(t.Context(), "kustomize-controller", tuned))
+					}
+					for range trialsOnEach {
+						w.tryWrongProbe(h, dice)
+					}
+				})
+			}
+		})
+	}
+}
+
+func (w *workload) tryWrongProbe(h hindrance, dice *rand.Rand) {
+	w.t.Helper()
+	const heartbeat = 10 * time.Second
+	phase, reconcileAfter := time.Duration(dice.Int64N(int64(heartbeat))), time.Duration(dice.Int64N(int64(heartbeat+10*h.latency)))
+	var created atomic.Bool
+	w.tap.Before(func(r tap.Request) bool {
+		time.Sleep(h.latency)
+		if h.reconcile && r.Route == createHTTPS && !created.Swap(true) {
+			time.AfterFunc(reconcileAfter, func() {
+				// Any write to the object wakes CAPO, which retries if Octavia is busy.
+				_ = w.Set(w.t.Context(), kube.OpenStackCluster, time.Now().String(), "metadata", "annotations", "touched")
+			})
+		}
+		return true
+	})
+	time.Sleep(phase)
+	stream := traffic.Start(w.t.Context(), traffic.Options{Address: w.site.address()})
+	defer stream.Stop()
+
+	w.expectOutput(2, "Fallback (TrialFailed)", "apply", "--retry")
+	all := stream.Stop()
+	if failed := all.Failures(); len(all) == 0 || len(failed) > 0 || !created.Load() && h.reconcile {
+		w.t.Errorf("%d of %d requests failed: %v", len(failed), len(all), failed)
+	}
+	w.t.Logf("%d of %d requests failed", len(all.Failures()), len(all))
+	w.expectMonitor(tunedTCP)
+	w.expectSpec(tuned)
+	if members, err := w.site.api.Members(w.t.Context(), w.site.poolID); err != nil || len(members) != len(w.servers) {
+		w.t.Errorf("scouts are left among %+v (%v)", members, err)
+	}
+}
+
+// It only reports, as times are no matter for a test.
+func TestScoutsTimeForARightProbe(t *testing.T) {
+	w := threeServers(t)
+	dice := rand.New(rand.NewPCG(1, 0))
+	took := map[string][]time.Duration{}
+	for range *scoutRuns {
+		for _, program := range slices.Compact([]string{"", *earlierBuild}) {
+			time.Sleep(time.Duration(dice.Int64N(int64(10 * time.Second))))
+			apply := w.command("apply")
+			apply.Path = program
+			began := time.Now()
+			apply.MustRun(t, 0)
+			took[program] = append(took[program], time.Since(began).Round(100*time.Millisecond))
+			w.expectMonitor(tunedMonitor)
+			w.expectSpec(tuned)
+			w.command("restore").MustRun(t, 0)
+			w.expectSpec(lb.Timing{})
+			w.awaitMembersOnline()
+		}
+	}
+	t.Logf("this build took %v, and the earlier one %v", took[""], took[*earlierBuild])
+}
