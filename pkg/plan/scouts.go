@@ -74,11 +74,11 @@ func (s *situation) scoutsAwaited(t *trial) *Decision {
 	return wait(lb.OnTrial, after, "waiting for the verdict of %d scouts on %s", len(s.pool.Scouts), t.probe)
 }
 
-// scoutsOverdue reports whether their verdict should have come, or the pool might not outlast one more observation and a write.
+// scoutsOverdue reports whether the pool might not outlast any more waiting, or on a slow cloud one more observation and a write.
 func (s *situation) scoutsOverdue() bool {
 	sc := s.Progress.scouting
 	waited, observing := s.Snapshot.At.Sub(sc.since), s.Snapshot.At.Sub(s.Snapshot.Began)
-	return waited > s.verdictTakes(sc.timing) || waited+2*observing > poolLasts(sc.timing)
+	return waited+max(withdrawalTakes, 2*observing) > poolLasts(sc.timing)
 }
 
 func silent(scout lb.Member) bool { return !scout.Failing() && scout.Health != lb.Draining }

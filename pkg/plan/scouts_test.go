@@ -56,7 +56,7 @@ func TestScouts(t *testing.T) {
 		{"one fails", given(scouting3, scouts(lb.Down)), fails},
 		{"one whose member the preflight missed", given(oneUnseen, scouts(lb.Draining, lb.Draining, lb.Down)), passes},
 		{"but not two", given(oneUnseen, scouts(lb.Draining, lb.Down, lb.Down)), fails},
-		{"no verdict in time", given(scouting3, scouts(lb.Draining, lb.Draining), after(21*time.Second)), fails},
+		{"no verdict in time", given(scouting3, scouts(lb.Draining, lb.Draining), after(26*time.Second)), fails},
 		{"after a failure they go too", given(scouting3, scoutsFail, step, step, step, step), removes},
 
 		{"a reload spoils a pass", given(scouting3, func(in *Input) { in.Snapshot.ListenerRevision = "later" }, scoutsPass), interrupted},
