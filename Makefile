@@ -1,16 +1,31 @@
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+# A tag, or else a version that Helm takes too.
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo v0.0.0-dev$$(git describe --always --dirty --exclude '*' 2>/dev/null | sed 's/^/.g/'))
 DIST ?= dist
-BUILD = go build -ldflags "-s -w -X main.version=$(VERSION)"
-ARCHIVE = lbhealth_$(VERSION)_$(shell go env GOOS)_$(shell go env GOARCH)
+# The repository that the chart and install.yaml name. PUSH=REGISTRY/NAME stands for it, and pushes the image there.
+IMAGE ?= lbhealth
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 0)
 
 # Tests, linters and releases build alike, and so share one cache.
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build demo test test-race test-e2e test-debian13 test-capo test-scouts e2e-on-lab lint check-api record-release generate dist bench-failover bench-ovn bench-fleet
+.PHONY: build image chart dist release demo generate lint vulncheck check-api record-release
+.PHONY: test test-race test-e2e e2e-on-lab test-debian13 test-capo test-scouts test-release bench-failover bench-ovn bench-fleet
 
 build:
-	$(BUILD) -o bin/lbhealth ./cmd/lbhealth
+	go build -ldflags "-s -w -X main.version=$(VERSION)" -o bin/lbhealth ./cmd/lbhealth
+
+SHIP = go run ./deploy/internal/release -version '$(VERSION)' -dist '$(DIST)' -repository '$(or $(PUSH),$(IMAGE))' $(if $(PUSH),-push) \
+	-epoch '$(SOURCE_DATE_EPOCH)' -revision '$(shell git rev-parse HEAD 2>/dev/null)'
+
+# For this machine: an OCI archive; the packaged chart and install.yaml; an archive of the command.
+image chart dist:
+	@$(SHIP) $@
+
+# All that a tag publishes.
+release:
+	@$(SHIP) -platforms '$(PLATFORMS)' all
 
 demo:
 	@go run ./testing/demo
@@ -45,6 +60,10 @@ test-scouts:
 	$(SCOUTS) -run TestScoutsMake -scout-runs 20
 	$(SCOUTS) -run TestScoutsTime -scout-runs 4 -earlier-build '$(abspath $(EARLIER))'
 
+# Compiles for four platforms, and downloads the CRDs of Flux and Argo CD.
+test-release:
+	$(TEST) -tags e2e -count 1 -timeout 60m $(ARGS) ./deploy -run 'TestRelease|TestAgainstCRDs' -whole
+
 # The tests mostly wait for Octavia, so far more run at once than there are cores.
 # Those that compare durations go first, while it is not crowded.
 E2E = $(TEST) -tags e2e -count 1 -timeout 25m -p 4 $(ARGS)
@@ -56,6 +75,11 @@ lint:
 	go vet -tags e2e ./...
 	golangci-lint run ./...
 	ruff check testing/lab
+	actionlint .github/workflows/*.yaml
+
+# It asks Go's vulnerability database, so it needs the internet.
+vulncheck:
+	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 ./...
 
 check-api:
 	testing/released/check-api
@@ -65,16 +89,11 @@ record-release:
 	$(if $(RELEASE),,$(error give the released commit, as RELEASE=COMMIT))
 	git archive --output testing/released/source.tar.gz $(RELEASE) go.mod go.sum pkg testing \
 		':!*_test.go' ':!*/testdata/*' ':!testing/bench' ':!testing/demo' ':!testing/released'
+	git archive --output testing/released/chart.tgz --prefix lbhealth/ $(RELEASE):deploy/chart
 
 generate:
+	go test ./deploy ./pkg/cli -run Generated -update
 	deploy/generate
-
-dist:
-	mkdir -p "$(DIST)/$(ARCHIVE)"
-	$(BUILD) -o "$(DIST)/$(ARCHIVE)/lbhealth" ./cmd/lbhealth
-	tar -cf - --exclude '*_test.go' README.md docs deploy | tar -xf - -C "$(DIST)/$(ARCHIVE)"
-	tar -czf "$(DIST)/$(ARCHIVE).tar.gz" -C "$(DIST)" "$(ARCHIVE)"
-	rm -r "$(DIST)/$(ARCHIVE)"
 
 bench-failover:
 	testing/lab/with-lab go run ./testing/bench/failover $(ARGS)

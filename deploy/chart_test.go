@@ -4,7 +4,9 @@ package deploy_test
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +14,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -23,6 +27,9 @@ import (
 )
 
 const everyOption = `
+enabled: true
+global: {anything: 1}
+commonLabels: {owner: platform, app.kubernetes.io/name: ignored}
 image: {repository: mine/lbhealth, tag: v2}
 imagePullSecrets: [{name: pull}]
 config: {defaults: {mode: enforce, detectWithin: 30}}
@@ -30,7 +37,11 @@ observeOnly: true
 watchNamespace: team
 identityNamespaces: [capo-system]
 selector: env=prod
+clusterSelector: tier=gold
 watchFilter: blue
+proxy: {httpsProxy: "http://proxy.example:3128", noProxy: .internal}
+podDisruptionBudget: {enabled: true}
+networkPolicy: {enabled: true, metricsFrom: [{podSelector: {matchLabels: {app: prometheus}}}]}
 shards: [{name: a, selector: shard=a}, {name: rest, selector: "shard notin (a)"}]
 allowedCloudHosts: ["*.cloud.example", keystone.example]
 caCerts: "line one\nline two"
@@ -43,7 +54,7 @@ podLabels: {team: "1"}
 priorityClassName: high
 nodeSelector: {pool: system}
 tolerations: [{operator: Exists}]
-serviceMonitor: {enabled: true, labels: {release: prometheus}}
+serviceMonitor: {enabled: true, labels: {release: prometheus}, relabelings: [{targetLabel: site, replacement: east}], metricRelabelings: [{action: labeldrop, regex: pod}]}
 prometheusRule: {enabled: true}
 dashboard: {enabled: true}
 `
@@ -59,6 +70,9 @@ func parse(t *testing.T, manifests string) objects {
 		if err := yaml.UnmarshalStrict([]byte(document+"\n"), &u.Object); err != nil {
 			t.Fatalf("%v in:\n%s", err, document)
 		}
+		if u.Object == nil {
+			continue
+		}
 		key := fmt.Sprintf("%s %s/%s", u.GetKind(), u.GetNamespace(), u.GetName())
 		if all[key] != nil {
 			t.Fatalf("%s is there twice", key)
@@ -68,8 +82,8 @@ func parse(t *testing.T, manifests string) objects {
 	return all
 }
 
-func render(t *testing.T, values string) (string, error) {
-	cmd := exec.CommandContext(t.Context(), "helm", "template", "lbhealth", "chart", "--namespace", "ops", "--values", "-")
+func renderWith(t *testing.T, helm, chart, values string) (string, error) {
+	cmd := exec.CommandContext(t.Context(), helm, "template", "lbhealth", chart, "--namespace", "ops", "--values", "-")
 	cmd.Stdin = strings.NewReader(values)
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
@@ -81,7 +95,12 @@ func render(t *testing.T, values string) (string, error) {
 
 func mustRender(t *testing.T, values string) objects {
 	t.Helper()
-	manifests, err := render(t, values)
+	return mustRenderChart(t, "chart", values)
+}
+
+func mustRenderChart(t *testing.T, chart, values string) objects {
+	t.Helper()
+	manifests, err := renderWith(t, "helm", chart, values)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -154,10 +173,14 @@ func TestDefaults(t *testing.T) {
 		"ops leases [get create update]", "secrets [get]",
 	})
 	for key := range all {
-		if strings.HasPrefix(key, "ServiceMonitor") || strings.HasPrefix(key, "PrometheusRule") {
-			t.Errorf("%s needs a CRD that a plain cluster lacks", key)
+		if kind, _, _ := strings.Cut(key, " "); slices.Contains([]string{"ServiceMonitor", "PrometheusRule", "NetworkPolicy", "PodDisruptionBudget"}, kind) {
+			t.Errorf("%s has not been asked for", key)
 		}
 	}
+	pod := get[appsv1.Deployment](t, all, "Deployment ops/lbhealth").Spec.Template.Spec
+	same(t, "toleration", pod.Tolerations[0], corev1.Toleration{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule})
+	same(t, "spread", pod.TopologySpreadConstraints[0].TopologyKey, "kubernetes.io/hostname")
+	same(t, "variables", pod.Containers[0].Env, nil)
 }
 
 func TestObserveOnly(t *testing.T) {
@@ -197,11 +220,15 @@ func TestEachShardHasItsOwnSelectorLeaseAndPods(t *testing.T) {
 		same(t, name, all.args(t, name), []string{
 			"run", "--config=/etc/lbhealth/config.yaml", "--leader-elect", "--leader-election-id=" + name,
 			"--leader-election-namespace=ops", "--metrics-bind-address=:8080", "--health-probe-bind-address=:8081",
-			"--namespace=team", "--selector=env=prod," + selector, "--watch-filter=blue",
+			"--namespace=team", "--selector=env=prod," + selector, "--cluster-selector=tier=gold", "--watch-filter=blue",
 			"--allowed-cloud-hosts=*.cloud.example,keystone.example", "--ca-certs=/etc/lbhealth/ca-certs.pem", "--max-trials=1",
 		})
 		pod := labels.Set(get[appsv1.Deployment](t, all, "Deployment ops/"+name).Spec.Template.Labels)
 		same(t, name+" is scraped", labels.SelectorFromSet(service.Spec.Selector).Matches(pod), true)
+		budget := get[policyv1.PodDisruptionBudget](t, all, "PodDisruptionBudget ops/"+name).Spec
+		spread := get[appsv1.Deployment](t, all, "Deployment ops/"+name).Spec.Template.Spec.TopologySpreadConstraints
+		own := get[appsv1.Deployment](t, all, "Deployment ops/"+name).Spec.Selector
+		same(t, name+"'s budget and spread", []any{budget.Selector, budget.MaxUnavailable.IntVal, spread[0].LabelSelector, spread[1].LabelSelector}, []any{own, int32(1), own, own})
 		for other := range shards {
 			owns := get[appsv1.Deployment](t, all, "Deployment ops/"+other).Spec.Selector.MatchLabels
 			same(t, other+" owns the pods of "+name, labels.SelectorFromSet(owns).Matches(pod), other == name)
@@ -218,10 +245,58 @@ func TestPodOptions(t *testing.T) {
 	deployment := get[appsv1.Deployment](t, all, "Deployment ops/lbhealth-a").Spec
 	pod := deployment.Template
 	same(t, "options", []any{
-		*deployment.Replicas, pod.Spec.Containers[0].Image, pod.Spec.ImagePullSecrets[0].Name, pod.Spec.Containers[0].Env[0].Value,
+		*deployment.Replicas, pod.Spec.Containers[0].Image, pod.Spec.ImagePullSecrets[0].Name, pod.Spec.Containers[0].Env[2].Value,
 		pod.Annotations["note"], pod.Labels["team"], pod.Spec.PriorityClassName, pod.Spec.NodeSelector["pool"], len(pod.Spec.Tolerations),
 		pod.Spec.SecurityContext.RunAsUser == nil, get[corev1.ConfigMap](t, all, "ConfigMap ops/lbhealth").Data["ca-certs.pem"],
 	}, []any{int32(2), "mine/lbhealth:v2", "pull", "400MiB", "true", "1", "high", "system", 1, true, "line one\nline two\n"})
+}
+
+func TestADigestPinsTheImage(t *testing.T) {
+	t.Parallel()
+	digest := "sha256:" + strings.Repeat("ab", 32)
+	pod := get[appsv1.Deployment](t, mustRender(t, "image: {tag: v2, digest: '"+digest+"'}"), "Deployment ops/lbhealth").Spec.Template.Spec
+	same(t, "image", pod.Containers[0].Image, "lbhealth:v2@"+digest)
+}
+
+func TestNetworkOptions(t *testing.T) {
+	t.Parallel()
+	all := mustRender(t, everyOption)
+	pod := get[appsv1.Deployment](t, all, "Deployment ops/lbhealth-a").Spec.Template
+	same(t, "variables", pod.Spec.Containers[0].Env[:2], []corev1.EnvVar{
+		{Name: "HTTPS_PROXY", Value: "http://proxy.example:3128"}, {Name: "NO_PROXY", Value: "$(KUBERNETES_SERVICE_HOST),.internal"},
+	})
+	policy := get[networkingv1.NetworkPolicy](t, all, "NetworkPolicy ops/lbhealth").Spec
+	same(t, "it selects the pods", labels.SelectorFromSet(policy.PodSelector.MatchLabels).Matches(labels.Set(pod.Labels)), true)
+	same(t, "who may scrape", policy.Ingress[1].From[0].PodSelector.MatchLabels["app"], "prometheus")
+	same(t, "egress, which failing open needs", policy.Egress, []networkingv1.NetworkPolicyEgressRule{{}})
+}
+
+func TestNamesAndLabels(t *testing.T) {
+	t.Parallel()
+	all := mustRender(t, everyOption)
+	for key, object := range all {
+		got := (&unstructured.Unstructured{Object: object}).GetLabels()
+		same(t, key, []string{got["owner"], got["app.kubernetes.io/name"]}, []string{"platform", "lbhealth"})
+	}
+	deployment := get[appsv1.Deployment](t, all, "Deployment ops/lbhealth-a").Spec
+	same(t, "the pods' label, and the selector's size", []any{deployment.Template.Labels["owner"], len(deployment.Selector.MatchLabels)}, []any{"platform", 3})
+
+	for values, name := range map[string]string{"nameOverride: guard": "lbhealth-guard", "fullnameOverride: guard": "guard"} {
+		all := mustRender(t, values)
+		same(t, values, get[appsv1.Deployment](t, all, "Deployment ops/"+name).Spec.Template.Spec.ServiceAccountName, name)
+		same(t, "its lease", get[rbacv1.Role](t, all, "Role ops/"+name+"-lease-reader").Rules[0].ResourceNames, []string{name})
+	}
+}
+
+func TestAsAConditionalSubchart(t *testing.T) {
+	t.Parallel()
+	parent := t.TempDir()
+	must(t, os.CopyFS(filepath.Join(parent, "charts/lbhealth"), os.DirFS("chart")))
+	must(t, os.WriteFile(filepath.Join(parent, "Chart.yaml"), []byte(
+		"{apiVersion: v2, name: addons, version: 1.0.0, dependencies: [{name: lbhealth, version: '*', condition: lbhealth.enabled}]}"), 0o600))
+	on := mustRenderChart(t, parent, "{global: {domain: example}, lbhealth: {enabled: true, observeOnly: true}}")
+	same(t, "mode", on.policy(t).Mode, lb.Observe)
+	same(t, "objects while it is off", len(mustRenderChart(t, parent, "lbhealth: {enabled: false}")), 0)
 }
 
 func TestMonitoringOptions(t *testing.T) {
@@ -230,9 +305,13 @@ func TestMonitoringOptions(t *testing.T) {
 	monitor := unstructured.Unstructured{Object: all["ServiceMonitor ops/lbhealth"]}
 	same(t, "label", monitor.GetLabels()["release"], "prometheus")
 	selector, _, _ := unstructured.NestedStringMap(monitor.Object, "spec", "selector", "matchLabels")
-	same(t, "selector", selector, get[corev1.Service](t, all, "Service ops/lbhealth-metrics").Labels)
+	same(t, "selector", selector, get[corev1.Service](t, all, "Service ops/lbhealth-metrics").Spec.Selector)
+	same(t, "it selects the Service", labels.SelectorFromSet(selector).Matches(labels.Set(get[corev1.Service](t, all, "Service ops/lbhealth-metrics").Labels)), true)
 	endpoints, _, _ := unstructured.NestedSlice(monitor.Object, "spec", "endpoints")
-	same(t, "endpoints", endpoints, []any{map[string]any{"port": "metrics", "interval": "30s", "honorLabels": true}})
+	same(t, "endpoints", endpoints, []any{map[string]any{
+		"port": "metrics", "interval": "30s", "honorLabels": true,
+		"relabelings": []any{map[string]any{"targetLabel": "site", "replacement": "east"}}, "metricRelabelings": []any{map[string]any{"action": "labeldrop", "regex": "pod"}},
+	}})
 
 	var rules any
 	if err := yaml.Unmarshal([]byte(read(t, "chart/files/alerts.yaml")), &rules); err != nil {
@@ -245,15 +324,21 @@ func TestMonitoringOptions(t *testing.T) {
 func TestBadValuesAreNamed(t *testing.T) {
 	t.Parallel()
 	for values, mention := range map[string]string{
-		"observeonly: true":       "observeonly",
-		"config: {mode: observe}": "mode",
-		"watchNamespace: A_b":     "watchNamespace",
-		"shards: [{name: a}]":     "selector",
+		"observeonly: true":                                                "observeonly",
+		"config: {mode: observe}":                                          "mode",
+		"config: {defaults: {prob: tcp}}":                                  "prob",
+		"config: {providers: {ovn: {probe: udp}}}":                         "probe",
+		"config: {profiles: {a: {model: ovn}}}":                            "model",
+		"image: {digest: latest}":                                          "digest",
+		"watchNamespace: A_b":                                              "watchNamespace",
+		"shards: [{name: a}]":                                              "selector",
 		"shards: [{name: a, selector: x=1}, {name: a, selector: x=2}]":     "used twice",
 		"{observeOnly: true, config: {providers: {ovn: {mode: enforce}}}}": "providers.ovn.mode",
 	} {
-		if _, err := render(t, values); err == nil || !strings.Contains(err.Error(), mention) {
-			t.Errorf("%s: error %v does not mention %q", values, err, mention)
+		for _, helm := range []string{"helm", "helm3"} {
+			if _, err := renderWith(t, helm, "chart", values); err == nil || !strings.Contains(err.Error(), mention) {
+				t.Errorf("%s, %s: error %v does not mention %q", helm, values, err, mention)
+			}
 		}
 	}
 }

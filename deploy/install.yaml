@@ -12,8 +12,9 @@ metadata:
   name: lbhealth
   namespace: "lbhealth-system"
   labels:
+    app.kubernetes.io/instance: lbhealth
     app.kubernetes.io/name: lbhealth
-    app.kubernetes.io/instance: "lbhealth"
+    app.kubernetes.io/version: 0.2.0
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -21,8 +22,9 @@ metadata:
   name: lbhealth
   namespace: "lbhealth-system"
   labels:
+    app.kubernetes.io/instance: lbhealth
     app.kubernetes.io/name: lbhealth
-    app.kubernetes.io/instance: "lbhealth"
+    app.kubernetes.io/version: 0.2.0
 data:
   config.yaml: |
     version: 1
@@ -30,159 +32,300 @@ data:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  labels:
+    app.kubernetes.io/instance: lbhealth
+    app.kubernetes.io/name: lbhealth
+    app.kubernetes.io/version: 0.2.0
   name: loadbalancerhealths.lbhealth.lbhealth.github.io
 spec:
   group: lbhealth.lbhealth.github.io
-  scope: Namespaced
   names:
+    categories:
+    - cluster-api
     kind: LoadBalancerHealth
-    singular: loadbalancerhealth
     plural: loadbalancerhealths
-    shortNames: [lbhealth]
-    categories: [cluster-api]
+    shortNames:
+    - lbhealth
+    singular: loadbalancerhealth
+  scope: Namespaced
   versions:
-    - name: v1alpha1
-      served: true
-      storage: true
-      additionalPrinterColumns:
-        - {name: State, type: string, jsonPath: .status.state}
-        - {name: Reason, type: string, jsonPath: .status.reason}
-        - {name: Probe, type: string, jsonPath: .status.probe}
-        - {name: Timings, type: string, jsonPath: .status.timings}
-        - {name: Ready, type: string, jsonPath: .status.readyMembers}
-        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
-        - {name: Provider, type: string, jsonPath: .status.loadBalancer.provider, priority: 1}
-        - {name: Message, type: string, jsonPath: .status.message, priority: 1}
-      schema:
-        openAPIV3Schema:
-          description: What lbhealth knows of the API load balancer of the Cluster of the same name. Editing it changes nothing.
-          type: object
-          properties:
-            apiVersion: {type: string}
-            kind: {type: string}
-            metadata: {type: object}
-            status:
-              type: object
-              properties:
-                state: {type: string, description: "Tuned, Fallback, Progressing, Blocked, Observing, Paused, Disabled or Unknown."}
-                reason: {type: string, description: Why the cluster is in that state.}
-                message: {type: string, description: "The same in words, with what to do."}
-                conditions:
-                  description: Ready, Reconciling, Stalled and MembersReady.
-                  type: array
-                  x-kubernetes-list-type: map
-                  x-kubernetes-list-map-keys: [type]
-                  items:
-                    type: object
-                    required: [type, status]
-                    properties:
-                      type: {type: string}
-                      status: {type: string, enum: ["True", "False", Unknown]}
-                      reason: {type: string}
-                      message: {type: string}
-                      observedGeneration: {type: integer}
-                      lastTransitionTime: {type: string, format: date-time}
-                probe: {type: string, description: What the monitor asks of a member.}
-                timings: {type: string, description: "The monitor's delay/timeout/down/up."}
-                readyMembers: {type: string, description: "Ready members, of all."}
-                loadBalancer:
-                  type: object
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .status.probe
+      name: Probe
+      type: string
+    - jsonPath: .status.timings
+      name: Timings
+      type: string
+    - jsonPath: .status.readyMembers
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.loadBalancer.provider
+      name: Provider
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: What lbhealth knows of the API load balancer of the Cluster of
+          the same name. Editing it changes nothing.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          status:
+            properties:
+              advice:
+                description: What to change elsewhere.
+                items:
+                  type: string
+                type: array
+              checks:
+                description: The checks of `lbhealth check` that need no requests
+                  of its own.
+                items:
                   properties:
-                    id: {type: string}
-                    name: {type: string}
-                    provider: {type: string}
-                    endpoint: {type: string, description: "The host and port that clients use, or that the annotation lbhealth/endpoint names."}
-                    otherEndpoints: {type: array, items: {type: string}, description: The addresses to try if that one is silent.}
-                pool:
-                  description: The pool of the API port. Absent while the load balancer is not read.
+                    message:
+                      type: string
+                    name:
+                      type: string
+                    status:
+                      type: string
                   type: object
+                type: array
+              conditions:
+                description: Ready, Reconciling, Stalled and MembersReady.
+                items:
                   properties:
-                    id: {type: string}
-                    name: {type: string}
-                    sticky: {type: boolean, description: All connections from one address go to one member.}
-                monitor:
-                  description: The pool's health monitor, if it has one.
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
                   type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              endpointFailing:
+                description: The controller's requests through the load balancer fail.
+                type: boolean
+              lease:
+                description: The controller's Lease. While nobody holds it, this status
+                  is not kept up to date.
+                properties:
+                  name:
+                    type: string
+                  namespace:
+                    type: string
+                type: object
+              loadBalancer:
+                properties:
+                  endpoint:
+                    description: The host and port that clients use, or that the annotation
+                      lbhealth/endpoint names.
+                    type: string
+                  id:
+                    type: string
+                  name:
+                    type: string
+                  otherEndpoints:
+                    description: The addresses to try if that one is silent.
+                    items:
+                      type: string
+                    type: array
+                  provider:
+                    type: string
+                type: object
+              members:
+                items:
                   properties:
-                    id: {type: string}
-                    type: {type: string}
-                    path: {type: string}
-                    expectedCodes: {type: string}
-                    method: {type: string}
-                    httpVersion: {type: string}
-                    domainName: {type: string}
-                    delay: {type: integer}
-                    timeout: {type: integer}
-                    maxRetries: {type: integer}
-                    maxRetriesDown: {type: integer}
-                    enabled: {type: boolean}
-                    inError: {type: boolean}
-                predictedDetectionSeconds: {type: number, description: "The longest that the monitor takes to eject a member. Computed, not measured."}
-                unseenFaults: {type: array, items: {type: string}, description: The faults that the monitor never sees.}
-                members:
-                  type: array
-                  items:
-                    type: object
-                    properties:
-                      machine: {type: string}
-                      id: {type: string}
-                      name: {type: string}
-                      address: {type: string}
-                      port: {type: integer}
-                      status: {type: string, description: Its operating status in Octavia.}
-                      ready: {type: boolean, description: "The monitor passes it, and so do its own answers."}
-                      since: {type: string, format: date-time, description: When ready was first seen as it is.}
-                      problem: {type: string, description: "How it fails by its own answers, such as the checks of /readyz that it names."}
-                      backup: {type: boolean}
-                      disabled: {type: boolean}
-                      drained: {type: boolean, description: "Out of rotation, as its Machine is being deleted or updated."}
-                      setAside: {type: boolean, description: "Out of rotation, as it failed while all others were well."}
-                      returning: {type: boolean, description: "On OVN, enabled again and not yet reached by traffic."}
-                endpointFailing: {type: boolean, description: The controller's requests through the load balancer fail.}
-                checks:
-                  description: The checks of `lbhealth check` that need no requests of its own.
-                  type: array
-                  items:
-                    type: object
-                    properties:
-                      name: {type: string}
-                      status: {type: string}
-                      message: {type: string}
-                recoveries:
-                  description: The last five outages that have ended, newest first.
-                  type: array
-                  items:
-                    type: object
-                    properties:
-                      kind: {type: string, description: "member, pool or endpoint."}
-                      machine: {type: string}
-                      endedAt: {type: string, format: date-time}
-                      seconds: {type: number}
-                settings:
-                  description: The value of each config key, and where it comes from.
-                  type: array
-                  items:
-                    type: object
-                    properties:
-                      name: {type: string}
-                      value: {type: string}
-                      from: {type: string}
-                advice: {type: array, items: {type: string}, description: What to change elsewhere.}
-                specYAML: {type: string, description: What the owner of the timings would commit to get the recommended ones.}
-                lease:
-                  description: The controller's Lease. While nobody holds it, this status is not kept up to date.
+                    address:
+                      type: string
+                    backup:
+                      type: boolean
+                    disabled:
+                      type: boolean
+                    drained:
+                      description: Out of rotation, as its Machine is being deleted
+                        or updated.
+                      type: boolean
+                    id:
+                      type: string
+                    machine:
+                      type: string
+                    name:
+                      type: string
+                    port:
+                      type: integer
+                    problem:
+                      description: How it fails by its own answers, such as the checks
+                        of /readyz that it names.
+                      type: string
+                    ready:
+                      description: The monitor passes it, and so do its own answers.
+                      type: boolean
+                    returning:
+                      description: On OVN, enabled again and not yet reached by traffic.
+                      type: boolean
+                    setAside:
+                      description: Out of rotation, as it failed while all others
+                        were well.
+                      type: boolean
+                    since:
+                      description: When ready was first seen as it is.
+                      format: date-time
+                      type: string
+                    status:
+                      description: Its operating status in Octavia.
+                      type: string
                   type: object
+                type: array
+              message:
+                description: The same in words, with what to do.
+                type: string
+              monitor:
+                description: The pool's health monitor, if it has one.
+                properties:
+                  delay:
+                    type: integer
+                  domainName:
+                    type: string
+                  enabled:
+                    type: boolean
+                  expectedCodes:
+                    type: string
+                  httpVersion:
+                    type: string
+                  id:
+                    type: string
+                  inError:
+                    type: boolean
+                  maxRetries:
+                    type: integer
+                  maxRetriesDown:
+                    type: integer
+                  method:
+                    type: string
+                  path:
+                    type: string
+                  timeout:
+                    type: integer
+                  type:
+                    type: string
+                type: object
+              pool:
+                description: The pool of the API port. Absent while the load balancer
+                  is not read.
+                properties:
+                  id:
+                    type: string
+                  name:
+                    type: string
+                  sticky:
+                    description: All connections from one address go to one member.
+                    type: boolean
+                type: object
+              predictedDetectionSeconds:
+                description: The longest that the monitor takes to eject a member.
+                  Computed, not measured.
+                type: number
+              probe:
+                description: What the monitor asks of a member.
+                type: string
+              readyMembers:
+                description: Ready members, of all.
+                type: string
+              reason:
+                description: Why the cluster is in that state.
+                type: string
+              recoveries:
+                description: The last five outages that have ended, newest first.
+                items:
                   properties:
-                    namespace: {type: string}
-                    name: {type: string}
+                    endedAt:
+                      format: date-time
+                      type: string
+                    kind:
+                      description: member, pool or endpoint.
+                      type: string
+                    machine:
+                      type: string
+                    seconds:
+                      type: number
+                  type: object
+                type: array
+              settings:
+                description: The value of each config key, and where it comes from.
+                items:
+                  properties:
+                    from:
+                      type: string
+                    name:
+                      type: string
+                    value:
+                      type: string
+                  type: object
+                type: array
+              specYAML:
+                description: What the owner of the timings would commit to get the
+                  recommended ones.
+                type: string
+              state:
+                description: Tuned, Fallback, Progressing, Blocked, Observing, Paused,
+                  Disabled or Unknown.
+                type: string
+              timings:
+                description: The monitor's delay/timeout/down/up.
+                type: string
+              unseenFaults:
+                description: The faults that the monitor never sees.
+                items:
+                  type: string
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: lbhealth
   labels:
+    app.kubernetes.io/instance: lbhealth
     app.kubernetes.io/name: lbhealth
-    app.kubernetes.io/instance: "lbhealth"
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
@@ -222,8 +365,9 @@ kind: ClusterRole
 metadata:
   name: lbhealth-view
   labels:
+    app.kubernetes.io/instance: lbhealth
     app.kubernetes.io/name: lbhealth
-    app.kubernetes.io/instance: "lbhealth"
+    app.kubernetes.io/version: 0.2.0
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [lbhealth.lbhealth.github.io]
@@ -235,8 +379,9 @@ kind: ClusterRoleBinding
 metadata:
   name: lbhealth
   labels:
+    app.kubernetes.io/instance: lbhealth
     app.kubernetes.io/name: lbhealth
-    app.kubernetes.io/instance: "lbhealth"
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -252,8 +397,9 @@ metadata:
   name: lbhealth-lease
   namespace: "lbhealth-system"
   labels:
+    app.kubernetes.io/instance: lbhealth
     app.kubernetes.io/name: lbhealth
-    app.kubernetes.io/instance: "lbhealth"
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -265,8 +411,9 @@ metadata:
   name: lbhealth-lease-reader
   namespace: "lbhealth-system"
   labels:
+    app.kubernetes.io/instance: lbhealth
     app.kubernetes.io/name: lbhealth
-    app.kubernetes.io/instance: "lbhealth"
+    app.kubernetes.io/version: 0.2.0
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -280,8 +427,9 @@ metadata:
   name: lbhealth-lease
   namespace: "lbhealth-system"
   labels:
+    app.kubernetes.io/instance: lbhealth
     app.kubernetes.io/name: lbhealth
-    app.kubernetes.io/instance: "lbhealth"
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -297,8 +445,9 @@ metadata:
   name: lbhealth-lease-reader
   namespace: "lbhealth-system"
   labels:
+    app.kubernetes.io/instance: lbhealth
     app.kubernetes.io/name: lbhealth
-    app.kubernetes.io/instance: "lbhealth"
+    app.kubernetes.io/version: 0.2.0
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -314,12 +463,13 @@ metadata:
   name: lbhealth-metrics
   namespace: "lbhealth-system"
   labels:
+    app.kubernetes.io/instance: lbhealth
     app.kubernetes.io/name: lbhealth
-    app.kubernetes.io/instance: "lbhealth"
+    app.kubernetes.io/version: 0.2.0
 spec:
   clusterIP: None
   selector:
-    app.kubernetes.io/name: lbhealth
+    app.kubernetes.io/name: "lbhealth"
     app.kubernetes.io/instance: "lbhealth"
   ports:
     - {name: metrics, port: 8080, targetPort: metrics}
@@ -330,21 +480,23 @@ metadata:
   name: lbhealth
   namespace: "lbhealth-system"
   labels:
+    app.kubernetes.io/instance: lbhealth
     app.kubernetes.io/name: lbhealth
-    app.kubernetes.io/instance: "lbhealth"
+    app.kubernetes.io/version: 0.2.0
 spec:
   replicas: 1
   selector:
     matchLabels:
+      app.kubernetes.io/component: controller
+      app.kubernetes.io/instance: lbhealth
       app.kubernetes.io/name: lbhealth
-      app.kubernetes.io/instance: "lbhealth"
-      app.kubernetes.io/component: "controller"
   template:
     metadata:
       labels:
+        app.kubernetes.io/component: controller
+        app.kubernetes.io/instance: lbhealth
         app.kubernetes.io/name: lbhealth
-        app.kubernetes.io/instance: "lbhealth"
-        app.kubernetes.io/component: "controller"
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: lbhealth
       # A swap under way is finished before exit, which can take two minutes.
@@ -355,9 +507,31 @@ spec:
         runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
+      tolerations:
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/control-plane
+      - effect: NoSchedule
+        key: node-role.kubernetes.io/master
+      topologySpreadConstraints:
+        - labelSelector:
+            matchLabels:
+              app.kubernetes.io/component: controller
+              app.kubernetes.io/instance: lbhealth
+              app.kubernetes.io/name: lbhealth
+          maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+        - labelSelector:
+            matchLabels:
+              app.kubernetes.io/component: controller
+              app.kubernetes.io/instance: lbhealth
+              app.kubernetes.io/name: lbhealth
+          maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
       containers:
         - name: lbhealth
-          image: "lbhealth:0.1.0"
+          image: "lbhealth:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - run

@@ -1,10 +1,22 @@
+# For a parent chart's condition. This chart does not read it.
+enabled: true
+
 image:
-  # No image is published. Build the Dockerfile and name your own copy here.
+  # Where you have pushed the image. A chart from `make chart` or `make release` names it already.
   repository: lbhealth
   # Empty means the chart's appVersion.
   tag: ""
+  # Such as sha256:0123..., which pins the image whatever the tag says.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+
+# nameOverride stands for "lbhealth" in names and labels, and fullnameOverride for the whole name.
+# Changing either replaces the Deployment and its lease.
+nameOverride: ""
+fullnameOverride: ""
+# On every object and pod, but in no selector.
+commonLabels: {}
 
 # The config file, as in config.example.yaml. Changes need no restart.
 config: {}
@@ -19,17 +31,26 @@ watchNamespace: ""
 identityNamespaces: []
 # A label selector on OpenStackClusters.
 selector: ""
+# A label selector on Clusters. With a ClusterClass, your labels are on those.
+clusterSelector: ""
 # The value of CAPO's own --watch-filter, if it has one.
 watchFilter: ""
 # One Deployment and one lease for each shard. Every cluster must match exactly one.
-#   - {name: a, selector: "lbhealth/shard=a"}
-#   - {name: rest, selector: "lbhealth/shard notin (a)"}
+# Each has a selector, a clusterSelector, or both.
+#   - {name: a, clusterSelector: "lbhealth/shard=a"}
+#   - {name: rest, clusterSelector: "lbhealth/shard notin (a)"}
 shards: []
 
 # The hosts that tenants' credentials may name, such as "*.cloud.example". Empty allows any.
 allowedCloudHosts: []
 # PEM roots for clouds whose Secret has no cacert: what CAPO gets as --ca-certs.
 caCerts: ""
+# For requests to the clouds and to the clusters' API endpoints, but never to the management cluster.
+# If a proxy's URL holds a password, set the variables from a Secret in extraEnv instead.
+proxy:
+  httpsProxy: ""
+  httpProxy: ""
+  noProxy: ""
 # More flags of `lbhealth run`, such as --max-trials=1.
 extraArgs: []
 extraEnv: []
@@ -54,8 +75,26 @@ podAnnotations: {}
 podLabels: {}
 priorityClassName: ""
 nodeSelector: {}
-tolerations: []
+# As CAPO's own, so that lbhealth can run wherever CAPO does.
+tolerations:
+  - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+  - {key: node-role.kubernetes.io/master, effect: NoSchedule}
 affinity: {}
+# One without a labelSelector gets that of its Deployment.
+topologySpreadConstraints:
+  - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
+  - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
+
+# Lets a node drain evict one replica of each shard at a time. It helps with two or more.
+podDisruptionBudget:
+  enabled: false
+
+networkPolicy:
+  enabled: false
+  # The peers that may read /metrics. Empty allows any.
+  metricsFrom: []
+  # Egress rules. Empty allows all. They must cover DNS, the management cluster, each cloud and each API endpoint.
+  egress: []
 
 # The first two need the Prometheus Operator's CRDs. The labels are whatever
 # your Prometheus and Grafana select on.
@@ -63,6 +102,8 @@ serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+  relabelings: []
+  metricRelabelings: []
 prometheusRule:
   enabled: false
   labels: {}

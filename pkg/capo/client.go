@@ -43,7 +43,9 @@ type Filter struct {
 	Namespace string
 	// Selector matches the labels of the OpenStackCluster.
 	Selector string
-	// WatchFilter is the value of its label cluster.x-k8s.io/watch-filter.
+	// ClusterSelector matches those of its Cluster.
+	ClusterSelector string
+	// WatchFilter is the value of the OpenStackCluster's label cluster.x-k8s.io/watch-filter.
 	WatchFilter string
 	// Name is the Cluster's name.
 	Name string
@@ -73,6 +75,10 @@ func (f Filter) query() (query, error) {
 		selector = selector.Add(requirements...)
 	}
 	q.labels[openStackClusters] = selector.String()
+	if selector, err = labels.Parse(f.ClusterSelector); err != nil {
+		return query{}, fmt.Errorf("cluster selector %q: %w", f.ClusterSelector, err)
+	}
+	q.labels[clusters] = selector.String()
 	q.labels[machines] = controlPlaneLabel
 	if f.Name != "" {
 		// Cluster API keeps the name in a label, so it must be fit for one.

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -34,6 +36,24 @@ func Run(ctx context.Context, version string, args []string, stdout, stderr io.W
 	if info, ok := debug.ReadBuildInfo(); ok {
 		version = cmp.Or(version, info.Main.Version)
 	}
+	root := newRootCommand(version)
+	root.SetArgs(asPlugin(root, filepath.Base(os.Args[0]), args))
+	err := executeWatchingOutput(ctx, root, stdout, stderr)
+	if err == nil {
+		return 0
+	}
+	if code, said := errors.AsType[exitCode](err); said {
+		return int(code)
+	}
+	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
+	for i, line := range lines {
+		lines[i] = lb.Printable(line)
+	}
+	fmt.Fprintln(stderr, "Error:", strings.Join(lines, "\n"))
+	return int(exitError)
+}
+
+func newRootCommand(version string) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "lbhealth",
 		Short: "Tune and guard the Octavia health monitors in front of Kubernetes API servers",
@@ -53,20 +73,18 @@ Exit codes: 0 done, 1 an error, 2 not as wanted.`,
 		newComputeCommand(), newPlanCommand(), newStatusCommand(),
 		newCheckCommand(), newRunCommand(version), newConfigCommand(), newVersionCommand(version),
 	)
-	root.SetArgs(args)
-	err := executeWatchingOutput(ctx, root, stdout, stderr)
-	if err == nil {
-		return 0
+	return root
+}
+
+// asPlugin heeds the two names under which kubectl runs a plugin, and returns the arguments to go on with.
+func asPlugin(root *cobra.Command, program string, args []string) []string {
+	switch program {
+	case "kubectl-lbhealth":
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl lbhealth"}
+	case "kubectl_complete-lbhealth":
+		return append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	if code, said := errors.AsType[exitCode](err); said {
-		return int(code)
-	}
-	lines := strings.Split(strings.TrimSpace(err.Error()), "\n")
-	for i, line := range lines {
-		lines[i] = lb.Printable(line)
-	}
-	fmt.Fprintln(stderr, "Error:", strings.Join(lines, "\n"))
-	return int(exitError)
+	return args
 }
 
 func newVersionCommand(version string) *cobra.Command {

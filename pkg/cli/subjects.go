@@ -31,7 +31,7 @@ func (s subject) guarded() bool { return s.guard != nil && s.guard.Status == gat
 func (j *job) subjects(ctx context.Context, objectsWillDo bool) ([]subject, error) {
 	clusters, err := j.clusters(ctx)
 	filter := j.targets.filter
-	hidden := objectsWillDo && apierrors.IsForbidden(err) && filter.Selector == "" && filter.WatchFilter == ""
+	hidden := objectsWillDo && apierrors.IsForbidden(err) && filter.Selector+filter.ClusterSelector+filter.WatchFilter == ""
 	if err != nil && !hidden {
 		return nil, err
 	}

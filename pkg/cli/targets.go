@@ -41,7 +41,7 @@ type targetFlags struct {
 
 var (
 	cloudFlags      = []string{"os-cloud", "load-balancer", "all", "match", "tag", "port", "endpoint"}
-	kubernetesFlags = []string{"kubeconfig", "context", "namespace", "all-namespaces", "selector", "watch-filter", "ca-certs", "leader-elect"}
+	kubernetesFlags = []string{"kubeconfig", "context", "namespace", "all-namespaces", "selector", "cluster-selector", "watch-filter", "ca-certs", "leader-elect"}
 )
 
 func (t *targetFlags) bind(cmd *cobra.Command) {
@@ -59,10 +59,11 @@ func (t *targetFlags) bind(cmd *cobra.Command) {
 	f.StringVarP(&t.filter.Namespace, "namespace", "n", "", "only clusters in this `namespace`")
 	f.BoolVarP(&t.allNamespaces, "all-namespaces", "A", false, "clusters in every namespace")
 	f.StringVarP(&t.filter.Selector, "selector", "l", "", "only OpenStackClusters whose labels match this `selector`")
+	f.StringVar(&t.filter.ClusterSelector, "cluster-selector", "", "only Clusters whose labels match this `selector`")
 	f.StringVar(&t.filter.WatchFilter, "watch-filter", "", "only OpenStackClusters whose label cluster.x-k8s.io/watch-filter has this `value`")
 	f.StringVar(&t.caCerts, "ca-certs", "", "PEM `file` of roots for clouds whose Secret has no cacert, as given to CAPO")
 
-	f.Float64Var(&t.clouds.RequestsPerSecond, "cloud-qps", 20, "the most requests a second to each cloud's Octavia")
+	f.Float64Var(&t.clouds.RequestsPerSecond, "cloud-qps", 20, "the most requests a second to each cloud's Octavia, from 0.001 to a million")
 	f.StringSliceVar(&t.clouds.AllowedHosts, "allowed-cloud-hosts", nil, "talk only to these Keystone and Octavia `hosts`; *.example.org covers subdomains, and HOST:PORT only that port")
 	f.DurationVar(&t.plan.Heartbeat, "heartbeat", 10*time.Second, "the clouds' amphora heartbeat, by which member statuses can trail")
 	f.DurationVar(&t.plan.RequalifyAfter, "requalify-after", 10*time.Minute, "first retry delay of a probe that failed open; it doubles each time, and is six times as long after a failed trial")

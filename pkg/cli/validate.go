@@ -44,7 +44,7 @@ func refuseBlankName(_ *cobra.Command, args []string) error {
 }
 
 // choosingFlags decide which load balancers are changed. The config is one, as it says which are only observed.
-var choosingFlags = []string{"os-cloud", "load-balancer", "kubeconfig", "context", "namespace", "selector", "watch-filter", "config"}
+var choosingFlags = []string{"os-cloud", "load-balancer", "kubeconfig", "context", "namespace", "selector", "cluster-selector", "watch-filter", "config"}
 
 // refusingBlankTargets keeps an unset shell variable from widening or redirecting a command that
 // writes. Elsewhere an empty flag means its default, as with kubectl and in `run --namespace=`.
@@ -79,13 +79,18 @@ func (r *runner) validate() error {
 }
 
 func validateFilter(f capo.Filter) error {
-	if _, err := labels.Parse(f.Selector); err != nil {
-		return fmt.Errorf("--selector %q: %w", f.Selector, err)
-	}
 	return cmp.Or(
+		validateSelector("--selector", f.Selector), validateSelector("--cluster-selector", f.ClusterSelector),
 		validateIfSet("--namespace", f.Namespace, validation.IsDNS1123Label),
 		validateIfSet("--watch-filter", f.WatchFilter, validation.IsValidLabelValue),
 	)
+}
+
+func validateSelector(flag, selector string) error {
+	if _, err := labels.Parse(selector); err != nil {
+		return fmt.Errorf("%s %q: %w", flag, selector, err)
+	}
+	return nil
 }
 
 func validateLeaseName(e controller.Election) error {

@@ -72,8 +72,11 @@ func TestSchemaAgreesWithParser(t *testing.T) {
 			t.Errorf("the schema accepts %s", text)
 		}
 	}
-	settings := schema.Properties["defaults"].Ref.Ref
-	if diff := cmp.Diff(sectionKeys, slices.Sorted(maps.Keys(settings.Properties))); diff != "" {
-		t.Errorf("keys (-parser +schema):\n%s", diff)
+	section, provider := schema.Properties["defaults"].Ref, schema.Properties["providers"].AdditionalProperties.(*jsonschema.Schema).Ref
+	delete(provider.Properties, keyModel)
+	for _, settings := range []*jsonschema.Schema{section, provider} {
+		if diff := cmp.Diff(sectionKeys, slices.Sorted(maps.Keys(settings.Properties))); diff != "" {
+			t.Errorf("keys of %s (-parser +schema):\n%s", settings.Location, diff)
+		}
 	}
 }

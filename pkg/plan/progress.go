@@ -10,7 +10,7 @@ import (
 )
 
 // Progress is what one process has seen of a load balancer. None of it is
-// stored: a new process starts from the zero value, and only waits longer.
+// stored: a new process starts from the zero value, and waits longer or starts a trial again.
 type Progress struct {
 	want Want
 	// firstSeen is the time of the first observation.

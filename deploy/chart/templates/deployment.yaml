@@ -1,14 +1,10 @@
-{{- $seen := dict -}}
-{{- range $shard := .Values.shards | default (list (dict "name" "" "selector" "")) }}
-{{- if hasKey $seen $shard.name }}{{ fail (printf "shards: the name %s is used twice" $shard.name) }}{{ end }}
-{{- $_ := set $seen $shard.name true }}
+{{- range $shard := include "lbhealth.shards" . | fromJsonArray }}
 {{- with $ }}
-{{- $name := list (include "lbhealth.name" .) $shard.name | compact | join "-" }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: {{ $name }}
+  name: {{ $shard.name }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "lbhealth.labels" . | nindent 4 }}
@@ -16,16 +12,11 @@ spec:
   replicas: {{ .Values.replicas }}
   selector:
     matchLabels:
-      {{- include "lbhealth.labels" . | nindent 6 }}
-      app.kubernetes.io/component: {{ $shard.name | default "controller" | quote }}
+      {{- toYaml $shard.pods | nindent 6 }}
   template:
     metadata:
       labels:
-        {{- include "lbhealth.labels" . | nindent 8 }}
-        app.kubernetes.io/component: {{ $shard.name | default "controller" | quote }}
-        {{- with .Values.podLabels }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- merge (deepCopy $shard.pods) (.Values.podLabels | default dict) (include "lbhealth.labels" . | fromYaml) | toYaml | nindent 8 }}
       {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
       {{- /* Unlike the config, the roots are read only at start. */}}
       {{- with .Values.caCerts }}{{ $_ := set $annotations "checksum/ca-certs" (sha256sum .) }}{{ end }}
@@ -44,23 +35,33 @@ spec:
       {{- dict $key . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
+      {{- with .Values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- range . }}
+        {{- $ownPods := dict "labelSelector" (.labelSelector | default (dict "matchLabels" $shard.pods)) }}
+        {{- list (merge $ownPods .) | toYaml | nindent 8 }}
+        {{- end }}
+      {{- end }}
       containers:
         - name: lbhealth
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "lbhealth.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - run
             - --config=/etc/lbhealth/config.yaml
             - --leader-elect
-            - --leader-election-id={{ $name }}
+            - --leader-election-id={{ $shard.name }}
             - --leader-election-namespace={{ .Release.Namespace }}
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
             {{- with .Values.watchNamespace }}
             - --namespace={{ . }}
             {{- end }}
-            {{- with list .Values.selector $shard.selector | compact }}
-            - {{ join "," . | print "--selector=" | quote }}
+            {{- with $shard.selector }}
+            - {{ print "--selector=" . | quote }}
+            {{- end }}
+            {{- with $shard.clusterSelector }}
+            - {{ print "--cluster-selector=" . | quote }}
             {{- end }}
             {{- with .Values.watchFilter }}
             - {{ print "--watch-filter=" . | quote }}
@@ -74,7 +75,7 @@ spec:
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- with .Values.extraEnv }}
+          {{- with include "lbhealth.env" . | fromJsonArray }}
           env:
             {{- toYaml . | nindent 12 }}
           {{- end }}

@@ -6,16 +6,21 @@ metadata:
   name: {{ include "lbhealth.name" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "lbhealth.labels" . | fromYaml) (.Values.serviceMonitor.labels | default dict) | toYaml | nindent 4 }}
+    {{- merge (include "lbhealth.selectorLabels" . | fromYaml) (.Values.serviceMonitor.labels | default dict) (include "lbhealth.labels" . | fromYaml) | toYaml | nindent 4 }}
 spec:
   selector:
     matchLabels:
-      {{- include "lbhealth.labels" . | nindent 6 }}
+      {{- include "lbhealth.selectorLabels" . | nindent 6 }}
   endpoints:
     - port: metrics
       interval: {{ .Values.serviceMonitor.interval }}
       # The namespace label must stay the workload cluster's, not the pod's.
       honorLabels: true
+      {{- range $key := list "relabelings" "metricRelabelings" }}
+      {{- with get $.Values.serviceMonitor $key }}
+      {{- dict $key . | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---
@@ -25,7 +30,7 @@ metadata:
   name: {{ include "lbhealth.name" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "lbhealth.labels" . | fromYaml) (.Values.prometheusRule.labels | default dict) | toYaml | nindent 4 }}
+    {{- merge (include "lbhealth.selectorLabels" . | fromYaml) (.Values.prometheusRule.labels | default dict) (include "lbhealth.labels" . | fromYaml) | toYaml | nindent 4 }}
 spec:
   {{- .Files.Get "files/alerts.yaml" | trim | nindent 2 }}
 {{- end }}
@@ -37,7 +42,7 @@ metadata:
   name: {{ include "lbhealth.name" . }}-dashboard
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- merge (include "lbhealth.labels" . | fromYaml) (.Values.dashboard.labels | default dict) | toYaml | nindent 4 }}
+    {{- merge (include "lbhealth.selectorLabels" . | fromYaml) (.Values.dashboard.labels | default dict) (include "lbhealth.labels" . | fromYaml) | toYaml | nindent 4 }}
 data:
   lbhealth.json: |
     {{- .Files.Get "files/dashboard.json" | trim | nindent 4 }}

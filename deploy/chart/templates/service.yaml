@@ -8,6 +8,6 @@ metadata:
 spec:
   clusterIP: None
   selector:
-    {{- include "lbhealth.labels" . | nindent 4 }}
+    {{- include "lbhealth.selectorLabels" . | nindent 4 }}
   ports:
     - {name: metrics, port: 8080, targetPort: metrics}

@@ -1,10 +1,11 @@
 {{- /* The CRD is a template, as Helm never upgrades those in crds/. Of several releases, the first owns it. */ -}}
-{{- $crd := .Files.Get "files/crd.yaml" -}}
-{{- $installed := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" (fromYaml $crd).metadata.name -}}
+{{- $crd := .Files.Get "files/crd.yaml" | fromYaml -}}
+{{- $installed := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $crd.metadata.name -}}
 {{- $owner := dig "metadata" "annotations" (dict) $installed -}}
 {{- $ours := and (eq (get $owner "meta.helm.sh/release-name") .Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") .Release.Namespace) -}}
 {{- if or (empty $installed) $ours }}
-{{ $crd }}
+{{- $_ := set $crd.metadata "labels" (include "lbhealth.labels" . | fromYaml) }}
+{{ toYaml $crd }}
 {{- end }}
 {{- $name := include "lbhealth.name" . }}
 ---
@@ -28,8 +29,8 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames:
-      {{- range .Values.shards | default (list (dict "name" "")) }}
-      - {{ list $name .name | compact | join "-" }}
+      {{- range include "lbhealth.shards" . | fromJsonArray }}
+      - {{ .name }}
       {{- end }}
     verbs: [get]
 ---

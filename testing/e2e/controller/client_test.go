@@ -63,9 +63,10 @@ func TestClientListsAndFilters(t *testing.T) {
 			Labels: map[string]string{"shard": "a"}, Annotations: map[string]string{"lbhealth/probe": "tcp"},
 			Machines: []string{"m0"}, APIServerArgs: map[string]string{"shutdown-delay-duration": "15s"},
 		})
-		createCluster(t, m, kube.ClusterSpec{
+		two := createCluster(t, m, kube.ClusterSpec{
 			Namespace: ns, Name: "two", CloudName: "lab", Labels: map[string]string{"cluster.x-k8s.io/watch-filter": "blue"},
 		})
+		must(t, two.Set(t.Context(), kube.CAPICluster, "gold", "metadata", "labels", "tier"))
 		client := newClient(t, m)
 
 		got := onlyCluster(t, client, capo.Filter{Namespace: ns, Name: "one"})
@@ -94,6 +95,7 @@ func TestClientListsAndFilters(t *testing.T) {
 		}
 		for f, name := range map[capo.Filter]string{
 			{Namespace: ns, Selector: "shard in (a)"}:                 "one",
+			{Namespace: ns, ClusterSelector: "tier=gold"}:             "two",
 			{Namespace: ns, WatchFilter: "blue"}:                      "two",
 			{Namespace: ns, WatchFilter: "blue", Selector: "!absent"}: "two",
 		} {

@@ -58,7 +58,7 @@ func TestCommandsFromAKubeconfig(t *testing.T) {
 	}
 	w.expectUntouched()
 
-	if applied := onlyResult(t, w.command("apply", "demo", "--heartbeat=2s", "-o", "json").MustRun(t, 0)); applied.State != lb.Tuned {
+	if applied := onlyResult(t, w.command("apply", "demo", "-o", "json").MustRun(t, 0)); applied.State != lb.Tuned {
 		t.Errorf("apply gave %+v", applied)
 	}
 	w.expectSpec(tuned)

@@ -106,11 +106,11 @@ func TestShardsEachHaveALease(t *testing.T) {
 	m, ns := management(t, kube.CAPO012), uniqueName()
 	workloads, controllers := map[string]*workload{}, map[string]*controller{}
 	for _, shard := range []string{"a", "b"} {
-		labels := map[string]string{"lbhealth/shard": shard}
-		workloads[shard] = newWorkload(t, m, kube.ClusterSpec{Namespace: ns, Name: shard, Labels: labels, Annotations: tcpOnly}, placement{simulated: true})
+		workloads[shard] = newWorkload(t, m, kube.ClusterSpec{Namespace: ns, Name: shard, Annotations: tcpOnly}, placement{simulated: true})
+		must(t, workloads[shard].Set(t.Context(), kube.CAPICluster, shard, "metadata", "labels", "lbhealth/shard"))
 	}
 	for shard, w := range workloads {
-		controllers[shard] = w.runElected(ns+"-"+shard, "--selector", "lbhealth/shard="+shard)
+		controllers[shard] = w.runElected(ns+"-"+shard, "--cluster-selector", "lbhealth/shard="+shard)
 	}
 	for shard, w := range workloads {
 		w.awaitHolder(ns+"-"+shard, "")
@@ -123,7 +123,7 @@ func TestShardsEachHaveALease(t *testing.T) {
 
 	moved := workloads["b"]
 	writes := len(moved.tap.Writes())
-	must(t, moved.Set(t.Context(), kube.OpenStackCluster, "a", "metadata", "labels", "lbhealth/shard"))
+	must(t, moved.Set(t.Context(), kube.CAPICluster, "a", "metadata", "labels", "lbhealth/shard"))
 	controllers["a"].awaitState(moved, lb.Tuned, lb.InSync)
 	eventually(t, "shard b to let go", func() (any, bool) {
 		n := controllers["b"].clusters()

@@ -21,9 +21,8 @@ type controller struct {
 	metrics, probes string
 }
 
-// run starts a controller for the workload's namespace. Its short heartbeat
-// shortens the trial; the lab keeps its own.
-func (w *workload) run(flags ...string) *controller {
+// newController has its addresses, and no process yet.
+func (w *workload) newController() *controller {
 	w.t.Helper()
 	c := &controller{t: w.t}
 	for _, address := range []*string{&c.metrics, &c.probes} {
@@ -31,8 +30,15 @@ func (w *workload) run(flags ...string) *controller {
 		*address, err = kube.FreeAddress("127.0.0.1")
 		must(w.t, err)
 	}
+	return c
+}
+
+// run starts a controller for the workload's namespace.
+func (w *workload) run(flags ...string) *controller {
+	w.t.Helper()
+	c := w.newController()
 	c.Process = binary.Command{Args: slices.Concat([]string{
-		"run", "--kubeconfig", serviceAccountKubeconfig(w.t, w.m), "--namespace", w.Namespace, "--heartbeat=2s", "--log-format=text",
+		"run", "--kubeconfig", serviceAccountKubeconfig(w.t, w.m), "--namespace", w.Namespace, "--log-format=text",
 		"--metrics-bind-address", c.metrics, "--health-probe-bind-address", c.probes,
 	}, flags)}.MustStart(w.t)
 	c.awaitProbe("/healthz")
