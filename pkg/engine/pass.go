@@ -18,6 +18,8 @@ const (
 	maxSteps = 40
 	// maxFailures bounds the failed requests of a pass that must not give up early.
 	maxFailures = 8
+	// An insistent step is sent this often, which outlasts a usual change.
+	insistEvery, maxInsistence = 250 * time.Millisecond, 20
 )
 
 // pass is one spell of work on a load balancer.
@@ -183,6 +185,9 @@ func (p *pass) step(d plan.Decision) (Outcome, bool) {
 		return p.writeSpec(d), true
 	}
 	err := p.write(d)
+	for tries := 1; d.Insistent && errors.Is(err, lb.ErrConflict) && tries < maxInsistence && Sleep(p.context(), insistEvery); tries++ {
+		err = p.write(d)
+	}
 	p.unsure = ""
 	switch {
 	case err == nil, errors.Is(err, lb.ErrConflict):

@@ -143,3 +143,24 @@ func TestAStickyPoolIsJudgedByItsScouts(t *testing.T) {
 		}
 	}
 }
+
+func TestCAPOUndoesThePatientTimingsOfAWrongProbe(t *testing.T) {
+	for after := time.Duration(0); after < 3*time.Second; after += 300 * time.Millisecond {
+		simulate(t, simcloud.Spec{Monitor: &timedTCP}, func(r *rig) {
+			r.balancer.SetAnswer(simcloud.Incompatible)
+			pool := r.pass().Snapshot.Pool
+			undone := *pool.Monitor
+			undone.Timing = timedTCP.Timing
+			// Changes take so long that there is no time for an observation after CAPO's.
+			r.cloud.SetHook(func(request simcloud.Request) simcloud.Fault {
+				return simcloud.Fault{Delay: 400 * time.Millisecond, Stall: 3 * time.Second}
+			})
+			time.AfterFunc(after, func() {
+				_ = r.target.Cloud.Take(r.Context(), lb.Routine, pool, lb.Step{Action: lb.UpdateMonitor, Monitor: undone}) // ours may come first
+			})
+			if r.everEmpty(func() { r.expect(r.converge(), lb.Fallback, lb.TrialFailed, onTCP) }) {
+				r.Errorf("with CAPO after %s, the pool was empty", after)
+			}
+		})
+	}
+}

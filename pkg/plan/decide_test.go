@@ -134,6 +134,7 @@ func TestSwapObstacles(t *testing.T) {
 		{"another probe need not wait", given(rejected(lb.TrialFailed, "m0", 1), func(in *Input) { in.Want.Settings.Probe = healthz }), goes},
 		{"a lost gap is retried", given(rejected(lb.SwapInterrupted, "", 2)), "wait SwapInterrupted"},
 		{"twice", given(rejected(lb.SwapInterrupted, "", 3)), "declined SwapInterrupted"},
+		{"in a row", given(rejected(lb.SwapInterrupted, "", 2), rejected(lb.TrialFailed, "", 1), rejected(lb.SwapInterrupted, "", 1)), "wait SwapInterrupted"},
 		{"provisioning", given(isProvisioning), "wait ClusterProvisioning"},
 		{"rolling", given(isRolling), "wait ControlPlaneRolling"},
 		{"a member not yet judged", given(members(lb.NoMonitor)), "wait WaitingForMembers"},

@@ -44,6 +44,8 @@ type Decision struct {
 	// Immediate marks a step that changes who gets traffic, and for which a fresh
 	// reading of the members is enough. It need not wait for a whole observation.
 	Immediate bool
+	// Insistent marks a step to send again and again while Octavia is busy, as an observation in between would take too long.
+	Insistent bool
 	// Why is the cause of a withdrawal, on the steps that begin one.
 	Why string
 	// Foreseen marks the first step of a withdrawal from a pool that is not empty yet.

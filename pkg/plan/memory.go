@@ -94,6 +94,9 @@ func (m memory) reject(in Input, probe lb.Probe, reason lb.Reason, monitorID str
 	if last := m.rejection; last != nil && last.probe == probe && now.Sub(last.until) < forgetAfter {
 		next.failures, next.interruptions = last.failures, last.interruptions
 	}
+	if reason != lb.SwapInterrupted {
+		next.interruptions = 0 // only those in a row count
+	}
 	var delay time.Duration
 	switch reason {
 	case lb.SwapInterrupted:

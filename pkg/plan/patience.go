@@ -55,6 +55,17 @@ func (s *situation) isPatient(t lb.Timing) bool {
 	return t != s.finalTiming() && t == s.patientTiming()
 }
 
+// patienceUndone withdraws an unproven probe as soon as CAPO's change of its timings shows, which is before that reaches HAProxy.
+func patienceUndone(s *situation) *Decision {
+	tried := s.monitor != nil && s.Progress.openedMonitor == s.monitor.ID
+	if !s.awaitingScouts() || tried || s.monitor.Timing == s.Progress.scouting.timing || !s.Snapshot.Busy() {
+		return nil
+	}
+	d := s.open(lb.SwapInterrupted, say("its timings were changed before the scouts had proved %s", s.monitor.Probe))
+	d.Foreseen, d.Insistent = true, true
+	return d
+}
+
 // swapDue starts a swap with scouts ahead of wrongTiming, whose work it would undo.
 func swapDue(s *situation) *Decision {
 	needsRepair := s.poisoned() || s.monitor.Type == lb.TCP && !s.monitor.Working()

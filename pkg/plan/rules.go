@@ -15,6 +15,7 @@ type rule func(*situation) *Decision
 // run in a pause, with a broken policy, without the lease and without the Secret.
 var safetyRules = []rule{
 	leftPending,          // before busy, which would wait for ever for a change that has ended
+	patienceUndone,       // before busy: it has seconds, and asks until Octavia is free
 	busy,                 // before every write below, which Octavia would refuse
 	monitorMissing,       // before the rules below, which assume a monitor
 	withdrawalUnfinished, // finish what any process has begun; it undoes drains itself

@@ -46,6 +46,7 @@ func TestOrder(t *testing.T) {
 		given         []edit
 	}{
 		{enforcing, leftPending, busy, given(ovn, leftPool)},
+		{enforcing, patienceUndone, busy, given(scouting3, timing(wanted), pending)},
 		{enforcing, busy, monitorMissing, given(pending, noMonitor)},
 		{enforcing, monitorMissing, wrongTiming, given(noMonitor)},
 		{enforcing, drainUnsafe, trialUnfinished, given(trying, drained(false), machineDeleting(1), machineDeleting(2))},

@@ -68,6 +68,8 @@ func TestScouts(t *testing.T) {
 		{"but none after the verdict", given(scouting3, scoutsPass, observe, tags), passes},
 		{"nor a failure", given(scouting3, tags, scoutsFail), fails},
 		{"CAPO undoes the timings", given(probePlaced, timing(wanted)), opens(lb.SwapInterrupted)},
+		{"which is not left to end first", given(scouting3, timing(wanted), pending), opens(lb.SwapInterrupted)},
+		{"though any other change is", given(scouting3, pending), "wait LoadBalancerBusy"},
 		{"a request that is lost is not repeated", given(probePlaced, vainly(1, errLost)), interrupted},
 		{"one that conflicts is", given(probePlaced, vainly(1, lb.ErrConflict)), "act Scouting: add-scouts"},
 		{"one of an earlier trial lands late", given(probePlaced, strayScout), interrupted},
