@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 // Resource holds the fields that every Octavia object has.
@@ -138,20 +140,5 @@ func (c *Client) Change(ctx context.Context, loadBalancerID, method, path string
 // Poll asks until done says yes or fails, ctx ends, or three minutes pass. It
 // slows down as it goes, since each request costs a real Octavia tens of milliseconds of CPU.
 func Poll(ctx context.Context, what string, done func() (bool, error)) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-	defer cancel()
-	for pause := 200 * time.Millisecond; ; pause = min(pause*3/2, 1500*time.Millisecond) {
-		ok, err := done()
-		if err != nil {
-			return fmt.Errorf("wait for %s: %w", what, err)
-		}
-		if ok {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("wait for %s: %w", what, ctx.Err())
-		case <-time.After(pause):
-		}
-	}
+	return wait.Pace{Pause: 200 * time.Millisecond, SlowingTo: 1500 * time.Millisecond, Limit: 3 * time.Minute}.Until(ctx, what, done)
 }

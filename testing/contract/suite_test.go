@@ -61,6 +61,7 @@ var cases = map[string]func(*testing.T, *cloud){
 	"Locking":        testLocking,
 	"FailedChanges":  testFailedChanges,
 	"MemberHealth":   testMemberHealth,
+	"Scouts":         testScouts,
 	"ProjectAndList": testProjectAndList,
 	"OVN":            testOVN,
 	"OVNDisabling":   testOVNDisabling,

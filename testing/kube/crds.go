@@ -12,7 +12,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 const infrastructureGroup = "infrastructure.cluster.x-k8s.io"
@@ -139,7 +140,7 @@ func (m *Management) Install(ctx context.Context, g Generation) error {
 	}
 	for _, resource := range resources {
 		var last error
-		err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
+		err := wait.Pace{Pause: 100 * time.Millisecond, Limit: startTimeout}.Until(ctx, resource.Resource, func() (bool, error) {
 			_, last = m.Dynamic.Resource(resource).List(ctx, metav1.ListOptions{Limit: 1})
 			return last == nil, nil
 		})

@@ -19,6 +19,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 // startTimeout allows for a machine that is running many tests at once.
@@ -100,16 +102,16 @@ func (p *Process) Launch() error {
 
 // WaitReady waits until the server says that it is ready.
 func (p *Process) WaitReady(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	for !p.ready(ctx) {
+	err := wait.Pace{Pause: 200 * time.Millisecond, Limit: startTimeout}.Until(ctx, p.program, func() (bool, error) {
 		select {
 		case <-p.Exited():
-			return fmt.Errorf("%s exited; its log ends:\n%s", p.program, p.logTail())
-		case <-ctx.Done():
-			return fmt.Errorf("%s is not ready: %w; its log ends:\n%s", p.program, ctx.Err(), p.logTail())
-		case <-time.After(200 * time.Millisecond):
+			return false, errors.New("it exited")
+		default:
+			return p.ready(ctx), nil
 		}
+	})
+	if err != nil {
+		return fmt.Errorf("%w; its log ends:\n%s", err, p.logTail())
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 // Serve gives the API port a real data plane until ctx ends: it probes the
@@ -29,7 +30,7 @@ func (l *LoadBalancer) Serve(ctx context.Context, listener net.Listener) {
 	context.AfterFunc(ctx, func() { listener.Close() })
 
 	running.Go(func() {
-		for sleep(ctx, 20*time.Millisecond) == nil {
+		for wait.Sleep(ctx, 20*time.Millisecond) == nil {
 			l.startChecks(ctx, &running)
 		}
 	})

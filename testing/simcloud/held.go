@@ -10,6 +10,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	apiprobe "github.com/lbhealth/lbhealth/pkg/probe"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 // The limits of probe.Dial and of its connections.
@@ -35,7 +36,7 @@ func (l *LoadBalancer) Dial(ctx context.Context) apiprobe.Dialled {
 		}
 	})
 	if hangs {
-		_ = sleep(ctx, dialTakes) // it has failed either way
+		_ = wait.Sleep(ctx, dialTakes) // it has failed either way
 		d.Problem = lb.NoAnswer
 	}
 	return d

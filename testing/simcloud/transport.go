@@ -3,7 +3,6 @@ package simcloud
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,6 +12,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 // RouteToken is the Route of a request for a Keystone token.
@@ -130,7 +131,7 @@ func (c *Cloud) exchange(r *http.Request, origin string) (*http.Response, error)
 	if hook != nil {
 		x.fault = hook(x.Request)
 	}
-	if err := sleep(r.Context(), c.options.Latency+x.fault.Delay); err != nil {
+	if err := wait.Sleep(r.Context(), c.options.Latency+x.fault.Delay); err != nil {
 		return nil, err
 	}
 	answer := x.serve()
@@ -225,14 +226,4 @@ func (a reply) response(r *http.Request) (*http.Response, error) {
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: header, Request: r,
 		Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
 	}, nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
 }

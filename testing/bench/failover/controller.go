@@ -9,6 +9,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/binary"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/lab"
 )
@@ -114,7 +115,7 @@ func (c *controller) readWhen(ctx context.Context, cluster string, patience time
 		if err != nil || good(r) || time.Now().After(deadline) {
 			return r, err
 		}
-		if err := sleep(ctx, time.Second); err != nil {
+		if err := wait.Sleep(ctx, time.Second); err != nil {
 			return r, err
 		}
 	}

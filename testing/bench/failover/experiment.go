@@ -8,6 +8,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/traffic"
 )
 
@@ -86,7 +87,7 @@ func (e *experiment) run(ctx context.Context) error {
 		},
 		func() error {
 			ended := time.Now()
-			return inTurn(func() error { return sleep(ctx, checksInFlight) }, func() error { return e.settle(ctx, ended) })
+			return inTurn(func() error { return wait.Sleep(ctx, checksInFlight) }, func() error { return e.settle(ctx, ended) })
 		},
 	)
 	e.end = time.Now()
@@ -143,7 +144,7 @@ func (e *experiment) settle(ctx context.Context, since time.Time) error {
 }
 
 func (e *experiment) randomPause(ctx context.Context) error {
-	return sleep(ctx, time.Duration(e.random.Int64N(int64(longestPeriod))))
+	return wait.Sleep(ctx, time.Duration(e.random.Int64N(int64(longestPeriod))))
 }
 
 func (e *experiment) begin(m *machine, fault tuning.Fault) *outage {

@@ -9,8 +9,10 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
+	kubewait "k8s.io/apimachinery/pkg/util/wait"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 // The kubelet's defaults.
@@ -35,7 +37,7 @@ func newLeaseHolder(leases coordinationclient.LeaseInterface, closeIdle func()) 
 }
 
 func (h *leaseHolder) run(ctx context.Context, renewed func()) {
-	wait.JitterUntilWithContext(ctx, func(ctx context.Context) {
+	kubewait.JitterUntilWithContext(ctx, func(ctx context.Context) {
 		if h.renew(ctx) {
 			renewed()
 		}
@@ -83,7 +85,7 @@ func (h *leaseHolder) fetch(ctx context.Context) bool {
 			h.latest = lease
 			return true
 		}
-		if sleep(ctx, backoff) != nil {
+		if wait.Sleep(ctx, backoff) != nil {
 			return false
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/lab"
 )
@@ -45,7 +46,7 @@ func (m *machine) launch() error { return m.host.Inside(m.Launch) }
 // keepWriting changes the ConfigMap each second, so that a silent watch is a broken one.
 // Every machine does so through its own server, and so no single fault stops the changes.
 func (m *machine) keepWriting(ctx context.Context, client kubernetes.Interface) {
-	for sleep(ctx, time.Second) == nil {
+	for wait.Sleep(ctx, time.Second) == nil {
 		limited, cancel := context.WithTimeout(ctx, requestTimeout)
 		patch := fmt.Appendf(nil, `{"data":{%q:"%d"}}`, m.name, time.Now().Unix())
 		// It fails while this machine has a fault.

@@ -22,6 +22,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 type options struct {
@@ -130,26 +131,9 @@ func writeFile(path string, data []byte) error {
 	return os.WriteFile(path, data, 0o644)
 }
 
-// sleep returns early only if ctx ends.
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}
-
 // await polls until done says yes, for ten minutes at most.
 func await(ctx context.Context, what string, every time.Duration, done func() bool) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
-	defer cancel()
-	for !done() {
-		if err := sleep(ctx, every); err != nil {
-			return fmt.Errorf("wait for %s: %w", what, err)
-		}
-	}
-	return nil
+	return wait.Pace{Pause: every, Limit: 10 * time.Minute}.Until(ctx, what, func() (bool, error) { return done(), nil })
 }
 
 // inTurn runs steps until one fails.

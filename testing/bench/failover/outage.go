@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/tuning"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 // outage is a time during which a machine could not serve.
@@ -26,7 +27,7 @@ func (o *outage) awaitRepair(ctx context.Context) error {
 
 // endWith repairs the fault once it has lasted for outageLength.
 func (o *outage) endWith(ctx context.Context, repair func() error) error {
-	return inTurn(func() error { return sleep(ctx, outageLength) }, repair, func() error { return o.awaitRepair(ctx) })
+	return inTurn(func() error { return wait.Sleep(ctx, outageLength) }, repair, func() error { return o.awaitRepair(ctx) })
 }
 
 func (o *outage) ended() time.Time { return cmp.Or(o.repaired, o.removed) }

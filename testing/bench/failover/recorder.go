@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/lab"
 )
 
@@ -21,7 +22,7 @@ type recorder struct {
 }
 
 func (r *recorder) run(ctx context.Context) {
-	for sleep(ctx, pollInterval) == nil {
+	for wait.Sleep(ctx, pollInterval) == nil {
 		// The socket fails for a moment during a reload. The last view stands until the new process answers.
 		servers, err := r.balancer.HAProxyServers()
 		if err == nil && !maps.Equal(servers, r.latest()) {

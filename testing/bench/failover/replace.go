@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/tuning"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/kube"
 )
 
@@ -25,7 +26,7 @@ func (e *experiment) replaceAll(ctx context.Context) error {
 		err := inTurn(
 			func() error { return e.eachCluster(func(c *kube.Cluster) error { return c.SetReplicas(ctx, 4, i+1) }) },
 			func() error { return e.join(ctx) },
-			func() error { return sleep(ctx, healthWait) },
+			func() error { return wait.Sleep(ctx, healthWait) },
 			func() error { return e.depart(ctx, m) },
 		)
 		if err != nil {
@@ -51,7 +52,7 @@ func (e *experiment) join(ctx context.Context) error {
 				return err
 			})
 		},
-		func() error { return sleep(ctx, bootWait) },
+		func() error { return wait.Sleep(ctx, bootWait) },
 		m.boot,
 		func() error { return o.awaitRepair(ctx) },
 		func() error {
@@ -73,12 +74,12 @@ func (e *experiment) depart(ctx context.Context, m *machine) error {
 		}
 		return e.timeDrain(ctx, l, m, start, cut)
 	})
-	if err := errors.Join(err, sleep(ctx, time.Until(cut))); err != nil {
+	if err := errors.Join(err, wait.Sleep(ctx, time.Until(cut))); err != nil {
 		return err
 	}
 	o := e.begin(m, tuning.EtcdLost)
 	m.link.cut()
-	if err := sleep(ctx, removalWait); err != nil {
+	if err := wait.Sleep(ctx, removalWait); err != nil {
 		return err
 	}
 	o.removed = time.Now()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 const (
@@ -70,7 +71,7 @@ func (e *experiment) takeOver(ctx context.Context) error {
 			return nil
 		}
 		if l.name != ours {
-			if err := sleep(ctx, 3*time.Second); err != nil {
+			if err := wait.Sleep(ctx, 3*time.Second); err != nil {
 				return err
 			}
 		}
@@ -177,7 +178,7 @@ func (e *experiment) stallEtcd(ctx context.Context) error {
 
 func (e *experiment) slowAll(ctx context.Context) error {
 	for range slowLength / (slowRun + slowStop) {
-		if err := errors.Join(suspend(ctx, e.plane.signalAll, slowStop), sleep(ctx, slowRun)); err != nil {
+		if err := errors.Join(suspend(ctx, e.plane.signalAll, slowStop), wait.Sleep(ctx, slowRun)); err != nil {
 			return err
 		}
 	}
@@ -188,5 +189,5 @@ func suspend(ctx context.Context, signal func(os.Signal) error, d time.Duration)
 	if err := signal(syscall.SIGSTOP); err != nil {
 		return err
 	}
-	return errors.Join(sleep(ctx, d), signal(syscall.SIGCONT))
+	return errors.Join(wait.Sleep(ctx, d), signal(syscall.SIGCONT))
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/lbhealth/lbhealth/testing/fakecapo"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/kube"
 )
 
@@ -34,7 +35,7 @@ func (w *world) startCAPO(ctx context.Context) (stop func(), err error) {
 		running.Go(func() {
 			// A pass fails when it meets one of lbhealth's changes.
 			for c.reconcile(ctx) != nil {
-				if sleep(ctx, time.Second) != nil {
+				if wait.Sleep(ctx, time.Second) != nil {
 					return
 				}
 			}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/testing/binary"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/kube"
 )
 
@@ -70,19 +71,17 @@ func (c *controller) scrape(ctx context.Context) (binary.Metrics, error) {
 
 // await asks done after each pause until it says yes, the time is up, or lbhealth has ended.
 func (c *controller) await(ctx context.Context, what string, pause, limit time.Duration, done func() (bool, error)) error {
-	for deadline := time.Now().Add(limit); time.Now().Before(deadline); {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-c.Done():
-			return fmt.Errorf("lbhealth ended with code %d", c.Wait().Code)
-		case <-time.After(pause):
-		}
-		if ok, err := done(); ok || err != nil {
-			return err
-		}
+	if err := wait.Sleep(ctx, pause); err != nil {
+		return err
 	}
-	return fmt.Errorf("waited %s for %s", limit, what)
+	return wait.Pace{Pause: pause, Limit: limit}.Until(ctx, what, func() (bool, error) {
+		select {
+		case <-c.Done():
+			return false, fmt.Errorf("lbhealth ended with code %d", c.Wait().Code)
+		default:
+			return done()
+		}
+	})
 }
 
 // lastWarnings is the end of the log, less the routine lines, to follow an error message.
@@ -92,13 +91,4 @@ func (c *controller) lastWarnings() string {
 	}
 	lines := slices.DeleteFunc(slices.Collect(strings.Lines(c.Logs())), func(l string) bool { return strings.Contains(l, `"level":"INFO"`) })
 	return "\n" + strings.Join(lines[max(0, len(lines)-10):], "")
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

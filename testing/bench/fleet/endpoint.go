@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
@@ -77,7 +78,7 @@ func connect(ctx context.Context, pool *simcloud.Pool, turn int) *simcloud.Membe
 		switch m := members[(turn+i)%len(members)]; m.Answer {
 		case simcloud.Refused:
 		case simcloud.Dropped:
-			if sleep(ctx, pool.Listener.ConnectTimeout) != nil {
+			if wait.Sleep(ctx, pool.Listener.ConnectTimeout) != nil {
 				return nil
 			}
 		default:

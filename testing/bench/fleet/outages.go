@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
@@ -54,7 +55,7 @@ func loseZone(ctx context.Context, w *world) (picked []*cluster, err error) {
 	for _, c := range w.clusters {
 		c.balancer.SetAnswer(simcloud.Dropped, 0)
 	}
-	if err := sleep(ctx, unreadyAfter); err != nil {
+	if err := wait.Sleep(ctx, unreadyAfter); err != nil {
 		return nil, err
 	}
 	var marking errgroup.Group
@@ -143,7 +144,7 @@ func (b *bench) settle(ctx context.Context) error {
 	if err := b.awaitWatched(ctx); err != nil {
 		return err
 	}
-	if err := sleep(ctx, settleFor); err != nil {
+	if err := wait.Sleep(ctx, settleFor); err != nil {
 		return err
 	}
 	err := b.controller.await(ctx, "lbhealth to stop writing", time.Second, b.patience(), func() (bool, error) {

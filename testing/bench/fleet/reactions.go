@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
@@ -34,7 +35,7 @@ func (b *bench) whileIdle(ctx context.Context) (err error) {
 func (b *bench) whileHung(ctx context.Context) (err error) {
 	b.clouds[0].hung.Store(true)
 	defer b.clouds[0].hung.Store(false)
-	if err := sleep(ctx, hangLead); err != nil {
+	if err := wait.Sleep(ctx, hangLead); err != nil {
 		return err
 	}
 	b.Hang, err = b.react(ctx)
@@ -85,7 +86,7 @@ func (b *bench) timeDrains(ctx context.Context, projects []*project) ([]float64,
 		// Taking the clouds in turn keeps the drains from filling one's rate limit.
 		c := projects[(i%2*len(projects)/2+i/2)%len(projects)].take()
 		group.Go(func() (err error) {
-			if err := sleep(ctx, time.Duration(i)*drainSpacing); err != nil {
+			if err := wait.Sleep(ctx, time.Duration(i)*drainSpacing); err != nil {
 				return err
 			}
 			asked := time.Now()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/testing/binary"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 // startOnTuned brings a fleet that is tuned already to rest. The raised limit shortens the first reading.
@@ -29,7 +30,7 @@ func (b *bench) startOnTuned(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return sleep(ctx, 3*changeTime) // for the readings that follow the last write
+	return wait.Sleep(ctx, 3*changeTime) // for the readings that follow the last write
 }
 
 // awaitWatched waits until lbhealth holds a connection to every member, if it is to.

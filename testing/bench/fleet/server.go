@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/member"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
@@ -74,7 +75,7 @@ func (s *server) awaitReply(ctx context.Context) []byte {
 		if answer != simcloud.Frozen && answer != simcloud.Dropped {
 			return replies[answer]
 		}
-		if sleep(ctx, silenceStep) != nil {
+		if wait.Sleep(ctx, silenceStep) != nil {
 			return nil
 		}
 	}

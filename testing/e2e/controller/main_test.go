@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/kube"
 )
 
@@ -115,15 +116,13 @@ func must(t *testing.T, err error) {
 // eventually polls until check holds. check also describes what it saw, for the failure.
 func eventually(t *testing.T, what string, check func() (seen any, ok bool)) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
-	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		seen, ok := check()
-		if ok {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("waited %s for %s; last saw %+v", patience, what, seen)
-		}
-		time.Sleep(pause)
+	var seen any
+	// Not the test's context, which has ended when its clean-ups run.
+	err := wait.Pace{Pause: 100 * time.Millisecond, SlowingTo: 2 * time.Second, Limit: patience}.Until(context.Background(), what, func() (ok bool, _ error) {
+		seen, ok = check()
+		return ok, nil
+	})
+	if err != nil {
+		t.Fatalf("%v; last saw %+v", err, seen)
 	}
 }

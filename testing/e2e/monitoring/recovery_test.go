@@ -15,6 +15,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/testing/binary"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
 )
@@ -115,21 +116,17 @@ func (g guarded) await(value float64, name string, labels ...string) {
 // It gives the true times, so it looks far more often than cloudapi.Poll would.
 func (g guarded) whenServing(match func(n int) bool) time.Time {
 	g.t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+	g.must(wait.Pace{Pause: 50 * time.Millisecond, Limit: 3 * time.Minute}.Until(g.t.Context(), "HAProxy's members to change", func() (bool, error) {
 		status, err := g.HAProxyStatus()
-		g.must(err)
 		n := 0
 		for _, s := range status {
 			if strings.HasPrefix(s, "UP") {
 				n++
 			}
 		}
-		if match(n) {
-			return time.Now()
-		}
-	}
-	g.t.Fatal("HAProxy's members did not change as expected")
-	return time.Time{}
+		return match(n), err
+	}))
+	return time.Now()
 }
 
 func (g guarded) wantRecoveries(member, pool float64) {

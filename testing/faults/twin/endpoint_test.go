@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 // These are the limits of probe.Sample.
@@ -38,7 +39,7 @@ func (w *world) sample(ctx context.Context, _, path string, n int) []lb.Answer {
 		workers.Go(func() {
 			for claim() {
 				answer, takes := w.ask(path)
-				if !sleep(ctx, takes) {
+				if wait.Sleep(ctx, takes) != nil {
 					return
 				}
 				mu.Lock()

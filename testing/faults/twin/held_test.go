@@ -8,6 +8,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/probe"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 // This file is the network between the member watch and the load balancer.
@@ -35,7 +36,7 @@ func (p *process) dial(ctx context.Context, _ string) probe.Dialled {
 		p.othersTakeTurns()
 	})
 	if cutOff {
-		sleep(ctx, answerDeadline)
+		_ = wait.Sleep(ctx, answerDeadline) // it has failed either way
 		return probe.Dialled{Problem: lb.NoAnswer}
 	}
 	d := p.ours.Dial(ctx)

@@ -13,6 +13,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/credentials"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
@@ -175,7 +176,7 @@ func (s source) ApplyTiming(ctx context.Context, c capo.Cluster, timing *lb.Timi
 func (s source) request(ctx context.Context, serve func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	for wait := 10 * time.Millisecond; sleep(ctx, wait); wait = 250 * time.Millisecond {
+	for pause := 10 * time.Millisecond; wait.Sleep(ctx, pause) == nil; pause = 250 * time.Millisecond {
 		hangs, err := false, fmt.Errorf("%w: connection refused", capo.ErrUnavailable)
 		s.locked(func() {
 			hangs = s.apiAway && s.apiHangs

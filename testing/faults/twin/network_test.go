@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
@@ -54,7 +55,7 @@ func (p *process) RoundTrip(r *http.Request) (*http.Response, error) {
 	if f == overtaken {
 		p.overtake(r.Context())
 	}
-	if !sleep(r.Context(), latency) {
+	if wait.Sleep(r.Context(), latency) != nil {
 		return nil, r.Context().Err()
 	}
 	reply, err := p.send(r, f)

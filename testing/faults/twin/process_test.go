@@ -19,6 +19,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan"
 	"github.com/lbhealth/lbhealth/pkg/probe"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 // process is one life of the controller. The world's lock guards it.
@@ -91,7 +92,7 @@ func (w *world) supervise(ctx context.Context, p *process) {
 		}
 		var downtime time.Duration
 		w.locked(func() { p.killed, downtime = true, p.downtime })
-		if !sleep(ctx, downtime) {
+		if wait.Sleep(ctx, downtime) != nil {
 			return
 		}
 		w.locked(func() {

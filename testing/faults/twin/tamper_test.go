@@ -15,6 +15,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/probe"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
 // These wrap a collaborator, to plant a bug in it.
@@ -137,7 +138,7 @@ func (f fickle) Watch(ctx context.Context, _ *slog.Logger, changed func(string, 
 			c.Annotations["lbhealth/probe"] = []string{"auto", "tcp"}[i%2]
 			changed(c.Key(), &c)
 		}
-		if !sleep(ctx, 3*time.Minute) {
+		if wait.Sleep(ctx, 3*time.Minute) != nil {
 			return nil
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
@@ -132,7 +133,7 @@ func (w *world) awaitRest() {
 }
 
 func (w *world) watchDataPlanes(ctx context.Context) {
-	for shown := ""; sleep(ctx, tick); {
+	for shown := ""; wait.Sleep(ctx, tick) == nil; {
 		w.locked(func() {
 			w.followServers()
 			m := w.now()
@@ -169,13 +170,4 @@ func (w *world) when(possible func() bool, act func()) {
 		w.mu.Lock()
 	}
 	act()
-}
-
-// sleep reports whether ctx lasted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
