@@ -152,7 +152,7 @@ func TestCAPOUndoesThePatientTimingsOfAWrongProbe(t *testing.T) {
 			undone := *pool.Monitor
 			undone.Timing = timedTCP.Timing
 			// Changes take so long that there is no time for an observation after CAPO's.
-			r.cloud.SetHook(func(request simcloud.Request) simcloud.Fault {
+			r.cloud.SetHook(func(simcloud.Request) simcloud.Fault {
 				return simcloud.Fault{Delay: 400 * time.Millisecond, Stall: 3 * time.Second}
 			})
 			time.AfterFunc(after, func() {

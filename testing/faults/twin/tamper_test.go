@@ -132,16 +132,15 @@ func (r relayed) Watch(ctx context.Context, log *slog.Logger, changed func(strin
 type fickle struct{ fleet.Source }
 
 func (f fickle) Watch(ctx context.Context, _ *slog.Logger, changed func(string, *capo.Cluster), _ func()) error {
-	for i := 0; ; i++ {
+	for i := 0; ctx.Err() == nil; i++ {
 		c, err := f.Get(ctx, capo.Cluster{})
 		if err == nil {
 			c.Annotations["lbhealth/probe"] = []string{"auto", "tcp"}[i%2]
 			changed(c.Key(), &c)
 		}
-		if wait.Sleep(ctx, 3*time.Minute) != nil {
-			return nil
-		}
+		_ = wait.Sleep(ctx, 3*time.Minute) // the loop sees if ctx has ended
 	}
+	return nil
 }
 
 func keepingCredentials(c *collaborators) { c.source = &hoarder{Source: c.source} }
