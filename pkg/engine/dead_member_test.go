@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -36,6 +37,23 @@ func TestOneDeadMemberBlocksNothingWheneverItDied(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Under the patient timings a dead member stays ONLINE for longer than the final ones would let it.
+func TestADeadMemberIsNeverRecordedAsHavingPassed(t *testing.T) {
+	for latency := time.Duration(0); latency <= 3*time.Second; latency += 250 * time.Millisecond {
+		simulate(t, simcloud.Spec{Members: []simcloud.MemberSpec{{}, {}, {Answer: simcloud.Refused}}}, func(r *rig) {
+			r.cloud.SetHook(func(simcloud.Request) simcloud.Fault { return simcloud.Fault{Delay: latency} })
+			r.tune()
+			pool := r.balancer.State().Pool()
+			tags := strings.Join(pool.Tags, " ")
+			for i, want := range []bool{true, true, false} {
+				if got := strings.Contains(tags, pool.Members[i].ID[:13]); got != want {
+					r.Errorf("at a latency of %s, member %d has passed: %v, by %s", latency, i, got, tags)
+				}
+			}
+		})
+	}
 }
 
 func TestTwoMembersThatHaveJustDiedKeepTCP(t *testing.T) {

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -24,13 +25,14 @@ const (
 type memberHistory struct {
 	// onlineSince and suspectSince are zero unless the member is ONLINE, or fails while its Machine is ready.
 	onlineSince, suspectSince time.Time
-	// longestOnline is its longest unbroken time ONLINE.
-	longestOnline time.Duration
+	// longestOnline is its longest unbroken time ONLINE under each of the timings that the monitor has had.
+	// What proves a member under quick ones, a dead one can match under the scouts' patient ones.
+	longestOnline map[lb.Timing]time.Duration
 	// foundOnline is set if it was ONLINE when this process first looked.
 	foundOnline bool
 }
 
-// sawMembers brings the histories up to date. It makes a new map, as Foresee shares the old one.
+// sawMembers brings the histories up to date. It makes new maps, as Foresee shares the old ones.
 func (p *Progress) sawMembers(now time.Time, s lb.Snapshot, c lb.Cluster, phase Phase, newChecks bool) {
 	monitor := s.Pool.Monitor
 	if monitor == nil || monitor.Type == lb.TCP {
@@ -53,7 +55,10 @@ func (p *Progress) sawMembers(now time.Time, s lb.Snapshot, c lb.Cluster, phase 
 		mark(&h.onlineSince, now, online)
 		mark(&h.suspectSince, now, m.Failing() && machine.Ready && !machine.Departing())
 		if online {
-			h.longestOnline, h.foundOnline = max(h.longestOnline, now.Sub(h.onlineSince)), h.foundOnline || settledLongAgo
+			longest := map[lb.Timing]time.Duration{}
+			maps.Copy(longest, h.longestOnline)
+			longest[monitor.Timing] = max(longest[monitor.Timing], now.Sub(h.onlineSince))
+			h.longestOnline, h.foundOnline = longest, h.foundOnline || settledLongAgo
 		}
 		history[m.ID] = h
 	}
@@ -62,14 +67,19 @@ func (p *Progress) sawMembers(now time.Time, s lb.Snapshot, c lb.Cluster, phase 
 
 // proofTakes is how long ONLINE has to last to mean that the member passes:
 // the monitor's slowest ejection, and the time for Octavia to hear of it.
-func (s *situation) proofTakes() time.Duration {
-	detection := tuning.Predict(s.Want.Model, s.monitor.Settings, s.Snapshot.ConnectTimeout).WorstDetect()
+func (s *situation) proofTakes(t lb.Timing) time.Duration {
+	detection := tuning.Predict(s.Want.Model, lb.Settings{Probe: s.monitor.Probe, Timing: t}, s.Snapshot.ConnectTimeout).WorstDetect()
 	return min(detection, time.Hour) + s.Options.Heartbeat
 }
 
 func (s *situation) hasPassed(m lb.Member) bool {
 	h := s.Progress.history[m.ID]
-	return s.passRecorded(m) || h.foundOnline || h.longestOnline >= s.proofTakes()
+	for timing, online := range h.longestOnline {
+		if online >= s.proofTakes(timing) {
+			return true
+		}
+	}
+	return s.passRecorded(m) || h.foundOnline
 }
 
 func (s *situation) passRecorded(m lb.Member) bool {
@@ -125,7 +135,7 @@ func passesUnrecorded(s *situation) *Decision {
 		return nil
 	}
 	pressing := s.pool.Count(func(m lb.Member) bool { return s.passUnrecorded(m) && m.Failing() }) > 0
-	if !pressing && s.elapsed(s.Progress.firstSeen) < s.proofTakes() {
+	if !pressing && s.elapsed(s.Progress.firstSeen) < s.proofTakes(s.monitor.Timing) {
 		return nil
 	}
 	m := s.memory
@@ -147,7 +157,7 @@ func (s *situation) nextLookAtPasses() time.Duration {
 	}
 	unrecorded := func(m lb.Member) bool { return m.Healthy() && !s.passRecorded(m) }
 	if s.recordsPasses() && len(s.memory.unknown) == 0 && s.pool.Count(unrecorded) > 0 {
-		return s.proofTakes()
+		return s.proofTakes(s.monitor.Timing)
 	}
 	return 0
 }
