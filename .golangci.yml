@@ -1,7 +1,6 @@
 version: "2"
 run:
   build-tags: [e2e]
-  timeout: 10m
 linters:
   default: standard
   enable:

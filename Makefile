@@ -38,7 +38,7 @@ test:
 # The packages that start goroutines, or are shared between them. The race detector needs cgo, and so gcc.
 CONCURRENT = $(wildcard $(addprefix pkg/,capo cli controller engine internal metrics octavia probe))
 test-race:
-	CGO_ENABLED=1 $(TEST) -race -parallel 8 $(CONCURRENT:%=./%/...)
+	CGO_ENABLED=1 $(TEST) -race -short -parallel 8 $(CONCURRENT:%=./%/...)
 
 test-e2e:
 	testing/lab/with-lab $(MAKE) --no-print-directory e2e-on-lab

@@ -116,6 +116,13 @@ func (h *harness) watching() *harness {
 
 func withoutEndpointWatch(o *Options) { o.ProbeInterval = 0 }
 
+// long marks a test that simulates so much time that it is too slow for the race detector.
+func long(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is long")
+	}
+}
+
 // inSimulatedTime runs a test on synctest's clock, beside the others.
 func inSimulatedTime(t *testing.T, test func(*testing.T)) {
 	t.Parallel()

@@ -222,6 +222,7 @@ func TestADisableWithNoClearReplyIsUndoneAndNeverRepeated(t *testing.T) {
 }
 
 func TestAProviderThatCannotDisableIsAskedOnce(t *testing.T) {
+	long(t)
 	for name, noSubnet := range map[string]bool{"it refuses": true, "it ignores us": false} {
 		for reason, takeOut := range map[lb.Reason]func(*harness){
 			lb.SetAsideFailed: func(h *harness) { h.set(simcloud.NotReady, 0) },
@@ -279,6 +280,7 @@ func TestAMemberReturnsOnceABusyAgentCatchesUp(t *testing.T) {
 }
 
 func TestAMemberThatStaysOutBlocksUntilItIsMadeAnew(t *testing.T) {
+	long(t)
 	inSimulatedTime(t, func(t *testing.T) {
 		h := onOVN(t, simcloud.OVN8, bothOptions)
 		h.set(simcloud.NotReady, 0)

@@ -64,6 +64,7 @@ func TestAWriteThatIsAcceptedAndFailsIsNotCounted(t *testing.T) {
 }
 
 func TestACloudInTroubleHaltsItsRollOut(t *testing.T) {
+	long(t)
 	swapping := func(fault simcloud.Fault) func(*harness) {
 		return func(h *harness) {
 			h.cloud.SetHook(func(r simcloud.Request) simcloud.Fault {

@@ -289,6 +289,7 @@ func TestADegradedClusterIsDeletedWhileItsListIsInFlight(t *testing.T) {
 }
 
 func TestAStalledChangeIsFollowedByHoursOfRest(t *testing.T) {
+	long(t)
 	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a")
 		h.cloud.SetHook(func(simcloud.Request) simcloud.Fault { return simcloud.Fault{Stall: 3 * time.Minute, FailChange: true} })

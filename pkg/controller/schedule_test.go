@@ -203,6 +203,7 @@ func TestAListFindsCredentialsThatWorkAndKeepsToThem(t *testing.T) {
 }
 
 func TestRetriesBackOff(t *testing.T) {
+	long(t)
 	everything := func(simcloud.Request) bool { return true }
 	simulate(t, "to two minutes", func(t *testing.T) {
 		h := newHarness(t, "a").settled()
@@ -270,6 +271,7 @@ func TestAWorkerWithoutCredentialsKeepsLookingForThem(t *testing.T) {
 }
 
 func TestResyncsSpreadOut(t *testing.T) {
+	long(t)
 	inSimulatedTime(t, func(t *testing.T) {
 		h, _ := newFleet(t, 20, 20)
 		h.settled()

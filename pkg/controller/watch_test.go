@@ -231,6 +231,7 @@ func TestSilenceOfAllCausesNoWrite(t *testing.T) {
 }
 
 func TestAServerThatStaysFrozenUnderTCPIsTriedEverMoreRarely(t *testing.T) {
+	long(t)
 	inSimulatedTime(t, func(t *testing.T) {
 		h := watched(t, tcpOnly)
 		h.set(simcloud.Frozen, 0)
@@ -252,6 +253,7 @@ func TestAServerThatStaysFrozenUnderTCPIsTriedEverMoreRarely(t *testing.T) {
 }
 
 func TestFlappingIsBounded(t *testing.T) {
+	long(t)
 	inSimulatedTime(t, func(t *testing.T) {
 		h := watched(t, tcpOnly)
 		h.dials.Store(0)

@@ -24,6 +24,9 @@ func eachCluster(t *testing.T, test func(*testing.T, simcloud.Spec)) {
 }
 
 func TestOneDeadMemberBlocksNothingWheneverItDied(t *testing.T) {
+	if testing.Short() {
+		t.Skip("its many cases are too slow for the race detector")
+	}
 	eachCluster(t, func(t *testing.T, spec simcloud.Spec) {
 		for _, fault := range []simcloud.Answer{simcloud.Refused, simcloud.Dropped, simcloud.Frozen, simcloud.NotReady} {
 			for ago := time.Duration(0); ago <= time.Minute; ago += 7 * time.Second {
