@@ -35,9 +35,9 @@ func TestGitOpsManifestsStartByObserving(t *testing.T) {
 
 // The CRDs are not ours to ship, so they come from their projects' Go modules.
 var foreignCRDs = map[string]string{
-	"github.com/fluxcd/helm-controller@v1.7.3":    "config/crd/bases/helm.toolkit.fluxcd.io_helmreleases.yaml",
-	"github.com/fluxcd/source-controller@v1.10.3": "config/crd/bases/source.toolkit.fluxcd.io_ocirepositories.yaml",
-	"github.com/argoproj/argo-cd/v3@v3.6.7":       "manifests/crds/application-crd.yaml",
+	"github.com/fluxcd/helm-controller@v1.6.0":   "config/crd/bases/helm.toolkit.fluxcd.io_helmreleases.yaml",
+	"github.com/fluxcd/source-controller@v1.9.6": "config/crd/bases/source.toolkit.fluxcd.io_ocirepositories.yaml",
+	"github.com/argoproj/argo-cd/v3@v3.3.0":      "manifests/crds/application-crd.yaml",
 }
 
 func TestAgainstCRDsOfFluxAndArgoCD(t *testing.T) {
