@@ -262,6 +262,8 @@ func TestRestore(t *testing.T) {
 		{"unless it has passed since", given(ownProbe, rejected(lb.FailedOpen, "", 1), probe(readyz)), "act Restoring: update-monitor check HTTPS /healthz 5/4/2/2"},
 		{"no monitor", given(was(original{}), preflighted(), step, step, step), "settled Restored"},
 		{"no monitor, on OVN", given(func(in *Input) { in.Want.Model = lb.OVN }, was(original{})), untags},
+		{"where the one that stays is in ERROR", given(func(in *Input) { in.Want.Model, in.Snapshot.Pool.Monitor.Provisioning = lb.OVN, lb.Failed }, was(original{})),
+			"act MonitorInError: update-monitor check TCP 10/5/3/5"},
 		{"where CAPO's update blanks timings", given(func(in *Input) { in.Want.Model = lb.OVN }, was(original{}), timing(capo), spec(lb.Spec{Timing: capo})),
 			"act MonitorDrifted: update-monitor check TCP 10/5/3/5"},
 		{"the algorithm", given(timing(capo), was(original{settings: lb.CAPODefault(), algorithm: "SOURCE_IP"})), "act AlgorithmDrifted: update-pool SOURCE_IP"},

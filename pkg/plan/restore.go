@@ -73,7 +73,13 @@ func timingNotRestored(s *situation) *Decision {
 			return d
 		}
 	}
-	if s.monitor == nil || target.Type == "" {
+	switch {
+	case s.monitor == nil:
+		return nil
+	case target.Type == "" && s.monitor.Provisioning == lb.Failed:
+		// The pool had no monitor, and keeps this one. An update of ours may have left it so.
+		return s.update(s.monitor.Probe, lb.MonitorInError)
+	case target.Type == "":
 		return nil
 	}
 	target.ID, target.Name, target.Timing = s.monitor.ID, s.monitor.Name, s.timing()
