@@ -105,7 +105,7 @@ func (c *statusCommand) printProblems(w io.Writer, statuses []status) {
 	for _, line := range said.lines {
 		fmt.Fprintf(w, "%s: %s\n", said.whose(line), line)
 	}
-	if slices.ContainsFunc(statuses, func(s status) bool { return s.endpointSilent() }) {
+	if slices.ContainsFunc(statuses, status.endpointSilent) {
 		fmt.Fprintf(w, "\nA silent endpoint answered no request: %s. --probe-endpoint=false sends none.\n", silenceMeans)
 	}
 }

@@ -57,6 +57,9 @@ type trial struct {
 	spare int
 }
 
+// served reports whether the member got traffic before the trial.
+func (t *trial) served(m lb.Member) bool { return slices.Contains(t.serving, shortID(m.ID)) }
+
 // passes lists the members that have passed a probe, by id prefix.
 type passes struct {
 	probe   lb.Probe

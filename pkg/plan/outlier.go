@@ -260,7 +260,7 @@ func (s *situation) readmissionTakes(m lb.Member) time.Duration {
 	if !m.Failing() || !s.pool.Monitor.Working() {
 		return 0
 	}
-	return time.Duration(s.pool.Monitor.MaxRetries*s.pool.Monitor.Delay) * time.Second
+	return seconds(s.pool.Monitor.MaxRetries * s.pool.Monitor.Delay)
 }
 
 // putBackFirst puts an outlier back before a withdrawal, after which nothing would eject the

@@ -39,7 +39,7 @@ func (s *situation) scoutsPossible() (n int, whyNot string) {
 // scoutsObject withdraws a probe that more scouts have failed than the trial allows.
 // Whichever process sent them, that verdict stands: no reload turns a failure into a pass.
 func (s *situation) scoutsObject(t *trial) *Decision {
-	failed := len(slices.DeleteFunc(slices.Clone(s.pool.Scouts), func(m lb.Member) bool { return !m.Failing() }))
+	failed := lb.Pool{Members: s.pool.Scouts}.Count(lb.Member.Failing)
 	if failed <= t.spare && (failed == 0 || failed < len(s.pool.Scouts)) {
 		return nil
 	}
@@ -94,7 +94,7 @@ func (s *situation) scoutPoll() time.Duration {
 }
 
 func (s *situation) addScouts(t *trial) *Decision {
-	members := s.members(func(m lb.Member) bool { return slices.Contains(t.serving, shortID(m.ID)) })
+	members := s.members(t.served)
 	members = members[:min(len(members), s.Progress.scouting.planned)]
 	if len(members) == 0 {
 		return s.withdraw(lb.SwapInterrupted, "the members that served have left the pool")

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -64,8 +63,7 @@ func (s *situation) judge(t *trial) *Decision {
 		}
 		return s.withdraw(lb.TrialFailed, "Octavia cannot put %s in force", t.probe)
 	}
-	served := func(m lb.Member) bool { return slices.Contains(t.serving, shortID(m.ID)) && !s.departing(m) }
-	failed := s.pool.Count(func(m lb.Member) bool { return served(m) && m.Failing() })
+	failed := s.pool.Count(func(m lb.Member) bool { return t.served(m) && !s.departing(m) && m.Failing() })
 	switch {
 	case s.statusesRefuted():
 	case failed > t.spare || emptied(s.pool):
@@ -84,7 +82,7 @@ func (s *situation) judge(t *trial) *Decision {
 	}
 	m := s.memory.trialPassed().handedOver(s.monitor)
 	m.passes = s.passesOf(func(m lb.Member) bool {
-		return s.hasPassed(m) || s.Progress.scouting.passed(m.ID) || watched && m.Healthy() && slices.Contains(t.serving, shortID(m.ID))
+		return s.hasPassed(m) || s.Progress.scouting.passed(m.ID) || watched && m.Healthy() && t.served(m)
 	})
 	return s.remember(m, lb.TrialPassed, "end the trial: the members pass %s", t.probe)
 }
