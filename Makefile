@@ -10,7 +10,7 @@ SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null || echo 0)
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build image chart dist release demo generate lint vulncheck check-api record-release
+.PHONY: build image chart dist release demo generate lint vulncheck record-release
 .PHONY: test test-race test-e2e e2e-on-lab test-debian13 test-capo test-scouts test-release bench-failover bench-ovn bench-fleet
 
 build:
@@ -81,14 +81,9 @@ lint:
 vulncheck:
 	go run golang.org/x/vuln/cmd/govulncheck@v1.11.0 ./...
 
-check-api:
-	testing/released/check-api
-
-# Renews what check-api compares with. Tests and programs export nothing, so they are left out.
+# Renews the chart that the upgrade test starts from.
 record-release:
 	$(if $(RELEASE),,$(error give the released commit, as RELEASE=COMMIT))
-	git archive --output testing/released/source.tar.gz $(RELEASE) go.mod go.sum pkg testing \
-		':!*_test.go' ':!*/testdata/*' ':!testing/bench' ':!testing/demo' ':!testing/released'
 	git archive --output testing/released/chart.tgz --prefix lbhealth/ $(RELEASE):deploy/chart
 
 generate:
