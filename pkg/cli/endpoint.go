@@ -130,7 +130,7 @@ func askServers(ctx context.Context, address string, expected int) []server {
 	for range dialsAtOnce {
 		diallers.Go(func() {
 			for dialling.Err() == nil && dials.Add(1) <= mostDials {
-				d := probe.Dial(dialling, address)
+				d := probe.Dial(dialling, address, probe.Timeout)
 				if d.Held == nil {
 					continue
 				}
@@ -155,7 +155,7 @@ func ask(ctx context.Context, held probe.Held) lb.Answer {
 	context.AfterFunc(limited, held.Close)
 	answer := held.Ask(readyz)
 	if answer.Status == 0 && limited.Err() != nil {
-		return lb.Answer{Problem: lb.NoAnswer + " within " + answerWithin.String()}
+		return probe.TimedOut(lb.NoAnswer, answerWithin)
 	}
 	return answer
 }

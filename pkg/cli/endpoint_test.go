@@ -19,7 +19,7 @@ type hanging struct {
 
 func (h *hanging) Ask(string) lb.Answer {
 	<-h.closed
-	return lb.Answer{Problem: lb.ConnectionClosed}
+	return lb.ConnectionClosed.Answer()
 }
 
 func (h *hanging) Close() { h.once.Do(func() { close(h.closed) }) }

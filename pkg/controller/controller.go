@@ -43,7 +43,7 @@ type Options struct {
 	// Sample sends anonymous requests to an API endpoint.
 	Sample func(ctx context.Context, address, path string, n int) []lb.Answer
 	// Dial opens a connection for the member watch. It is nil to turn that off.
-	Dial func(ctx context.Context, address string) probe.Dialled
+	Dial func(ctx context.Context, address string, timeout time.Duration) probe.Dialled
 
 	// ConfigPath is empty for the built-in settings.
 	ConfigPath string

@@ -107,9 +107,9 @@ func (h *harness) with(tweak func(*Options)) *harness {
 // watching turns the member watch on.
 func (h *harness) watching() *harness {
 	return h.with(func(o *Options) {
-		o.Dial = func(ctx context.Context, address string) probe.Dialled {
+		o.Dial = func(ctx context.Context, address string, timeout time.Duration) probe.Dialled {
 			h.dials.Add(1)
-			return h.balancer[strings.TrimSuffix(address, ":6443")].Dial(ctx)
+			return h.balancer[strings.TrimSuffix(address, ":6443")].Dial(ctx, timeout)
 		}
 	})
 }
@@ -243,11 +243,11 @@ func (h *harness) takeEvents() []string {
 func (h *harness) sample(ctx context.Context, address, path string, n int) (answers []lb.Answer) {
 	var late []lb.Answer
 	for range n {
-		answer := lb.Answer{Problem: "timed out"}
+		answer := lb.NoConnection.Answer()
 		if balancer := h.balancer[strings.TrimSuffix(address, ":6443")]; balancer != nil {
 			answer = balancer.Ask(path)
 		}
-		if answer.Problem == "timed out" {
+		if answer.TimedOut() {
 			late = append(late, answer)
 		} else {
 			answers = append(answers, answer)

@@ -56,8 +56,8 @@ func (m *memberWatch) Target() watch.Target {
 	return watch.Target{Address: m.endpoint.route.Pick(s.addresses), Path: s.path(), Pool: s.snapshot.Pool}
 }
 
-func (m *memberWatch) Dial(ctx context.Context, address string) probe.Dialled {
-	return m.controller.options.Dial(ctx, address)
+func (m *memberWatch) Dial(ctx context.Context, address string, timeout time.Duration) probe.Dialled {
+	return m.controller.options.Dial(ctx, address, timeout)
 }
 
 func (m *memberWatch) Contain(f func()) { m.controller.contained(m.reporter.log, f) }

@@ -32,7 +32,7 @@ func (h *harness) endpointIs(state string) {
 	h.within(time.Minute, "the endpoint is "+state, func() bool { return h.metric("endpoint_state", state) == 1 })
 }
 
-var silence = &lb.Answer{Problem: lb.NoAnswer}
+var silence = new(lb.NoAnswer.Answer())
 
 func TestAnEndpointThatIsClosedToUs(t *testing.T) {
 	const vip = "127.0.0.1"
@@ -69,7 +69,7 @@ func TestAProxyThatFailsIsNoOutage(t *testing.T) {
 		var away atomic.Pointer[lb.Answer]
 		h := newHarness(t, "a").answering(&away).settled()
 		h.endpointIs("up")
-		away.Store(&lb.Answer{Problem: lb.ProxyFailed})
+		away.Store(new(lb.ProxyFailed.Answer()))
 		h.endpointIs("unknown")
 		away.Store(nil)
 		h.endpointIs("up")

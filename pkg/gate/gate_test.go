@@ -40,7 +40,7 @@ func servedBy(names ...string) change {
 		for i := range in.Answers {
 			in.Answers[i] = lb.Answer{Status: 200, Names: names[i%len(names)]}
 			if in.Answers[i].Names == "" {
-				in.Answers[i] = lb.Answer{Problem: lb.NoAnswer}
+				in.Answers[i] = lb.NoAnswer.Answer()
 			}
 		}
 	}

@@ -1,15 +1,26 @@
 package lb
 
-import "strings"
+// Failure is the way in which a request ended without a status.
+type Failure int
 
+// The failures that callers tell apart. The zero value stands for none, or for any other.
 const (
-	// ConnectionClosed starts the Problem of a request whose connection was accepted and then closed.
-	ConnectionClosed = "connection closed"
-	// NoAnswer starts the Problem of a request that timed out.
-	NoAnswer = "no answer"
-	// ProxyFailed starts the Problem of a request that got no further than our proxy.
-	ProxyFailed = "the proxy"
+	// ConnectionClosed: the connection was accepted, and then closed.
+	ConnectionClosed Failure = iota + 1
+	// NoAnswer: the connection was accepted, and nothing came on it in time.
+	NoAnswer
+	// NoConnection: nothing accepted the connection in time.
+	NoConnection
+	// ProxyFailed: the request got no further than our proxy.
+	ProxyFailed
 )
+
+func (f Failure) String() string {
+	return [...]string{"", "connection closed without an answer", "no answer", "no answer", "the proxy failed"}[f]
+}
+
+// Answer returns the result of a request that failed in this way.
+func (f Failure) Answer() Answer { return Answer{Failure: f, Problem: f.String()} }
 
 // Answer is the result of one anonymous request to the API endpoint.
 type Answer struct {
@@ -18,8 +29,11 @@ type Answer struct {
 	// ShuttingDown is set when /readyz failed only because the server is in its
 	// shutdown delay, during which it still serves clients.
 	ShuttingDown bool
-	// Problem says why no status arrived.
+	// Failure and Problem say why no status arrived. Problem is for people.
+	Failure Failure
 	Problem string
+	// ClosedBy is the IP address that closed a new connection: the load balancer's, or that of a proxy on the way.
+	ClosedBy string
 	// Server tells the answers of a sample apart by who gave them. Servers that
 	// share a certificate look like one. It is empty where that is unknown.
 	Server string
@@ -35,13 +49,13 @@ func (a Answer) Served() bool { return a.ShuttingDown || a.Status > 0 && a.Statu
 
 // Closed reports whether the connection was accepted and then closed, which is
 // what HAProxy does when its pool is empty. Unlike a timeout, that is an answer.
-func (a Answer) Closed() bool { return strings.HasPrefix(a.Problem, ConnectionClosed) }
+func (a Answer) Closed() bool { return a.Failure == ConnectionClosed }
 
 // TimedOut reports whether nothing came in time.
-func (a Answer) TimedOut() bool { return strings.HasPrefix(a.Problem, NoAnswer) }
+func (a Answer) TimedOut() bool { return a.Failure == NoAnswer || a.Failure == NoConnection }
 
 // Reached reports whether the load balancer is known to have got the request.
 func (a Answer) Reached() bool { return a.Status != 0 || a.Closed() }
 
 // Unsent reports whether the request got no further than our proxy, and so says nothing of the endpoint.
-func (a Answer) Unsent() bool { return strings.HasPrefix(a.Problem, ProxyFailed) }
+func (a Answer) Unsent() bool { return a.Failure == ProxyFailed }

@@ -108,7 +108,7 @@ func everything(t *testing.T) fixture {
 	c.SetReadiness(map[string]bool{"cp-a": true, "cp-b": false})
 	c.SetMembership(lb.Pool{Name: "pool", Members: []lb.Member{{Name: "pool-gone", Provisioning: lb.Active}}}, []lb.Machine{{InfraName: "new"}})
 	c.EndpointRequest(lb.Answer{Status: http.StatusUnauthorized})
-	for _, a := range []lb.Answer{{Status: 200}, {Status: 500, ShuttingDown: true}, {Status: 500}, {Problem: lb.NoAnswer}} {
+	for _, a := range []lb.Answer{{Status: 200}, {Status: 500, ShuttingDown: true}, {Status: 500}, lb.NoAnswer.Answer()} {
 		c.MemberRequest(a)
 	}
 	c.LeftRotation(lb.TCP, 57*time.Second)

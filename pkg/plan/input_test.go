@@ -203,8 +203,8 @@ func endpoint(answers ...lb.Answer) edit {
 func from(server string, status int) lb.Answer { return lb.Answer{Server: server, Status: status} }
 
 var (
-	closed   = lb.Answer{Problem: "connection closed without an answer"}
-	timedOut = lb.Answer{Problem: "no answer within 3s"}
+	closed   = lb.ConnectionClosed.Answer()
+	timedOut = lb.NoAnswer.Answer()
 )
 
 // lasting repeats a sample each second, for so many seconds.

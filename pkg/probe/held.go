@@ -31,20 +31,20 @@ type Held interface {
 
 // Dialled is the result of Dial.
 type Dialled struct {
-	// Held is nil if the handshake did not end, and Problem then says why, as in lb.Answer.
+	// Held is nil if the handshake did not end, and Failure then says why.
 	Held        Held
 	Certificate lb.Certificate
-	Problem     string
+	Failure     lb.Answer
 }
 
-// Dial opens a connection to address (host:port). The caller must ask on it at once, or close
+// Dial opens a connection to address (host:port), within the timeout. The caller must ask on it at once, or close
 // it: kube-apiserver delays its exit by 5 s for a connection that has sent no request.
-func Dial(ctx context.Context, address string) Dialled {
-	limited, cancel := context.WithTimeout(ctx, deadline)
+func Dial(ctx context.Context, address string, timeout time.Duration) Dialled {
+	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	conn, err := connect(limited, address)
 	if err != nil {
-		return Dialled{Problem: problem(ctx, limited, err)}
+		return Dialled{Failure: failed(ctx, limited, timeout, err)}
 	}
 	retransmitOften(conn.NetConn())
 	certificate := certificateOf(conn)
@@ -77,9 +77,9 @@ func (h *held) Ask(path string) lb.Answer {
 	case h.bounded.N == 0:
 		return lb.Answer{Problem: "the answer is too long"}
 	case isTimeout(err):
-		return lb.Answer{Problem: lb.NoAnswer + " within " + patience.String()}
+		return TimedOut(lb.NoAnswer, patience)
 	}
-	return lb.Answer{Problem: describe(err)}
+	return describe(err)
 }
 
 func (h *held) ask(path string) (lb.Answer, error) {

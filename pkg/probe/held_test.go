@@ -15,9 +15,9 @@ import (
 
 func hold(t *testing.T, handler http.HandlerFunc) Dialled {
 	t.Helper()
-	d := Dial(t.Context(), serve(t, handler))
+	d := Dial(t.Context(), serve(t, handler), 3*time.Second)
 	if d.Held == nil {
-		t.Fatal(d.Problem)
+		t.Fatal(d.Failure.Problem)
 	}
 	t.Cleanup(d.Held.Close)
 	return d
@@ -86,7 +86,7 @@ func TestAHeldConnectionEndsOnABadAnswer(t *testing.T) {
 		"the answer is not HTTP":              raw("secret words\r\n\r\n"),
 		"connection closed without an answer": raw(""),
 	} {
-		if answer := hold(t, handler).Held.Ask("/readyz"); answer != (lb.Answer{Problem: want}) {
+		if answer := hold(t, handler).Held.Ask("/readyz"); answer.Status != 0 || answer.Problem != want {
 			t.Errorf("got %+v, want %q", answer, want)
 		}
 	}

@@ -23,8 +23,8 @@ import (
 )
 
 const (
-	// deadline leaves room for the 2 s that /readyz waits for a lost etcd.
-	deadline = 3 * time.Second
+	// Timeout leaves room for the 2 s that /readyz waits for a lost etcd.
+	Timeout = 3 * time.Second
 	// maxReply covers the headers and the body. A failing /readyz lists every
 	// check, in about 2 KiB.
 	maxReply = 32 << 10
@@ -49,11 +49,11 @@ func identified(ctx context.Context, address, path string) lb.Answer {
 	if !isPath(path) {
 		return notAPath(path)
 	}
-	limited, cancel := context.WithTimeout(ctx, deadline)
+	limited, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	answer, err := request(limited, address, path)
 	if err != nil {
-		return lb.Answer{Problem: problem(ctx, limited, err)}
+		return failed(ctx, limited, Timeout, err)
 	}
 	return answer
 }
@@ -66,28 +66,48 @@ func notAPath(path string) lb.Answer {
 	return lb.Answer{Problem: fmt.Sprintf("%q is not a URL path", path)}
 }
 
-// problem names the failure of work that ran under limited, which is ctx with our deadline.
-func problem(ctx, limited context.Context, err error) string {
-	switch {
-	case ctx.Err() != nil:
-		return "interrupted"
-	case errors.As(err, new(proxyError)):
-		return err.Error()
-	case limited.Err() != nil || errors.Is(err, context.DeadlineExceeded) || isTimeout(err):
-		return lb.NoAnswer + " within " + deadline.String()
+// errNotAccepted marks a failure that came before the load balancer had accepted the connection.
+var errNotAccepted = errors.New("not accepted")
+
+// handshakeError is a failure on a connection that peer has accepted.
+type handshakeError struct {
+	error
+	peer net.Addr
+}
+
+func (e handshakeError) Unwrap() error { return e.error }
+
+// failed describes the failure of work that ran under limited, which is ctx with a timeout of this length.
+func failed(ctx, limited context.Context, timeout time.Duration, err error) lb.Answer {
+	if ctx.Err() != nil {
+		return lb.Answer{Problem: "interrupted"}
 	}
-	return describe(err)
+	if refusal, ok := errors.AsType[proxyError](err); ok {
+		return lb.Answer{Failure: lb.ProxyFailed, Problem: refusal.Error()}
+	}
+	switch {
+	case limited.Err() == nil && !errors.Is(err, context.DeadlineExceeded) && !isTimeout(err):
+		return describe(err)
+	case errors.Is(err, errNotAccepted):
+		return TimedOut(lb.NoConnection, timeout)
+	}
+	return TimedOut(lb.NoAnswer, timeout)
+}
+
+// TimedOut returns the result of a request that was given up after this long.
+func TimedOut(failure lb.Failure, after time.Duration) lb.Answer {
+	return lb.Answer{Failure: failure, Problem: fmt.Sprint(failure, " within ", after)}
 }
 
 func connect(ctx context.Context, address string) (*tls.Conn, error) {
 	raw, err := dial(ctx, address)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(errNotAccepted, err)
 	}
 	conn := tls.Client(raw, tlsConfig)
 	if err := conn.HandshakeContext(ctx); err != nil {
 		raw.Close()
-		return nil, err
+		return nil, handshakeError{err, raw.RemoteAddr()}
 	}
 	return conn, nil
 }
@@ -138,7 +158,7 @@ func isTimeout(err error) bool {
 
 // describe names a failure in words that stay the same from one connection to
 // the next, and that never quote the reply, which a tenant controls.
-func describe(err error) string {
+func describe(err error) lb.Answer {
 	var (
 		network *net.OpError
 		notTLS  tls.RecordHeaderError
@@ -147,13 +167,17 @@ func describe(err error) string {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF),
 		// Closing a socket before our TLS hello has been read resets the connection.
 		errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
-		return lb.ConnectionClosed + " without an answer"
+		closed := lb.ConnectionClosed.Answer()
+		if handshake, ok := errors.AsType[handshakeError](err); ok {
+			closed.ClosedBy, _, _ = net.SplitHostPort(handshake.peer.String()) // a TCP address always splits
+		}
+		return closed
 	case errors.As(err, &network):
-		return lb.Printable(network.Err.Error())
+		return lb.Answer{Problem: lb.Printable(network.Err.Error())}
 	case errors.As(err, &notTLS):
-		return "the endpoint does not speak TLS"
+		return lb.Answer{Problem: "the endpoint does not speak TLS"}
 	case strings.HasPrefix(err.Error(), "tls: "):
-		return "TLS handshake failed"
+		return lb.Answer{Problem: "TLS handshake failed"}
 	}
-	return "the answer is not HTTP"
+	return lb.Answer{Problem: "the answer is not HTTP"}
 }

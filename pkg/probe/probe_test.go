@@ -81,9 +81,9 @@ func TestAnswers(t *testing.T) {
 		"no list of checks":  {replying(500, "shutdown failed"), lb.Answer{Status: 500}},
 		"list past the cap":  {replying(500, shutdown+strings.Repeat("[+]ok\n", maxReply)+etcd), lb.Answer{Status: 500}},
 		"redirect":           {raw("HTTP/1.0 302 Found\r\nLocation: /elsewhere\r\n\r\n"), lb.Answer{Status: 302}},
-		"hangs up":           {raw(""), lb.Answer{Problem: "connection closed without an answer"}},
+		"hangs up":           {raw(""), lb.ConnectionClosed.Answer()},
 		"garbage not quoted": {raw("\x1b[2Jsecret\r\n\r\n"), lb.Answer{Problem: "the answer is not HTTP"}},
-		"huge headers":       {raw("HTTP/1.0 200 OK\r\n" + strings.Repeat("A: bbbbbbbbbb\r\n", 4000) + "\r\n"), lb.Answer{Problem: "connection closed without an answer"}},
+		"huge headers":       {raw("HTTP/1.0 200 OK\r\n" + strings.Repeat("A: bbbbbbbbbb\r\n", 4000) + "\r\n"), lb.ConnectionClosed.Answer()},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := Once(t.Context(), serve(t, test.handler), "/readyz"); got != test.want {
@@ -161,5 +161,21 @@ func TestSampleDropsInterruptedRequests(t *testing.T) {
 	})
 	if answers := Sample(ctx, address, "/readyz", 20); len(answers) != 0 {
 		t.Errorf("our own cancellation counted against the endpoint: %+v", answers)
+	}
+}
+
+func TestAClosedConnectionNamesWhoClosedIt(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	go func() {
+		if conn, err := listener.Accept(); err == nil {
+			conn.Close()
+		}
+	}()
+	if got := Once(t.Context(), listener.Addr().String(), "/readyz"); !got.Closed() || got.ClosedBy != "127.0.0.1" {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -14,8 +14,6 @@ import (
 	"net/url"
 
 	"golang.org/x/net/proxy"
-
-	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
 // proxyFor is a variable for the tests, as net/http reads the environment only once.
@@ -24,7 +22,7 @@ var proxyFor = http.ProxyFromEnvironment
 // proxyError is a failure on the way to the endpoint. It never has the proxy's URL, which can hold a password.
 type proxyError string
 
-func (e proxyError) Error() string { return lb.ProxyFailed + " that HTTPS_PROXY names " + string(e) }
+func (e proxyError) Error() string { return "the proxy that HTTPS_PROXY names " + string(e) }
 
 // dial connects as a client would: through HTTPS_PROXY, unless NO_PROXY exempts the address.
 func dial(ctx context.Context, address string) (net.Conn, error) {
@@ -45,9 +43,9 @@ func dial(ctx context.Context, address string) (net.Conn, error) {
 		return nil, refusal
 	}
 	if isTimeout(err) || ctx.Err() != nil {
-		return nil, proxyError("made no connection within " + deadline.String())
+		return nil, proxyError("made no connection in time")
 	}
-	return nil, proxyError("failed: " + describe(err))
+	return nil, proxyError("failed: " + describe(err).Problem)
 }
 
 func tunnel(ctx context.Context, direct *net.Dialer, via *url.URL, address string) (net.Conn, error) {

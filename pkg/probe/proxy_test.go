@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 )
 
 // behindProxy has every request go through a proxy. That wants a password, and leads the host 127.0.0.9 alone to target.
@@ -44,9 +45,9 @@ func TestRequestsGoThroughTheProxy(t *testing.T) {
 	if got := Once(t.Context(), onlyByProxy, "/readyz"); got.Status != http.StatusOK {
 		t.Errorf("on a new connection: %+v", got)
 	}
-	dialled := Dial(t.Context(), onlyByProxy)
+	dialled := Dial(t.Context(), onlyByProxy, 3*time.Second)
 	if dialled.Held == nil {
-		t.Fatal(dialled.Problem)
+		t.Fatal(dialled.Failure.Problem)
 	}
 	defer dialled.Held.Close()
 	if got := dialled.Held.Ask("/readyz"); got.Status != http.StatusOK {

@@ -27,9 +27,9 @@ func start(t *testing.T) *member.Server {
 
 func dial(t *testing.T, server *member.Server) probe.Dialled {
 	t.Helper()
-	dialled := probe.Dial(t.Context(), server.Address)
+	dialled := probe.Dial(t.Context(), server.Address, 3*time.Second)
 	if dialled.Held == nil {
-		t.Fatal(dialled.Problem)
+		t.Fatal(dialled.Failure.Problem)
 	}
 	t.Cleanup(dialled.Held.Close)
 	return dialled

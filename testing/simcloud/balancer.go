@@ -205,8 +205,14 @@ func (l *LoadBalancer) LoseHeartbeats(on bool) { l.locked(func(s *State) { s.sta
 
 // Ask models one anonymous GET of path, on a new connection to the API port.
 func (l *LoadBalancer) Ask(path string) lb.Answer {
-	answer := lb.Answer{Problem: "connection closed"}
+	answer := lb.ConnectionClosed.Answer()
+	answer.ClosedBy = l.VIP
+	closed := answer
 	l.locked(func(s *State) {
+		if s.amphoraDown {
+			answer = lb.NoConnection.Answer()
+			return
+		}
 		for _, m := range s.Pool().candidates() {
 			// HAProxy tries another member when it cannot connect; OVN does not.
 			if answer = m.Answer.toClient(path); answer.Status != 0 {
@@ -215,6 +221,9 @@ func (l *LoadBalancer) Ask(path string) lb.Answer {
 			}
 			if m.Answer.connects() || s.isOVN() {
 				return
+			}
+			if m.Answer == Refused { // HAProxy has accepted the connection by then, so it can only close it
+				answer = closed
 			}
 		}
 	})

@@ -47,7 +47,7 @@ func (a Answer) toClient(path string) lb.Answer {
 	case a == Refused:
 		return lb.Answer{Problem: "connection refused"}
 	case a == Dropped || a == Frozen:
-		return lb.Answer{Problem: "timed out"}
+		return lb.NoAnswer.Answer()
 	case a == Unauthorized:
 		return lb.Answer{Status: http.StatusUnauthorized}
 	case a == Forbidden || path != "/readyz" && path != "/livez" && path != "/healthz" && path != "/version":

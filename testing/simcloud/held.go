@@ -13,31 +13,41 @@ import (
 	"github.com/lbhealth/lbhealth/testing/internal/wait"
 )
 
-// The limits of probe.Dial and of its connections.
-const dialTakes, askTakes = 3 * time.Second, 10 * time.Minute
+// askTakes is how long a held connection waits for an answer.
+const askTakes = 10 * time.Minute
 
 // etcdCheckTakes is how long kube-apiserver needs to find that it has lost etcd.
 const etcdCheckTakes = 2 * time.Second
 
-// Dial models probe.Dial on the API port. As through HAProxy, the connection stays with
-// its server when that is ejected, and is closed when the server's port is.
-func (l *LoadBalancer) Dial(ctx context.Context) apiprobe.Dialled {
-	d, hangs := apiprobe.Dialled{Problem: lb.ConnectionClosed}, false
+// Dial models probe.Dial on the API port. HAProxy passes the connection on to the next member: at once from a closed port,
+// and after its connect timeout from a vanished host. It stays with its server when that is ejected, and is closed when the server's port is.
+func (l *LoadBalancer) Dial(ctx context.Context, timeout time.Duration) apiprobe.Dialled {
+	d, takes := apiprobe.Dialled{Failure: lb.ConnectionClosed.Answer()}, time.Duration(0)
+	late := lb.NoAnswer
 	l.locked(func(s *State) {
+		if s.amphoraDown {
+			takes, late = Forever, lb.NoConnection
+			return
+		}
 		for _, m := range s.Pool().candidates() {
-			hangs = m.Answer == Frozen || m.Answer == Dropped
-			if m.Answer.connects() && !hangs {
-				held := &held{balancer: l, member: m, restarts: m.restarts, closed: make(chan struct{})}
+			switch {
+			case m.Answer == Dropped && !s.isOVN():
+				takes += s.Pool().Listener.ConnectTimeout
+			case m.Answer == Dropped:
+				takes, late = Forever, lb.NoConnection
+			case m.Answer == Frozen:
+				takes = Forever
+			case m.Answer != Refused:
+				held := &held{balancer: l, member: m, restarts: m.restarts, failovers: s.failovers, closed: make(chan struct{})}
 				d = apiprobe.Dialled{Held: held, Certificate: s.certificateOf(m)}
 			}
-			if m.Answer != Refused || s.isOVN() {
+			if m.Answer.connects() || s.isOVN() {
 				return
 			}
 		}
 	})
-	if hangs {
-		_ = wait.Sleep(ctx, dialTakes) // it has failed either way
-		d.Problem = lb.NoAnswer
+	if takes > 0 && (wait.Sleep(ctx, min(takes, timeout)) != nil || takes > timeout) {
+		return apiprobe.Dialled{Failure: late.Answer()}
 	}
 	return d
 }
@@ -57,8 +67,8 @@ func (s *State) certificateOf(m *Member) lb.Certificate {
 type held struct {
 	balancer *LoadBalancer
 	member   *Member
-	// restarts is the member's count when the connection was made.
-	restarts int
+	// restarts and failovers are the member's count and the load balancer's when the connection was made.
+	restarts, failovers int
 	// passed is set if the last answer was 200.
 	passed  bool
 	closed  chan struct{}
@@ -75,20 +85,24 @@ func (h *held) Ask(path string) lb.Answer {
 		}
 		select {
 		case <-h.closed:
-			return lb.Answer{Problem: lb.ConnectionClosed}
+			return lb.ConnectionClosed.Answer()
 		case <-time.After(250 * time.Millisecond):
 		}
 	}
-	return lb.Answer{Problem: lb.NoAnswer}
+	return lb.NoAnswer.Answer()
 }
 
 func (h *held) try(path string) (answer lb.Answer, answered bool) {
-	h.balancer.locked(func(*State) {
+	h.balancer.locked(func(s *State) {
 		m := h.member
 		answer, answered = m.Answer.toClient(path), m.Answer != Frozen && m.Answer != Dropped
 		switch {
+		case s.amphoraDown:
+			answered = false
+		case s.failovers != h.failovers:
+			answer, answered = lb.ConnectionClosed.Answer(), true
 		case m.Answer == Refused || m.restarts != h.restarts:
-			answer = lb.Answer{Problem: lb.ConnectionClosed}
+			answer = lb.ConnectionClosed.Answer()
 		case m.Answer == NotReady && answer.Status == http.StatusInternalServerError:
 			answer.Checks = "etcd"
 		}

@@ -31,6 +31,9 @@ type State struct {
 	held      bool
 	failing   bool
 	stale     bool
+	// amphoraDown is set while no amphora serves the VIP, and failovers counts the times that another took it over.
+	amphoraDown bool
+	failovers   int
 	// certificate is the one that the members share, if they do.
 	certificate string
 	// real is set while Serve probes the members, in place of their Answers.

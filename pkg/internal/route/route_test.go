@@ -23,7 +23,7 @@ func TestFind(t *testing.T) {
 	const public, private = "api.test:6443", "10.6.0.7:6443"
 	ofCAPO := lb.Pool{Name: "api", Members: []lb.Member{{Name: "api-node-0", Address: "10.6.0.11"}}}
 	ofKOps := lb.Pool{Name: "api", Members: []lb.Member{{Name: "first", Address: "10.6.0.11"}}}
-	silence, closed := lb.Answer{Problem: lb.NoAnswer}, lb.Answer{Problem: lb.ConnectionClosed}
+	silence, closed := lb.NoAnswer.Answer(), lb.ConnectionClosed.Answer()
 	naming := func(names string) lb.Answer { return lb.Answer{Status: 200, Names: "10.96.0.1 kubernetes " + names} }
 	for name, tc := range map[string]struct {
 		pool            lb.Pool

@@ -166,7 +166,7 @@ func (s *story) followFailure(now time.Time, who subject, v Member, news *News) 
 		}
 		s.failure.rotation = v.Rotation
 		// A server that has lost etcd is silent for 4 s before it says so.
-		if s.failure.problem == "" || s.failure.problem == lb.NoAnswer && v.Checks != "" {
+		if s.failure.problem == "" || s.failure.problem == lb.NoAnswer.String() && v.Checks != "" {
 			s.failure.problem = v.Problem()
 		}
 	case ejected && s.served && v.State == Unseen && now.Sub(s.measuredAt) > octaviaTrails:

@@ -22,7 +22,7 @@ func (m Member) Problem() string {
 	case m.Checks != "":
 		return m.Checks
 	case m.Silent:
-		return lb.NoAnswer
+		return lb.NoAnswer.String()
 	case !m.LostAt.IsZero():
 		return "it has stopped"
 	}

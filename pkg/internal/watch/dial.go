@@ -108,7 +108,7 @@ func (w *watch) startRound(now time.Time, dials int) {
 					d.Held.Close()
 				}
 			}()
-			d = w.host.Dial(w.ctx, address)
+			d = w.host.Dial(w.ctx, address, probe.Timeout)
 		})
 	}
 }
@@ -117,7 +117,7 @@ func (w *watch) dialled(r *round, d probe.Dialled) {
 	dialler := &w.dialler
 	r.waiting--
 	r.Failed = r.Failed || d.Held == nil
-	r.Hung = r.Hung || lb.Answer{Problem: d.Problem}.TimedOut()
+	r.Hung = r.Hung || d.Failure.TimedOut()
 	if d.Held != nil {
 		if !slices.Contains(dialler.certificates, d.Certificate.Digest) && len(dialler.certificates) < mostMembers {
 			dialler.certificates = append(dialler.certificates, d.Certificate.Digest)

@@ -40,7 +40,7 @@ type Target struct {
 type Host interface {
 	// Target is called at each tick.
 	Target() Target
-	Dial(ctx context.Context, address string) probe.Dialled
+	Dial(ctx context.Context, address string, timeout time.Duration) probe.Dialled
 	// Contain runs f, and keeps a panic in it from ending the process.
 	Contain(f func())
 	// Answered hears of each request's result.

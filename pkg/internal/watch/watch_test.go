@@ -81,7 +81,7 @@ func (r *rig) Target() Target {
 	return target
 }
 
-func (r *rig) Dial(context.Context, string) (d probe.Dialled) {
+func (r *rig) Dial(context.Context, string, time.Duration) (d probe.Dialled) {
 	r.with(func() {
 		server := r.dials % 3
 		r.dials++
@@ -132,7 +132,7 @@ func (s *scripted) Ask(string) lb.Answer {
 	case <-time.After(takes):
 		return lb.Answer{Status: status}
 	case <-s.closed:
-		return lb.Answer{Problem: lb.ConnectionClosed}
+		return lb.ConnectionClosed.Answer()
 	}
 }
 

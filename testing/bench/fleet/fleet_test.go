@@ -37,7 +37,7 @@ func TestAHeldConnectionStaysWithTheMemberThatItsCertificateNames(t *testing.T) 
 	members := balancer.State().Pool().Members
 	var connections []probe.Held
 	for _, m := range members {
-		dialled := probe.Dial(t.Context(), e.listener.Addr().String())
+		dialled := probe.Dial(t.Context(), e.listener.Addr().String(), 3*time.Second)
 		if !slices.Equal(dialled.Certificate.Addresses, []string{m.Address}) {
 			t.Fatalf("got %+v, want the certificate of %s", dialled, m.Address)
 		}

@@ -71,14 +71,11 @@ func (w *world) ask(path string) (lb.Answer, time.Duration) {
 		w.othersTakeTurns()
 	})
 	if noRoute {
-		return lb.Answer{Problem: lb.NoAnswer}, answerDeadline
+		return lb.NoConnection.Answer(), answerDeadline
 	}
 	answer := w.ours.Ask(path)
 	switch {
-	case answer.Problem == "connection refused":
-		// HAProxy has accepted the connection by the time its members refuse, so it can only close it.
-		return lb.Answer{Problem: "connection closed"}, 10 * time.Millisecond
-	case answer.Problem == "timed out":
+	case answer.TimedOut():
 		return answer, answerDeadline
 	case answer.Status == http.StatusInternalServerError:
 		return answer, 2 * time.Second // /readyz waits this long for a lost etcd

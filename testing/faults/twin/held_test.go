@@ -29,17 +29,17 @@ type connection struct {
 }
 
 // dial stands in for probe.Dial.
-func (p *process) dial(ctx context.Context, _ string) probe.Dialled {
+func (p *process) dial(ctx context.Context, _ string, timeout time.Duration) probe.Dialled {
 	var cutOff bool
 	p.locked(func() {
 		cutOff = p.noRoute || p.killed
 		p.othersTakeTurns()
 	})
 	if cutOff {
-		_ = wait.Sleep(ctx, answerDeadline) // it has failed either way
-		return probe.Dialled{Problem: lb.NoAnswer}
+		_ = wait.Sleep(ctx, timeout) // it has failed either way
+		return probe.Dialled{Failure: lb.NoConnection.Answer()}
 	}
-	d := p.ours.Dial(ctx)
+	d := p.ours.Dial(ctx, timeout)
 	if d.Held == nil {
 		return d
 	}
@@ -55,18 +55,18 @@ func (p *process) dial(ctx context.Context, _ string) probe.Dialled {
 // Ask waits for the network before and after the server's answer, as TCP's retransmissions do.
 func (c *connection) Ask(path string) lb.Answer {
 	deadline := time.Now().Add(askDeadline)
-	if problem := c.awaitNetwork(deadline); problem != "" {
-		return lb.Answer{Problem: problem}
+	if failure := c.awaitNetwork(deadline); failure != 0 {
+		return failure.Answer()
 	}
 	answer := c.Held.Ask(path)
-	if problem := c.awaitNetwork(deadline); problem != "" {
-		return lb.Answer{Problem: problem}
+	if failure := c.awaitNetwork(deadline); failure != 0 {
+		return failure.Answer()
 	}
 	return answer
 }
 
-// awaitNetwork returns why no packet got through by the deadline; empty if one did.
-func (c *connection) awaitNetwork(deadline time.Time) (problem string) {
+// awaitNetwork returns why no packet got through by the deadline; zero if one did.
+func (c *connection) awaitNetwork(deadline time.Time) lb.Failure {
 	for {
 		var silent, reset bool
 		c.by.locked(func() { silent, reset = c.forgotten || c.by.noRoute, c.reset || c.by.killed })
@@ -74,7 +74,7 @@ func (c *connection) awaitNetwork(deadline time.Time) (problem string) {
 		case !silent && reset:
 			return lb.ConnectionClosed
 		case !silent:
-			return ""
+			return 0
 		case !time.Now().Before(deadline):
 			return lb.NoAnswer
 		}

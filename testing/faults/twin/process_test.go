@@ -107,7 +107,7 @@ type collaborators struct {
 	source    fleet.Source
 	transport http.RoundTripper
 	sample    func(ctx context.Context, address, path string, n int) []lb.Answer
-	dial      func(ctx context.Context, address string) probe.Dialled
+	dial      func(ctx context.Context, address string, timeout time.Duration) probe.Dialled
 	events    recorder
 }
 

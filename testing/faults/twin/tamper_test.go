@@ -79,8 +79,8 @@ func reading(old, with string) func(*collaborators) {
 func hearing(machine string, answer lb.Answer) func(*collaborators) {
 	return func(c *collaborators) {
 		next := c.dial
-		c.dial = func(ctx context.Context, address string) probe.Dialled {
-			d := next(ctx, address)
+		c.dial = func(ctx context.Context, address string, timeout time.Duration) probe.Dialled {
+			d := next(ctx, address, timeout)
 			if slices.Contains(d.Certificate.Names, machine) {
 				d.Held = canned{d.Held, answer}
 			}
