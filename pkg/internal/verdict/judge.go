@@ -41,7 +41,9 @@ type member struct {
 	hungAt time.Time
 	// failing is set if the verdict's Rotation belongs to the present failure.
 	failing bool
-	verdict Member
+	// outSince is set while Octavia shows the member out of rotation.
+	outSince time.Time
+	verdict  Member
 }
 
 // SetPool says which members there are. It is called again whenever the pool has changed.

@@ -62,6 +62,9 @@ type Rotation struct {
 	Avoidable bool
 }
 
+// Empty reports whether there was no such time, as for a member that was out of rotation before it failed.
+func (r Rotation) Empty() bool { return r.Until.Equal(r.From) }
+
 // Report is the verdict on a pool. Nobody changes one that has been returned.
 type Report struct {
 	At time.Time
@@ -131,7 +134,7 @@ func (r *Report) Harm() (from, until time.Time) {
 	var lasting, ended Rotation
 	for _, m := range r.Members {
 		switch own := m.Rotation; {
-		case own.From.IsZero():
+		case own.Empty():
 		case own.Until.IsZero() && (lasting.From.IsZero() || own.From.Before(lasting.From)):
 			lasting = own
 		case own.Until.After(ended.Until):

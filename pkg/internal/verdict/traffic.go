@@ -85,6 +85,7 @@ func (m *member) countAgain() {
 // followTraffic starts and ends the member's rounds and its Rotation, once it has its verdict.
 func (j *Judge) followTraffic(m *member, now time.Time, fails bool) {
 	rotation, trouble := &m.verdict.Rotation, m.troubleSince()
+	mark(&m.outSince, now, j.pool.WhyOut(m.live) != "")
 	if m.verdict.State != Failing {
 		if !rotation.From.IsZero() {
 			mark(&rotation.Until, later(m.verdict.Since, rotation.From), true)
@@ -101,6 +102,9 @@ func (j *Judge) followTraffic(m *member, now time.Time, fails bool) {
 	}
 	if !m.failing {
 		m.failing, m.counting, *rotation = true, true, Rotation{From: m.onset()}
+		if m.failedOutOfRotation() {
+			rotation.Until = rotation.From // a round that reaches it after all starts a new one
+		}
 	}
 	lasting := rotation.Until.IsZero()
 	if lasting && fails && j.othersProvedWell(m, now) > 0 {
@@ -113,4 +117,13 @@ func (j *Judge) followTraffic(m *member, now time.Time, fails bool) {
 		}
 		m.traffic = traffic{}
 	}
+}
+
+// failedOutOfRotation reports whether the member was already out of rotation when its trouble began,
+// and no round has reached it since. If we did not see the trouble begin, it is enough that it is out now.
+func (m *member) failedOutOfRotation() bool {
+	if m.outSince.IsZero() || !m.reachedAt.IsZero() {
+		return false
+	}
+	return !m.verdict.SeenWell || !m.outSince.After(m.onset())
 }

@@ -81,6 +81,8 @@ func (f failure) traffic() string {
 	switch {
 	case r.From.Before(f.since):
 		return ""
+	case r.Empty():
+		return "; it was already out of rotation"
 	case r.Until.IsZero():
 		return "; it still gets new connections"
 	}
