@@ -69,9 +69,12 @@ Exit codes: 0 done, 1 an error, 2 not as wanted.`,
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		refusingBlankTargets(newApplyCommand()), refusingBlankTargets(newRestoreCommand()),
+		// A profile, like the config, may be all that says "observe".
+		refusingBlankFlags(newApplyCommand(), append(choosingFlags, "profile")...),
+		refusingBlankFlags(newRunCommand(version), "config", "profile"),
+		refusingBlankFlags(newRestoreCommand(), choosingFlags...),
 		newComputeCommand(), newPlanCommand(), newStatusCommand(),
-		newCheckCommand(), newRunCommand(version), newConfigCommand(), newVersionCommand(version),
+		newCheckCommand(), newConfigCommand(), newVersionCommand(version),
 	)
 	return root
 }

@@ -93,6 +93,8 @@ func (t *targetFlags) validate() error {
 		return errors.New("--cloud-qps must be at least 0.001, and at most a million")
 	case t.plan.Heartbeat <= 0 || t.plan.RequalifyAfter <= 0:
 		return errors.New("--heartbeat and --requalify-after must be above 0")
+	case t.clouds.AllowedHosts != nil && len(t.clouds.AllowedHosts) == 0: // it is nil without the flag
+		return errors.New("--allowed-cloud-hosts is empty; is a shell variable unset? Name the hosts, or leave the flag out to allow any")
 	}
 	for i, host := range t.clouds.AllowedHosts {
 		t.clouds.AllowedHosts[i] = strings.TrimSpace(host)

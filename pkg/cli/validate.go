@@ -46,12 +46,12 @@ func refuseBlankName(_ *cobra.Command, args []string) error {
 // choosingFlags decide which load balancers are changed. The config is one, as it says which are only observed.
 var choosingFlags = []string{"os-cloud", "load-balancer", "kubeconfig", "context", "namespace", "selector", "cluster-selector", "watch-filter", "config"}
 
-// refusingBlankTargets keeps an unset shell variable from widening or redirecting a command that
-// writes. Elsewhere an empty flag means its default, as with kubectl and in `run --namespace=`.
-func refusingBlankTargets(cmd *cobra.Command) *cobra.Command {
+// refusingBlankFlags keeps an unset shell variable from widening or redirecting a command that
+// writes. Any other empty flag means its default, as with kubectl and in `run --namespace=`.
+func refusingBlankFlags(cmd *cobra.Command, flags ...string) *cobra.Command {
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		allNamespaces := cmd.Flag("all-namespaces").Value.String() == "true"
-		for _, name := range choosingFlags {
+		for _, name := range flags {
 			if name == "namespace" && allNamespaces {
 				continue // it has no effect
 			}

@@ -223,7 +223,7 @@ func (p *parser) provider(name string, section yamldoc.Entry) provider {
 	return out
 }
 
-// section reads the keys of a layer. A key with no value is not set.
+// section reads the keys of a layer. A key with no value is not set, except that a switch needs one.
 func (p *parser) section(path string, entries []yamldoc.Entry, alsoKnown ...string) layer {
 	var settings, last layer
 	for _, e := range entries {
@@ -232,7 +232,7 @@ func (p *parser) section(path string, entries []yamldoc.Entry, alsoKnown ...stri
 		switch {
 		case !known:
 			p.unknown(path, e, slices.Concat(sectionKeys, alsoKnown))
-		case yamldoc.Empty(e.Value):
+		case yamldoc.Empty(e.Value) && !slices.Contains(switchKeys, e.Key):
 		case e.Key == keyTimings:
 			// Within one section, timings win over objectives wherever they stand.
 			if t, ok := p.timings(s.path, e); ok {

@@ -26,7 +26,13 @@ const (
 	keyShutdownDelay = "shutdownDelay"
 	keyTimings       = "timings"
 	keyPoolAlgorithm = "poolAlgorithm"
+	keyDrain         = "drain"
+	keyEjectOutliers = "ejectOutliers"
 )
+
+// switchKeys are those with which an operator holds lbhealth back. Their built-in values allow
+// the most, so one that is left empty, as by an unset variable, must not pass for "not set".
+var switchKeys = []string{keyMode, keyProbe, keyDrain, keyEjectOutliers}
 
 const (
 	// maxDuration catches milliseconds given as seconds.
@@ -53,8 +59,8 @@ var readers = map[string]reader{
 	keyTimings:       nil,
 	keyPoolAlgorithm: reads(choice(slices.Concat(poolAlgorithms[lb.Amphora], poolAlgorithms[lb.OVN])...),
 		func(p *lb.Policy, v string) { p.PoolAlgorithm = v }),
-	"drain":         reads(boolean, func(p *lb.Policy, v bool) { p.Drain = v }),
-	"ejectOutliers": reads(boolean, func(p *lb.Policy, v bool) { p.EjectOutliers = v }),
+	keyDrain:         reads(boolean, func(p *lb.Policy, v bool) { p.Drain = v }),
+	keyEjectOutliers: reads(boolean, func(p *lb.Policy, v bool) { p.EjectOutliers = v }),
 }
 
 func reads[T any](parse func(*yaml.Node) (T, error), set func(*lb.Policy, T)) reader {
@@ -74,6 +80,15 @@ func scalar(n *yaml.Node) (string, error) {
 	return strings.TrimSpace(n.Value), nil
 }
 
+// notOneOf is the error for a value that is none of these words.
+func notOneOf(n *yaml.Node, words ...string) error {
+	text := strings.TrimSpace(n.Value)
+	if text == "" || yamldoc.Empty(n) {
+		return fmt.Errorf("has no value; is a variable unset? Use %s, or leave it out", oneOf(words))
+	}
+	return fmt.Errorf("%s is not valid; use %s", quote(text), oneOf(words))
+}
+
 // choice reads one of some words, in any case.
 func choice[T ~string](words ...T) func(*yaml.Node) (T, error) {
 	return func(n *yaml.Node) (T, error) {
@@ -88,7 +103,7 @@ func choice[T ~string](words ...T) func(*yaml.Node) (T, error) {
 			}
 			names = append(names, string(word))
 		}
-		return "", fmt.Errorf("%s is not valid; use %s", quote(text), oneOf(names))
+		return "", notOneOf(n, names...)
 	}
 }
 
@@ -99,7 +114,7 @@ func boolean(n *yaml.Node) (bool, error) {
 	}
 	v, ok := yamldoc.Bool(text)
 	if !ok {
-		return false, fmt.Errorf("%s is not valid; use true or false", quote(text))
+		return false, notOneOf(n, "true", "false")
 	}
 	return v, nil
 }

@@ -1,3 +1,7 @@
+{{- /* Helm drops a key that has no value. Without these two, lbhealth would write to every cluster and talk to any host. */ -}}
+{{- range list "observeOnly" "allowedCloudHosts" -}}
+  {{- if kindIs "invalid" (index $.Values .) }}{{ fail (printf "%s has no value; is a variable unset? Give it one, or leave it out" .) }}{{ end -}}
+{{- end -}}
 {{- $config := mergeOverwrite (dict "version" 1) (deepCopy (.Values.config | default dict)) -}}
 {{- if .Values.observeOnly -}}
   {{- $_ := set $config "defaults" (set ($config.defaults | default dict) "mode" "observe") -}}
