@@ -112,20 +112,29 @@ func (c Cluster) manifest(version string, t *lb.Timing) *unstructured.Unstructur
 // version is the one that the OpenStackCluster was read in.
 func (c Cluster) version() string { return c.Object.GroupVersionKind().Version }
 
-// SpecYAML returns what the owner of the timings has to commit to set these, in the version that
-// it writes: a part of the OpenStackCluster, or where a ClusterClass sets them, a patch for the class.
+// SpecYAML returns what the owner of the timings has to commit to set these, in the version that it writes:
+// a part of the OpenStackCluster to merge in, or where a ClusterClass sets them, a JSON patch for the class.
 func (c Cluster) SpecYAML(t lb.Timing) string {
 	version := cmp.Or(c.Custody.Version, c.version())
-	var content any = c.manifest(version, &t).Object
 	if c.Spec != nil && slices.Contains(strings.Split(c.Spec.Owner, ", "), topologyManager) {
-		content = classPatch(version, t)
+		return classPatch(version, t)
 	}
-	text, _ := yaml.Marshal(content) // strings and numbers always encode
+	text, _ := yaml.Marshal(c.manifest(version, &t).Object) // strings and numbers always encode
 	return string(text)
 }
 
-// classPatch returns the part of a ClusterClass that sets the timings in its OpenStackClusterTemplate.
-func classPatch(version string, t lb.Timing) any {
+// JSON Patch cannot append to a list that is absent, and has no "if". So starting the list is left
+// to the reader, behind a test that fails on a class that has patches to lose.
+const classPatchHeading = `# A JSON patch that appends to the ClusterClass's patches. Give it to Kustomize, or to:
+#   kubectl patch clusterclass NAME --type=json --patch-file FILE
+# If the class has no patches yet, uncomment the next two lines.
+#- {op: test, path: /spec/patches, value: null}
+#- {op: add, path: /spec/patches, value: []}
+`
+
+// classPatch returns a JSON patch that makes a ClusterClass set the timings in its OpenStackClusterTemplate.
+// It must not be a part of the class to merge in: a merge replaces the whole list of patches.
+func classPatch(version string, t lb.Timing) string {
 	type object = map[string]any
 	definition := object{
 		"selector": object{
@@ -134,5 +143,9 @@ func classPatch(version string, t lb.Timing) any {
 		},
 		"jsonPatches": []object{{"op": "add", "path": "/spec/template/" + strings.Join(dialects[version].monitor(), "/"), "value": t}},
 	}
-	return object{"kind": "ClusterClass", "spec": object{"patches": []object{{"name": "apiServerMonitor", "definitions": []object{definition}}}}}
+	// Cluster API refuses two patches of one name, and the class may have ours with other timings. The last one wins.
+	name := "apiServerMonitor-" + strings.ReplaceAll(t.String(), "/", "-")
+	appended := object{"op": "add", "path": "/spec/patches/-", "value": object{"name": name, "definitions": []object{definition}}}
+	text, _ := yaml.Marshal([]object{appended}) // strings and numbers always encode
+	return classPatchHeading + string(text)
 }

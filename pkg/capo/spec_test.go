@@ -83,10 +83,10 @@ func TestSpecYAMLIsForItsOwner(t *testing.T) {
 	if got := c.SpecYAML(timing); !strings.Contains(got, "x-k8s.io/v1beta1\n") || !strings.Contains(got, "\n  apiServerLoadBalancer:\n    monitor:") {
 		t.Errorf("for a chart that writes v1beta1, got:\n%s", got)
 	}
-	const want = `kind: ClusterClass
-spec:
-  patches:
-  - definitions:
+	const want = classPatchHeading + `- op: add
+  path: /spec/patches/-
+  value:
+    definitions:
     - jsonPatches:
       - op: add
         path: /spec/template/spec/apiServerLoadBalancer/monitor
@@ -100,7 +100,7 @@ spec:
         kind: OpenStackClusterTemplate
         matchResources:
           infrastructureCluster: true
-    name: apiServerMonitor
+    name: apiServerMonitor-5-4-2-1
 `
 	c.Spec = &lb.Spec{Owner: "capi-topology"}
 	if got := c.SpecYAML(timing); got != want {

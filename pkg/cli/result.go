@@ -55,7 +55,7 @@ func (s standing) printVerdict(w io.Writer) {
 		fmt.Fprintf(w, "  advice:  %s\n", advice)
 	}
 	if s.SpecYAML != "" {
-		fmt.Fprintf(w, "  To adopt the recommended timings, merge this into the object where it is kept, such as in Git:\n\n    %s\n",
+		fmt.Fprintf(w, "  To adopt the recommended timings, make this change to the object where it is kept, such as in Git:\n\n    %s\n",
 			strings.ReplaceAll(strings.TrimSpace(s.SpecYAML), "\n", "\n    "))
 	}
 }
