@@ -437,3 +437,21 @@ tests:
         eval_time: 16m
         exp_samples:
           - {labels: '{alertname="LBHealthAbsent"}', value: 1}
+
+  - name: an observed cluster with our HTTPS probe, but not one without
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x30}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Observing",reason="InSync"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0+60x30}
+      - {series: 'lbhealth_probe_unguarded{namespace="ns",cluster="a"}', values: 1x10 stale}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="b",cloud="east",state="Observing",reason="ChangesNeeded"}', values: 1x30}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="b"}', values: 0+60x30}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="LBHealthProbeUnguarded",cluster="a"}', value: 1}
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 12m
+        exp_samples: []

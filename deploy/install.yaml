@@ -109,7 +109,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: Ready, Reconciling, Stalled and MembersReady.
+                description: Ready, Reconciling, Stalled, MembersReady and ProbeUnguarded.
                 items:
                   properties:
                     lastTransitionTime:

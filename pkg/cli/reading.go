@@ -46,7 +46,7 @@ type reading struct {
 	health.Status
 	cluster string
 	source  source
-	// guard is nil for a cluster without a status object.
+	// guard is the check Guarded, or nil if nothing is known of that.
 	guard *gate.Result
 }
 
@@ -60,13 +60,13 @@ func (r *reader) trusts(s subject) bool {
 
 func (r *reader) read(ctx context.Context, s subject) reading {
 	if r.trusts(s) {
-		return reading{Status: *s.object, cluster: fleet.Name(s.cluster), source: fromController, guard: s.guard}
+		return reading{Status: *s.object, cluster: fleet.Name(s.cluster), source: fromController, guard: s.guardCheck()}
 	}
 	return r.readLive(ctx, s)
 }
 
 func (r *reader) readLive(ctx context.Context, s subject) reading {
-	live := reading{cluster: fleet.Name(s.cluster), source: fromCloud, guard: s.guard}
+	live := reading{cluster: fleet.Name(s.cluster), source: fromCloud, guard: s.guardCheck()}
 	if s.hidden != nil {
 		live.State, live.Reason = lb.Unknown, lb.Unguarded
 		live.Message = lb.Printable(fmt.Sprintf("no controller follows the load balancer, and a live reading needs more rights: %v", s.hidden))
@@ -74,6 +74,9 @@ func (r *reader) readLive(ctx context.Context, s subject) reading {
 	}
 	o, _ := r.look(ctx, s.cluster)
 	live.Status = health.Describe(health.Reading{Cluster: s.cluster, Outcome: o})
+	if live.guard == nil { // with no controller to ask, our own settings give the mode
+		live.guard = live.UnguardedWarning()
+	}
 	return live
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,6 +26,14 @@ type subject struct {
 
 // guarded reports whether a running controller stands behind the status object.
 func (s subject) guarded() bool { return s.guard != nil && s.guard.Status == gate.Pass }
+
+// guardCheck returns the check Guarded: a controller must be running, and its mode must let it guard the probe.
+func (s subject) guardCheck() *gate.Result {
+	if s.guarded() {
+		return cmp.Or(s.object.UnguardedWarning(), s.guard)
+	}
+	return s.guard
+}
 
 // subjects returns the clusters that the flags choose. With objectsWillDo, a user who
 // may read only the status objects gets the clusters that have one.

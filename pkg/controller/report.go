@@ -112,6 +112,7 @@ func (r *reporter) observed(was, next *status, transitions []lifecycle.Transitio
 	r.object.Changed()
 	r.metrics.Observed(next.snapshot, next.policy.Model)
 	r.metrics.SetMembership(pool, cluster.Machines)
+	r.metrics.SetProbeUnguarded(health.ProbeUnguarded(next.policy.Mode, pool))
 	if was.phase != next.phase {
 		r.log.Debug("the phase has changed", "from", was.phase, "to", next.phase)
 	}

@@ -60,7 +60,7 @@ const (
 	// EndpointReady cannot do without Input.Answers, and NoStrayTraffic passes without them.
 	EndpointReady  = "EndpointReady"
 	NoStrayTraffic = "NoStrayTraffic"
-	// Guarded is about the controller, so Evaluate does not run it. It exists only for a cluster with a status object.
+	// Guarded is about the controller, so Evaluate does not run it.
 	Guarded = "Guarded"
 )
 

@@ -85,6 +85,7 @@ type view struct {
 	probe      lb.ProbeType
 	prediction *tuning.Prediction
 	endpoint   recovery.EndpointState
+	unguarded  bool
 }
 
 type recoveries struct {
@@ -155,7 +156,7 @@ func (c *Cluster) Observed(s lb.Snapshot, model lb.Model) {
 		}
 	}
 	c.update(func() {
-		seen.endpoint, seen.mismatches = c.view.endpoint, c.view.mismatches
+		seen.endpoint, seen.mismatches, seen.unguarded = c.view.endpoint, c.view.mismatches, c.view.unguarded
 		c.view = seen
 	})
 }
@@ -182,6 +183,11 @@ func (c *Cluster) SetMembership(pool lb.Pool, machines []lb.Machine) {
 		mismatches = &n
 	}
 	c.update(func() { c.view.mismatches = mismatches })
+}
+
+// SetProbeUnguarded records whether the pool has lbhealth's HTTPS probe while the mode is observe.
+func (c *Cluster) SetProbeUnguarded(unguarded bool) {
+	c.update(func() { c.view.unguarded = unguarded })
 }
 
 // Unchanged records that a poll at the given time found the last snapshot still true.

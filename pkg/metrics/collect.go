@@ -106,6 +106,9 @@ func (v view) collect(emit emitter) {
 	if v.mismatches != nil {
 		emit(membershipMismatches, float64(*v.mismatches))
 	}
+	if v.unguarded {
+		emit(probeUnguarded, 1)
+	}
 	monitored := v.probe != ""
 	emit(monitorPresent, oneIf(monitored), "probe", probeLabel(v.probe))
 	if v.prediction == nil {

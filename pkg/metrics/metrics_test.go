@@ -105,6 +105,7 @@ func everything(t *testing.T) fixture {
 	c.Drained(false)
 	c.SetWatched(3)
 	c.SetStrays(1)
+	c.SetProbeUnguarded(true)
 	c.SetReadiness(map[string]bool{"cp-a": true, "cp-b": false})
 	c.SetMembership(lb.Pool{Name: "pool", Members: []lb.Member{{Name: "pool-gone", Provisioning: lb.Active}}}, []lb.Machine{{InfraName: "new"}})
 	c.EndpointRequest(lb.Answer{Status: http.StatusUnauthorized})

@@ -43,6 +43,8 @@ var (
 		"How long the latest bad member stayed in rotation, for each probe that was in force at a failure.", "probe")
 	monitorPresent = gauge("monitor_present",
 		"1 if the API pool has an enabled monitor that is not in ERROR, with its type.", "probe")
+	probeUnguarded = gauge("probe_unguarded",
+		"1 while the pool has lbhealth's HTTPS probe and the mode is observe, so that nothing would fail open. Absent otherwise.")
 	endpointState = gauge("endpoint_state",
 		"Always 1, with the state of our own requests through the load balancer.", "state")
 	predictedDetection = gauge("predicted_detection_seconds",

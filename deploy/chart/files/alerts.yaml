@@ -51,6 +51,9 @@ groups:
         labels: {problem: NoMonitor}
         expr: max without (state, reason) (cluster:lbhealth_watched:info) and on (namespace, cluster) lbhealth_monitor_present == 0
       - record: cluster:lbhealth_problem:info
+        labels: {problem: ProbeUnguarded}
+        expr: max without (state, reason) (cluster:lbhealth_watched:info) and on (namespace, cluster) lbhealth_probe_unguarded == 1
+      - record: cluster:lbhealth_problem:info
         labels: {problem: FailedOpen}
         expr: max without (state, reason) (cluster:lbhealth_watched:info{reason=~"FailedOpen|ReadyMemberFailing"})
       - record: cluster:lbhealth_problem:info
@@ -173,6 +176,13 @@ groups:
         annotations:
           summary: The API pool of {{ $labels.namespace }}/{{ $labels.cluster }} has no working monitor.
           runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthnomonitor
+      - alert: LBHealthProbeUnguarded
+        expr: cluster:lbhealth_own_problem:info{problem="ProbeUnguarded"}
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The API pool of {{ $labels.namespace }}/{{ $labels.cluster }} has lbhealth's HTTPS probe, but is only observed, so it cannot fail open.
+          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthprobeunguarded
       - alert: LBHealthFailedOpen
         expr: cluster:lbhealth_own_problem:info{problem="FailedOpen"}
         for: 1m

@@ -39,7 +39,7 @@ spec:
                 reason: {type: string, description: Why the cluster is in that state.}
                 message: {type: string, description: "The same in words, with what to do."}
                 conditions:
-                  description: Ready, Reconciling, Stalled and MembersReady.
+                  description: Ready, Reconciling, Stalled, MembersReady and ProbeUnguarded.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

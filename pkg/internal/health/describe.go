@@ -56,6 +56,9 @@ func Describe(r Reading) Status {
 	s.Pool = &Pool{ID: lb.Printable(snapshot.Pool.ID), Name: lb.Printable(snapshot.Pool.Name), Sticky: snapshot.Pool.Sticky()}
 	s.describeMonitor(snapshot, r.Policy.Model)
 	s.Members, s.EndpointFailing, s.Checks = members(r), r.EndpointFailing, checks(r)
+	if ProbeUnguarded(r.Policy.Mode, snapshot.Pool) {
+		s.Checks = append(s.Checks, unguardedWarning(snapshot.Pool.Monitor.Probe))
+	}
 	s.ReadyMembers = fmt.Sprintf("%d/%d", s.count(isReady), len(s.Members))
 	return s
 }

@@ -55,7 +55,7 @@ func latest(all []Recovery) []Recovery {
 	return all[:min(len(all), recoveriesKept)]
 }
 
-// conditions has the three that Flux reads by convention, and one for the servers.
+// conditions has the three that Flux reads by convention, one for the servers, and one for the probe.
 func (s Status) conditions() []metav1.Condition {
 	ofState := func(name string, holds bool) metav1.Condition {
 		c := metav1.Condition{Type: name, Status: metav1.ConditionFalse, Reason: string(s.Reason)}
@@ -69,7 +69,18 @@ func (s Status) conditions() []metav1.Condition {
 		ofState("Reconciling", s.State == lb.Progressing && outOfSync(s.State, s.Reason)),
 		ofState("Stalled", s.State == lb.Blocked),
 		s.membersReady(),
+		s.probeUnguarded(),
 	}
+}
+
+func (s Status) probeUnguarded() metav1.Condition {
+	c := metav1.Condition{Type: "ProbeUnguarded", Status: metav1.ConditionFalse, Reason: string(s.Reason)}
+	if warning := s.UnguardedWarning(); warning != nil {
+		c.Status, c.Reason, c.Message = metav1.ConditionTrue, "ObserveMode", warning.Message
+	} else if s.State == lb.Unknown {
+		c.Status = metav1.ConditionUnknown
+	}
+	return c
 }
 
 // ready holds where `lbhealth check` would pass, with the watch's verdicts in place of its requests.

@@ -64,7 +64,7 @@ func TestConditions(t *testing.T) {
 		"on trial":           {tuned(in(lb.Progressing, lb.OnTrial)), "Reconciling MembersReady"},
 		"behind a roll-out":  {tuned(in(lb.Progressing, lb.ControlPlaneRolling)), "Ready MembersReady"},
 		"in a fight":         {tuned(in(lb.Blocked, lb.WriteFight)), "Stalled MembersReady"},
-		"unread":             {tuned(in(lb.Unknown, lb.CloudUnreachable), unread), "Ready? MembersReady?"},
+		"unread":             {tuned(in(lb.Unknown, lb.CloudUnreachable), unread), "Ready? MembersReady? ProbeUnguarded?"},
 		"disabled":           {tuned(in(lb.Disabled, lb.Restored), unread), "Ready MembersReady?"},
 		"a minority down":    {tuned(withoutEtcd("a")), "Ready"},
 		"a majority down":    {tuned(withoutEtcd("a", "b")), ""},
