@@ -128,7 +128,7 @@ func (all objects) args(t *testing.T, deployment string) []string {
 func (all objects) rights(t *testing.T) (rights []string) {
 	t.Helper()
 	for key := range all {
-		if !strings.Contains(key, "RoleBinding ") || strings.HasSuffix(key, "-lease-reader") {
+		if !strings.Contains(key, "RoleBinding ") || strings.HasSuffix(key, "-reader") {
 			continue
 		}
 		binding := get[rbacv1.RoleBinding](t, all, key)
@@ -170,10 +170,10 @@ func TestDefaults(t *testing.T) {
 		"clusters [get list watch]", "customresourcedefinitions [get]", "events [create patch]",
 		"kubeadmcontrolplanes [get list watch]", "loadbalancerhealths [list watch create update delete]", "machines [get list watch]", "namespaces [get]",
 		"openstackclusteridentities [get]", "openstackclusters [get list watch patch]",
-		"ops leases [get create update]", "secrets [get]",
+		"ops leases [get create update]", "secrets [get]", "subjectaccessreviews [create]", "tokenreviews [create]",
 	})
 	for key := range all {
-		if kind, _, _ := strings.Cut(key, " "); slices.Contains([]string{"ServiceMonitor", "PrometheusRule", "NetworkPolicy", "PodDisruptionBudget"}, kind) {
+		if kind, _, _ := strings.Cut(key, " "); slices.Contains([]string{"ServiceMonitor", "PrometheusRule", "NetworkPolicy", "PodDisruptionBudget", "Secret"}, kind) {
 			t.Errorf("%s has not been asked for", key)
 		}
 	}
@@ -195,9 +195,10 @@ func TestSingleNamespace(t *testing.T) {
 	t.Parallel()
 	same(t, "rights", mustRender(t, everyOption).rights(t), []string{
 		"capo-system secrets [get]", "customresourcedefinitions [get]", "namespaces [get]",
-		"openstackclusteridentities [get]", "ops leases [get create update]",
+		"openstackclusteridentities [get]", "ops leases [get create update]", "subjectaccessreviews [create]",
 		"team clusters [get list watch]", "team events [create patch]", "team kubeadmcontrolplanes [get list watch]",
 		"team loadbalancerhealths [list watch create update delete]", "team machines [get list watch]", "team openstackclusters [get list watch patch]", "team secrets [get]",
+		"tokenreviews [create]",
 	})
 }
 
@@ -219,7 +220,7 @@ func TestEachShardHasItsOwnSelectorLeaseAndPods(t *testing.T) {
 	for name, selector := range shards {
 		same(t, name, all.args(t, name), []string{
 			"run", "--config=/etc/lbhealth/config.yaml", "--leader-elect", "--leader-election-id=" + name,
-			"--leader-election-namespace=ops", "--metrics-bind-address=:8080", "--health-probe-bind-address=:8081",
+			"--leader-election-namespace=ops", "--diagnostics-address=:8443", "--health-probe-bind-address=:8081",
 			"--namespace=team", "--selector=env=prod," + selector, "--cluster-selector=tier=gold", "--watch-filter=blue",
 			"--allowed-cloud-hosts=*.cloud.example,keystone.example", "--ca-certs=/etc/lbhealth/ca-certs.pem", "--max-trials=1",
 		})
@@ -310,7 +311,9 @@ func TestMonitoringOptions(t *testing.T) {
 	endpoints, _, _ := unstructured.NestedSlice(monitor.Object, "spec", "endpoints")
 	same(t, "endpoints", endpoints, []any{map[string]any{
 		"port": "metrics", "interval": "30s", "honorLabels": true,
-		"relabelings": []any{map[string]any{"targetLabel": "site", "replacement": "east"}}, "metricRelabelings": []any{map[string]any{"action": "labeldrop", "regex": "pod"}},
+		"scheme": "https", "tlsConfig": map[string]any{"insecureSkipVerify": true},
+		"authorization": map[string]any{"credentials": map[string]any{"name": "lbhealth-scraper", "key": "token"}},
+		"relabelings":   []any{map[string]any{"targetLabel": "site", "replacement": "east"}}, "metricRelabelings": []any{map[string]any{"action": "labeldrop", "regex": "pod"}},
 	}})
 
 	var rules any
@@ -319,6 +322,23 @@ func TestMonitoringOptions(t *testing.T) {
 	}
 	same(t, "rules", all["PrometheusRule ops/lbhealth"]["spec"], rules)
 	same(t, "dashboard", get[corev1.ConfigMap](t, all, "ConfigMap ops/lbhealth-dashboard").Data["lbhealth.json"], read(t, "chart/files/dashboard.json"))
+}
+
+func TestMetricsAreOpenOnlyWhenAskedFor(t *testing.T) {
+	t.Parallel()
+	for extraArgs, open := range map[string]bool{
+		"[]": false, "null": false, "[--metrics-bind-address=:8080]": true, "[--metrics-bind-address, ':8080']": true,
+	} {
+		all := mustRender(t, "{serviceMonitor: {enabled: true}, extraArgs: "+extraArgs+"}")
+		port := map[bool]int32{true: 8080, false: 8443}[open]
+		container := get[appsv1.Deployment](t, all, "Deployment ops/lbhealth").Spec.Template.Spec.Containers[0]
+		same(t, extraArgs+": ports", []int32{container.Ports[0].ContainerPort, get[corev1.Service](t, all, "Service ops/lbhealth-metrics").Spec.Ports[0].Port}, []int32{port, port})
+		endpoints, _, _ := unstructured.NestedSlice(all["ServiceMonitor ops/lbhealth"], "spec", "endpoints")
+		same(t, extraArgs+": the flag, the scheme, the token and the right to review it", []bool{
+			slices.Contains(container.Args, "--diagnostics-address=:8443"), endpoints[0].(map[string]any)["scheme"] == "https",
+			all["Secret ops/lbhealth-scraper"] != nil, slices.Contains(all.rights(t), "tokenreviews [create]"),
+		}, []bool{!open, !open, !open, !open})
+	}
 }
 
 func TestBadValuesAreNamed(t *testing.T) {

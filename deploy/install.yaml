@@ -341,6 +341,12 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [openstackclusters]
     verbs: [get, list, watch, patch]
@@ -358,6 +364,18 @@ rules:
     verbs: [create, patch]
   - apiGroups: [""]
     resources: [secrets]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lbhealth-metrics-reader
+  labels:
+    app.kubernetes.io/instance: lbhealth
+    app.kubernetes.io/name: lbhealth
+    app.kubernetes.io/version: 0.2.0
+rules:
+  - nonResourceURLs: [/metrics]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -472,7 +490,7 @@ spec:
     app.kubernetes.io/name: "lbhealth"
     app.kubernetes.io/instance: "lbhealth"
   ports:
-    - {name: metrics, port: 8080, targetPort: metrics}
+    - {name: metrics, port: 8443, targetPort: metrics}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -539,10 +557,10 @@ spec:
             - --leader-elect
             - --leader-election-id=lbhealth
             - --leader-election-namespace=lbhealth-system
-            - --metrics-bind-address=:8080
+            - --diagnostics-address=:8443
             - --health-probe-bind-address=:8081
           ports:
-            - {name: metrics, containerPort: 8080}
+            - {name: metrics, containerPort: 8443}
             - {name: health, containerPort: 8081}
           startupProbe:
             httpGet: {path: /healthz, port: health}

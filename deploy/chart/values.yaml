@@ -51,7 +51,8 @@ proxy:
   httpsProxy: ""
   httpProxy: ""
   noProxy: ""
-# More flags of `lbhealth run`, such as --max-trials=1.
+# More flags of `lbhealth run`, such as --max-trials=1. With --metrics-bind-address=:8080,
+# anyone can read /metrics over plain HTTP, and the Service and the ServiceMonitor follow.
 extraArgs: []
 extraEnv: []
 
@@ -91,13 +92,13 @@ podDisruptionBudget:
 
 networkPolicy:
   enabled: false
-  # The peers that may read /metrics. Empty allows any.
+  # The peers that may connect to the metrics port. Empty allows any.
   metricsFrom: []
   # Egress rules. Empty allows all. They must cover DNS, the management cluster, each cloud and each API endpoint.
   egress: []
 
 # The first two need the Prometheus Operator's CRDs. The labels are whatever
-# your Prometheus and Grafana select on.
+# your Prometheus and Grafana select on. The ServiceMonitor comes with a token that may read /metrics.
 serviceMonitor:
   enabled: false
   interval: 30s

@@ -41,8 +41,9 @@ type runner struct {
 	elect        bool
 	election     controller.Election
 
-	metricsAddress, healthAddress string
-	logLevel, logFormat           string
+	metricsAddress, diagnosticsAddress, healthAddress string
+	metricsAddressGiven                               bool
+	logLevel, logFormat                               string
 }
 
 func newRunCommand(version string) *cobra.Command {
@@ -67,7 +68,8 @@ func newRunCommand(version string) *cobra.Command {
 	f.DurationVar(&r.election.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "how long a standby waits for a silent leader")
 	f.DurationVar(&r.election.RenewDeadline, "leader-elect-renew-deadline", 10*time.Second, "how long the leader tries to renew before it runs only the safety rules")
 	f.DurationVar(&r.election.RetryPeriod, "leader-elect-retry-period", 2*time.Second, "time between tries for the Lease")
-	f.StringVar(&r.metricsAddress, "metrics-bind-address", ":8080", "`address` of /metrics; 0 turns it off")
+	f.StringVar(&r.metricsAddress, "metrics-bind-address", ":8080", "`address` of /metrics over plain HTTP, for anyone to read; 0 turns it off")
+	f.StringVar(&r.diagnosticsAddress, "diagnostics-address", "", "`address` of /metrics over HTTPS, for tokens that may get /metrics in the management cluster; it replaces plain HTTP, unless --metrics-bind-address is given")
 	f.StringVar(&r.healthAddress, "health-probe-bind-address", ":8081", "`address` of /healthz and /readyz; 0 turns them off")
 	f.StringVar(&r.logLevel, "log-level", "info", "debug, info, warn or error")
 	f.StringVar(&r.logFormat, "log-format", "json", "json or text")
@@ -125,7 +127,8 @@ func (r *runner) run(cmd *cobra.Command, _ []string) error {
 	shard := r.election.Name
 	o.Metrics.SetLeader(shard, !r.elect)
 	o.Metrics.SetSynced(shard, false)
-	stopServing, err := r.serve(registry, &ready)
+	r.metricsAddressGiven = cmd.Flags().Changed("metrics-bind-address")
+	stopServing, err := r.serve(registry, kube, &ready)
 	if err != nil {
 		return err
 	}

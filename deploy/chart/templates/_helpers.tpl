@@ -47,6 +47,24 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end -}}
 {{- end -}}
 
+{{/* Not empty if /metrics asks for a token, as it does unless extraArgs has --metrics-bind-address. */}}
+{{- define "lbhealth.metricsAuthenticated" -}}
+{{- $authenticated := "true" -}}
+{{- range .Values.extraArgs -}}
+  {{- if regexMatch "^--metrics-bind-address(=|$)" (toString .) }}{{ $authenticated = "" }}{{ end -}}
+{{- end -}}
+{{- $authenticated -}}
+{{- end -}}
+
+{{- define "lbhealth.metricsPort" -}}
+{{- include "lbhealth.metricsAuthenticated" . | empty | ternary 8080 8443 -}}
+{{- end -}}
+
+{{/* The ClusterRole that may read /metrics. */}}
+{{- define "lbhealth.metricsReader" -}}
+{{- list (include "lbhealth.name" .) .Values.watchNamespace "metrics-reader" | compact | join "-" -}}
+{{- end -}}
+
 {{/* The container's variables, as a JSON list. */}}
 {{- define "lbhealth.env" -}}
 {{- $env := list -}}

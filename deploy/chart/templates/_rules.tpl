@@ -16,6 +16,14 @@
   resourceNames: [{{ quote . }}]
   {{- end }}
   verbs: [get]
+{{- if include "lbhealth.metricsAuthenticated" . }}
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+{{- end }}
 {{- end }}
 
 {{- define "lbhealth.rules.secrets" }}

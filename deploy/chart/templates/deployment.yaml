@@ -52,7 +52,9 @@ spec:
             - --leader-elect
             - --leader-election-id={{ $shard.name }}
             - --leader-election-namespace={{ .Release.Namespace }}
-            - --metrics-bind-address=:8080
+            {{- if include "lbhealth.metricsAuthenticated" . }}
+            - --diagnostics-address=:8443
+            {{- end }}
             - --health-probe-bind-address=:8081
             {{- with .Values.watchNamespace }}
             - --namespace={{ . }}
@@ -80,7 +82,7 @@ spec:
             {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
-            - {name: metrics, containerPort: 8080}
+            - {name: metrics, containerPort: {{ include "lbhealth.metricsPort" . }}}
             - {name: health, containerPort: 8081}
           startupProbe:
             httpGet: {path: /healthz, port: health}

@@ -1,4 +1,38 @@
 {{- if .Values.serviceMonitor.enabled }}
+{{- $scraper := print (include "lbhealth.name" .) "-scraper" }}
+{{- if include "lbhealth.metricsAuthenticated" . }}
+{{- /*
+Prometheus scrapes with a token that can read metrics and nothing else. Its own token is worth
+far more, and many installations skip a ServiceMonitor that names that token's file.
+*/}}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "lbhealth.grantMetadata" (dict "root" . "name" $scraper "namespace" .Release.Namespace) | nindent 2 }}
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  {{- include "lbhealth.grantMetadata" (dict "root" . "name" $scraper "namespace" .Release.Namespace) | nindent 2 }}
+  annotations:
+    kubernetes.io/service-account.name: {{ $scraper }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "lbhealth.grantMetadata" (dict "root" . "name" (include "lbhealth.metricsReader" .)) | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ include "lbhealth.metricsReader" . }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $scraper }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -14,6 +48,13 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ .Values.serviceMonitor.interval }}
+      {{- if include "lbhealth.metricsAuthenticated" . }}
+      scheme: https
+      authorization:
+        credentials: {name: {{ $scraper }}, key: token}
+      # Each pod signs its own certificate, as Cluster API's do.
+      tlsConfig: {insecureSkipVerify: true}
+      {{- end }}
       # The namespace label must stay the workload cluster's, not the pod's.
       honorLabels: true
       {{- range $key := list "relabelings" "metricRelabelings" }}

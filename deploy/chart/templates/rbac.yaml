@@ -19,3 +19,13 @@ metadata:
 {{- else }}
   {{- include "lbhealth.grant" (dict "root" . "name" $name "rules" (print $clusterScoped $namespaced)) }}
 {{- end }}
+{{- if include "lbhealth.metricsAuthenticated" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "lbhealth.grantMetadata" (dict "root" . "name" (include "lbhealth.metricsReader" .)) | nindent 2 }}
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+{{- end }}

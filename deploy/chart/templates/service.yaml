@@ -10,4 +10,4 @@ spec:
   selector:
     {{- include "lbhealth.selectorLabels" . | nindent 4 }}
   ports:
-    - {name: metrics, port: 8080, targetPort: metrics}
+    - {name: metrics, port: {{ include "lbhealth.metricsPort" . }}, targetPort: metrics}
