@@ -20,6 +20,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/lbhealth/lbhealth/pkg/credentials"
 )
 
 const (
@@ -95,11 +97,10 @@ func named(name string) string { return fields.OneTermEqualSelector("metadata.na
 
 // Client talks to a management cluster. It is safe for concurrent use.
 type Client struct {
-	dynamic   dynamic.Interface
-	core      corev1client.CoreV1Interface
-	defaultCA []byte
-	secrets   secretSlots
-	bundles   bundleLedger
+	dynamic      dynamic.Interface
+	core         corev1client.CoreV1Interface
+	defaultRoots credentials.Roots
+	secrets      secretSlots
 	// layout is the last one discovered.
 	layout       atomic.Pointer[layout]
 	recheckEvery time.Duration
@@ -118,7 +119,7 @@ func NewClient(cfg *rest.Config, defaultCA []byte) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configure the Kubernetes client: %w", err)
 	}
-	c := &Client{defaultCA: defaultCA, secrets: newSecretSlots(), recheckEvery: 15 * time.Second}
+	c := &Client{defaultRoots: credentials.OperatorRoots(defaultCA), secrets: newSecretSlots(), recheckEvery: 15 * time.Second}
 	if c.dynamic, err = dynamic.NewForConfigAndClient(cfg, httpClient); err == nil {
 		c.core, err = corev1client.NewForConfigAndClient(cfg, httpClient)
 	}

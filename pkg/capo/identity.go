@@ -1,7 +1,6 @@
 package capo
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -43,16 +42,7 @@ func (c *Client) Credentials(ctx context.Context, cluster Cluster) (credentials.
 	if err != nil {
 		return credentials.Credentials{}, err
 	}
-	creds, err := c.readSecret(ctx, namespace, name, id)
-	if err != nil {
-		return credentials.Credentials{}, err
-	}
-	if bytes.Equal(creds.CACert, c.defaultCA) { // the operator's own bundle is no tenant's doing
-		c.bundles.release(cluster.Key())
-	} else if err := c.bundles.hold(cluster, creds); err != nil {
-		return credentials.Credentials{}, err
-	}
-	return creds, nil
+	return c.readSecret(ctx, namespace, name, id)
 }
 
 func (c *Client) secretOf(ctx context.Context, id Identity) (namespace, name string, err error) {

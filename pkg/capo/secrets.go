@@ -56,5 +56,5 @@ func (c *Client) readSecret(ctx context.Context, namespace, name string, id Iden
 	if err := reply.Into(&secret); err != nil {
 		return credentials.Credentials{}, unread(err)
 	}
-	return credentials.FromSecret(key(namespace, name), secret.Data, id.CloudName, id.Region, c.defaultCA)
+	return credentials.FromSecret(key(namespace, name), secret.Data, id.CloudName, id.Region, &c.defaultRoots)
 }

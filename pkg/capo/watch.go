@@ -190,7 +190,6 @@ func (w *watcher) report(ctx context.Context, changed func(string, *Cluster), sy
 			}
 			if cluster == nil {
 				delete(reported, k)
-				w.client.bundles.release(k)
 			} else {
 				// A copy, in case the receiver writes to its own.
 				reported[k] = new(*cluster)

@@ -44,8 +44,8 @@ type Credentials struct {
 	Endpoint string
 
 	Insecure bool
-	// CACert replaces the system roots, unless it is empty. All three are PEM.
-	CACert     []byte
+	Roots    Roots `json:"-"`
+	// ClientCert and ClientKey are PEM.
 	ClientCert []byte
 	ClientKey  []byte `json:"-"`
 
@@ -61,7 +61,7 @@ type Credentials struct {
 func (c Credentials) Fingerprint() string {
 	hash := sha256.New()
 	// Quoting keeps the fields apart.
-	fmt.Fprintf(hash, "%t %q", c.Insecure, append(c.login(), string(c.CACert), string(c.ClientCert), string(c.ClientKey)))
+	fmt.Fprintf(hash, "%t %q", c.Insecure, append(c.login(), string(c.Roots.digest[:]), string(c.ClientCert), string(c.ClientKey)))
 	return hex.EncodeToString(hash.Sum(nil))
 }
 

@@ -252,11 +252,12 @@ func (c *Credentials) clientTrust(entry tree) error {
 	if notAFlag != nil && entry.text(key) == "" {
 		key = "verify"
 	}
-	c.CACert, err = readPEM(entry, key)
+	text, err := readPEM(entry, key)
+	c.Roots = OperatorRoots(text)
 	switch path := entry.text(key); {
 	case err != nil && key == "verify":
 		return fmt.Errorf("%w; it must be true, false or the path of a PEM file", err)
-	case err == nil && path != "" && !holdsCertificate(c.CACert):
+	case err == nil && path != "" && c.Roots.Pool == nil:
 		return fmt.Errorf("%s: %s holds no PEM certificate", key, path)
 	}
 	return err

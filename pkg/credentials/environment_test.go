@@ -60,8 +60,8 @@ func TestFromEnvironment(t *testing.T) {
 
 		"a trust":              {"c", nil, m{"clouds.yaml": entryOf(userAuth+"x, trust_id: t", "")}, expectation{err: "trust_id is not supported"}},
 		"a trust, by variable": {"c", m{"OS_TRUST_ID": "t"}, clouds(""), expectation{err: "trust_id is not supported"}},
-		"verify is a path":     {"c", nil, clouds("verify: ~/ca.pem"), changed(func(f *fields) { f.CACert = cert })},
-		"cacert beats it":      {"c", nil, clouds("verify: key.pem\n    cacert: ~/ca.pem"), changed(func(f *fields) { f.CACert = cert })},
+		"verify is a path":     {"c", nil, clouds("verify: ~/ca.pem"), changed(func(f *fields) { f.Roots = OperatorRoots(cert) })},
+		"cacert beats it":      {"c", nil, clouds("verify: key.pem\n    cacert: ~/ca.pem"), changed(func(f *fields) { f.Roots = OperatorRoots(cert) })},
 		"verify is misspelt":   {"c", nil, clouds("verify: flase"), expectation{err: "true, false or the path"}},
 
 		"auth_type decides": {"c", nil, m{"clouds.yaml": entryOf(userAuth+"x, application_credential_id: a, application_credential_secret: s", "auth_type: v3applicationcredential")},
@@ -73,7 +73,7 @@ func TestFromEnvironment(t *testing.T) {
 		"unlisted region":  {"c", m{"OS_REGION_NAME": "z"}, clouds(regions), expectation{err: `has only "a", "b"`}},
 		"bad interface":    {"c", nil, clouds("interface: private"), expectation{err: "use public, internal or admin"}},
 		"override":         {"c", nil, clouds("load_balancer_endpoint_override: http://o.invalid"), changed(func(f *fields) { f.Endpoint = "http://o.invalid" })},
-		"CA":               {"c", nil, clouds("cacert: ~/ca.pem"), changed(func(f *fields) { f.CACert = cert })},
+		"CA":               {"c", nil, clouds("cacert: ~/ca.pem"), changed(func(f *fields) { f.Roots = OperatorRoots(cert) })},
 		"CA is no CA":      {"c", nil, clouds("cacert: key.pem"), expectation{err: "holds no PEM certificate"}},
 		"cert and key":     {"c", m{"OS_KEY": "key.pem"}, clouds("cert: ~/ca.pem"), changed(func(f *fields) { f.ClientCert, f.ClientKey = cert, key })},
 		"cert holds key":   {"c", nil, clouds("cert: both.pem"), changed(func(f *fields) { f.ClientCert, f.ClientKey = cert, []byte(string(cert)+string(key)) })},

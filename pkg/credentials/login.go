@@ -2,7 +2,6 @@ package credentials
 
 import (
 	"cmp"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
@@ -192,5 +191,3 @@ func readInterface(name string) (string, bool) {
 	}
 	return "public", name == "" || name == "public"
 }
-
-func holdsCertificate(pem []byte) bool { return x509.NewCertPool().AppendCertsFromPEM(pem) }

@@ -29,9 +29,10 @@ func (u unusable) Unwrap() []error { return []error{u.error, ErrUnusable} }
 
 // FromSecret reads a tenant's Secret, named "namespace/name", as CAPO does, so
 // that both reach the same endpoint as the same user. region and cloudName come
-// from the identityRef, and defaultCA from --ca-certs. It reads no file and no
-// environment variable, whatever the Secret says.
-func FromSecret(secret string, data map[string][]byte, cloudName, region string, defaultCA []byte) (Credentials, error) {
+// from the identityRef, and defaultRoots from --ca-certs, or nil. It reads no file
+// and no environment variable, whatever the Secret says.
+func FromSecret(secret string, data map[string][]byte, cloudName, region string, defaultRoots *Roots) (Credentials, error) {
+	namespace, _, _ := strings.Cut(secret, "/")
 	secret = "Secret " + lb.Printable(secret)
 	source := secret + ", cloud " + quote(cloudName)
 	entry, err := secretEntry(data, cloudName)
@@ -45,10 +46,12 @@ func FromSecret(secret string, data map[string][]byte, cloudName, region string,
 	if err == nil {
 		err = c.checkLoginSize()
 	}
+	if err == nil {
+		err = c.capoTrust(namespace, data, defaultRoots)
+	}
 	if err != nil {
 		return Credentials{}, Unusable(fmt.Errorf("%s: %w", source, err))
 	}
-	c.capoTrust(data, defaultCA)
 	c.Source, c.CAHint = source, "put the cloud's CA, as PEM, in the key cacert of "+secret
 	if entry["cacert"] != nil {
 		c.CAHint += "; the cacert path in clouds.yaml is not read"
@@ -132,14 +135,19 @@ func (c *Credentials) capoConnection(entry tree, region string) error {
 
 // capoTrust picks the roots. A cacert key without a certificate means the
 // system's, not the default CA: CAPO's own templates put just a newline there.
-func (c *Credentials) capoTrust(data map[string][]byte, defaultCA []byte) {
+func (c *Credentials) capoTrust(namespace string, data map[string][]byte, defaultRoots *Roots) (err error) {
 	ca, own := data[caKey]
 	if !own {
-		ca = defaultCA
+		if defaultRoots != nil {
+			c.Roots = *defaultRoots
+		}
+		return nil
 	}
-	if holdsCertificate(ca) {
-		c.CACert = bytes.Clone(ca)
-	} else if own && len(bytes.TrimSpace(ca)) > 0 {
+	if c.Roots, err = tenantBundles.roots(namespace, ca); err != nil {
+		return fmt.Errorf("%s: %w; keep only the cloud's own CA in it", caKey, err)
+	}
+	if c.Roots.Pool == nil && len(bytes.TrimSpace(ca)) > 0 {
 		c.warn("the key cacert holds no PEM certificate, so the system's roots are used")
 	}
+	return nil
 }

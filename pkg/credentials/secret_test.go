@@ -42,13 +42,15 @@ func (want expectation) check(t *testing.T, got Credentials, err error) {
 	if want.Interface == "" {
 		want.Interface = "public"
 	}
-	if diff := cmp.Diff(want.fields, fields(got), cmpopts.IgnoreFields(fields{}, "Source", "CAHint", "Warnings")); diff != "" {
+	if diff := cmp.Diff(want.fields, fields(got), cmpopts.IgnoreFields(fields{}, "Source", "CAHint", "Warnings"), cmp.Comparer(sameRoots)); diff != "" {
 		t.Error(diff)
 	}
 	if warnings := strings.Join(got.Warnings, "\n"); !strings.Contains(warnings, want.warning) || want.warning == "" && warnings != "" {
 		t.Errorf("got warnings %q, want %q", warnings, want.warning)
 	}
 }
+
+func sameRoots(a, b Roots) bool { return a.digest == b.digest && a.Pool.Equal(b.Pool) }
 
 func with(f fields, change func(*fields)) fields { change(&f); return f }
 
@@ -199,9 +201,9 @@ func TestSecretTrust(t *testing.T) {
 		if tc.key != nil {
 			data["cacert"] = tc.key
 		}
-		got, err := FromSecret("ns/creds", data, "private-ca", "", fallback)
-		if err != nil || !bytes.Equal(got.CACert, tc.want) || !strings.Contains(got.CAHint, "key cacert of Secret ns/creds") {
-			t.Errorf("%s: got CA %q, hint %q, %v", name, got.CACert, got.CAHint, err)
+		got, err := FromSecret("ns/creds", data, "private-ca", "", new(OperatorRoots(fallback)))
+		if err != nil || !sameRoots(got.Roots, OperatorRoots(tc.want)) || !strings.Contains(got.CAHint, "key cacert of Secret ns/creds") {
+			t.Errorf("%s: got roots %x, hint %q, %v", name, got.Roots.digest, got.CAHint, err)
 		}
 	}
 }
@@ -261,7 +263,7 @@ func TestFingerprintCoversEveryField(t *testing.T) {
 	seen := map[string]bool{Credentials{}.Fingerprint(): true}
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[Credentials]()) {
 		var c Credentials
-		for _, v := range []any{"x", true, []byte("x"), []string{"x"}} {
+		for _, v := range []any{"x", true, []byte("x"), []string{"x"}, Roots{digest: [32]byte{1}}} {
 			if reflect.TypeOf(v) == field.Type {
 				reflect.ValueOf(&c).Elem().FieldByIndex(field.Index).Set(reflect.ValueOf(v))
 			}
@@ -301,7 +303,7 @@ func FuzzFromSecret(f *testing.F) {
 			t.Fatalf("unprintable: %q", said)
 		}
 		secrets := min(len(c.Password), 1) + min(len(c.Token), 1) + min(len(c.ApplicationCredentialSecret), 1)
-		if err == nil && (secrets != 1 || c.AuthURL == "" || c.Endpoint != "" || len(c.CACert)+len(c.ClientCert)+len(c.ClientKey) > 0) {
+		if err == nil && (secrets != 1 || c.AuthURL == "" || c.Endpoint != "" || c.Roots.Pool != nil || len(c.ClientCert)+len(c.ClientKey) > 0) {
 			t.Fatalf("accepted %+v", fields(c))
 		}
 	})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
+	"github.com/lbhealth/lbhealth/pkg/internal/handshake"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
@@ -45,6 +46,9 @@ func (c *Client) classify(err error) error {
 	}
 	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); notTLS || errors.Is(err, http.ErrSchemeMismatch) {
 		return failure(nil, "the server does not speak TLS on this port; check the URL's port, or whether it should start with http://")
+	}
+	if errors.Is(err, handshake.ErrTooLarge) {
+		return failure(nil, "%v; the server may send %d KiB, its certificates included", handshake.ErrTooLarge, maxHandshake>>10)
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return failure(nil, "the reply is larger than %d MiB", maxReply>>20)

@@ -26,6 +26,9 @@ type session struct {
 	// base is the Octavia URL up to and including "/v2.0/lbaas/".
 	base     string
 	apiMinor int
+	// network is Neutron's root URL. If the catalog has none, noNetwork says so.
+	network   string
+	noNetwork error
 }
 
 // Many clusters share a client. A delay after a failure keeps them from
@@ -86,11 +89,17 @@ func (c *Client) authenticate(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
+	s := &session{provider: provider, base: root + "v2.0/lbaas/"}
+	s.network, s.noNetwork = c.fromCatalog(ctx, provider, "network")
+	// These two drop Keystone's reply, which decoded can take tens of MiB, and would last as long as the session.
+	provider.SetToken(provider.Token())
+	provider.EndpointLocator = nil
 	minor, err := c.apiMinor(ctx, provider, root)
 	if err != nil {
 		return nil, fmt.Errorf("read Octavia's API versions: %w", c.classify(err))
 	}
-	return &session{provider: provider, base: root + "v2.0/lbaas/", apiMinor: minor}, nil
+	s.apiMinor = minor
+	return s, nil
 }
 
 // keystone returns a client for the v3 API, discovered if auth_url has no version.

@@ -40,9 +40,8 @@ func (c *Client) FloatingIPs(ctx context.Context, balancers []lb.LoadBalancer) (
 func (c *Client) floatingIPs(ctx context.Context, s *session, balancers []lb.LoadBalancer, found map[string]string) error {
 	ctx, cancel := context.WithTimeout(ctx, neutronTimeout)
 	defer cancel()
-	root, err := c.fromCatalog(ctx, s.provider, "network")
-	if err != nil {
-		return err
+	if s.noNetwork != nil {
+		return s.noNetwork
 	}
 	query := url.Values{}
 	for _, l := range balancers {
@@ -54,7 +53,7 @@ func (c *Client) floatingIPs(ctx context.Context, s *session, balancers []lb.Loa
 			Address netip.Addr `json:"floating_ip_address"`
 		}
 	}
-	_, err = s.provider.Request(ctx, http.MethodGet, root+"v2.0/floatingips?"+query.Encode(), &gophercloud.RequestOpts{ //nolint:bodyclose // gophercloud closes it
+	_, err := s.provider.Request(ctx, http.MethodGet, s.network+"v2.0/floatingips?"+query.Encode(), &gophercloud.RequestOpts{ //nolint:bodyclose // gophercloud closes it
 		JSONResponse: &reply, OkCodes: []int{http.StatusOK},
 	})
 	for _, ip := range reply.FloatingIPs {

@@ -4,28 +4,30 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/credentials"
+	"github.com/lbhealth/lbhealth/pkg/internal/handshake"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
 const (
 	requestTimeout = 20 * time.Second
 	maxReply       = 2 << 20
+	// maxHandshake has room for a server that asks for a client certificate, and lists every public root as an issuer.
+	maxHandshake = 32 << 10
 )
 
 func newTransport(creds credentials.Credentials) (http.RoundTripper, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: creds.Insecure}
-	// As in CAPO, a bundle with no certificate in it means the system's roots.
-	if roots := x509.NewCertPool(); roots.AppendCertsFromPEM(creds.CACert) {
-		config.RootCAs = roots
+	config := &tls.Config{
+		MinVersion: tls.VersionTLS12, InsecureSkipVerify: creds.Insecure, RootCAs: creds.Roots.Pool,
+		VerifyConnection: handshake.DropCertificates,
 	}
 	if len(creds.ClientCert) > 0 {
 		key := creds.ClientKey
@@ -46,13 +48,36 @@ func newTransport(creds credentials.Credentials) (http.RoundTripper, error) {
 			}
 			return nil
 		},
-		DialContext:            (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		DialContext:            dialLimited,
 		TLSClientConfig:        config,
 		TLSHandshakeTimeout:    10 * time.Second,
 		IdleConnTimeout:        30 * time.Second,
 		MaxIdleConnsPerHost:    4,
 		MaxResponseHeaderBytes: 64 << 10,
 	}, nil
+}
+
+// dialLimited returns a connection on which little may be received until a request gets it, which is after any proxy's reply and the handshake.
+func dialLimited(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return handshake.Limit(conn, maxHandshake), nil
+}
+
+// liftLimit ends the limit of dialLimited.
+func liftLimit(got httptrace.GotConnInfo) {
+	for conn := got.Conn; ; {
+		switch c := conn.(type) {
+		case *tls.Conn: // there are two layers through an https:// proxy
+			conn = c.NetConn()
+			continue
+		case *handshake.Conn:
+			c.Allow(handshake.Unlimited)
+		}
+		return
+	}
 }
 
 // guarded holds every request to the allow-list, and every reply to a size.
@@ -65,7 +90,7 @@ func (g guarded) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := checkHost(g.allowed, request.URL); err != nil {
 		return nil, err
 	}
-	reply, err := g.next.RoundTrip(request)
+	reply, err := g.next.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{GotConn: liftLimit})))
 	if err == nil {
 		reply.Body = http.MaxBytesReader(nil, reply.Body, maxReply)
 	}

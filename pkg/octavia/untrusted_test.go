@@ -175,7 +175,7 @@ func TestTrustIsPerClient(t *testing.T) {
 		return err
 	}
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	if err := errors.Join(try(func(c *credentials.Credentials) { c.Insecure = true }), try(func(c *credentials.Credentials) { c.CACert = ca })); err != nil {
+	if err := errors.Join(try(func(c *credentials.Credentials) { c.Insecure = true }), try(func(c *credentials.Credentials) { c.Roots = credentials.OperatorRoots(ca) })); err != nil {
 		t.Error(err)
 	}
 	if err := try(func(*credentials.Credentials) {}); err == nil || !strings.Contains(err.Error(), "unknown authority") || !strings.Contains(err.Error(), "cacert") {

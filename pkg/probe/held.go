@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"crypto/tls"
 	"io"
 	"net/http"
 	"time"
@@ -42,12 +41,11 @@ type Dialled struct {
 func Dial(ctx context.Context, address string, timeout time.Duration) Dialled {
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	conn, err := connect(limited, address)
+	conn, certificate, err := connect(limited, address)
 	if err != nil {
 		return Dialled{Failure: failed(ctx, limited, timeout, err)}
 	}
-	retransmitOften(conn.NetConn())
-	certificate := certificateOf(conn)
+	retransmitOften(conn.wire.Conn)
 	h := &held{conn: conn, host: address, server: certificate.Digest, bounded: io.LimitedReader{R: conn}, keepAlive: keepAlive}
 	h.reader = bufio.NewReaderSize(&h.bounded, 512)
 	return Dialled{Held: h, Certificate: certificate}
@@ -55,7 +53,7 @@ func Dial(ctx context.Context, address string, timeout time.Duration) Dialled {
 
 // held speaks HTTP/1.1, since kube-apiserver closes an HTTP/2 connection after each anonymous request.
 type held struct {
-	conn         *tls.Conn
+	conn         connection
 	host, server string
 	bounded      io.LimitedReader
 	reader       *bufio.Reader
@@ -75,7 +73,7 @@ func (h *held) Ask(path string) lb.Answer {
 	case err == nil:
 		return answer
 	case h.bounded.N == 0:
-		return lb.Answer{Problem: "the answer is too long"}
+		return lb.Answer{Problem: answerTooLong}
 	case isTimeout(err):
 		return TimedOut(lb.NoAnswer, patience)
 	}
@@ -84,6 +82,7 @@ func (h *held) Ask(path string) lb.Answer {
 
 func (h *held) ask(path string) (lb.Answer, error) {
 	h.bounded.N = maxReply
+	h.conn.wire.Allow(maxReplyOnWire)
 	if h.request == nil {
 		h.request = []byte("GET " + path + " HTTP/1.1\r\nHost: " + h.host + "\r\nUser-Agent: lbhealth\r\n\r\n")
 	}
@@ -138,4 +137,4 @@ func (h *held) send() error {
 }
 
 // Close sends no TLS alert, which could wait for a server that has vanished.
-func (h *held) Close() { h.conn.NetConn().Close() }
+func (h *held) Close() { h.conn.wire.Close() }

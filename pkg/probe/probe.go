@@ -6,9 +6,7 @@ package probe
 import (
 	"bufio"
 	"context"
-	"crypto/sha256"
 	"crypto/tls"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/lbhealth/lbhealth/pkg/internal/handshake"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
@@ -28,14 +27,9 @@ const (
 	// maxReply covers the headers and the body. A failing /readyz lists every
 	// check, in about 2 KiB.
 	maxReply = 32 << 10
-)
 
-var tlsConfig = &tls.Config{
-	// HAProxy checks with "verify none", and we send nothing secret.
-	InsecureSkipVerify: true,
-	// With no secret to protect, the default post-quantum exchange only costs CPU.
-	CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384, tls.CurveP521},
-}
+	answerTooLong = "the answer is too long"
+)
 
 // Once requests path from address (host:port). If ctx ends first, the answer is
 // a failure that says nothing about the endpoint.
@@ -99,37 +93,13 @@ func TimedOut(failure lb.Failure, after time.Duration) lb.Answer {
 	return lb.Answer{Failure: failure, Problem: fmt.Sprint(failure, " within ", after)}
 }
 
-func connect(ctx context.Context, address string) (*tls.Conn, error) {
-	raw, err := dial(ctx, address)
-	if err != nil {
-		return nil, errors.Join(errNotAccepted, err)
-	}
-	conn := tls.Client(raw, tlsConfig)
-	if err := conn.HandshakeContext(ctx); err != nil {
-		raw.Close()
-		return nil, handshakeError{err, raw.RemoteAddr()}
-	}
-	return conn, nil
-}
-
-// certificateOf identifies the server. A client's handshake ends only once that has shown a certificate.
-func certificateOf(conn *tls.Conn) lb.Certificate {
-	leaf := conn.ConnectionState().PeerCertificates[0]
-	sum := sha256.Sum256(leaf.Raw)
-	certificate := lb.Certificate{Digest: hex.EncodeToString(sum[:]), Names: leaf.DNSNames}
-	for _, ip := range leaf.IPAddresses {
-		certificate.Addresses = append(certificate.Addresses, ip.String())
-	}
-	return certificate
-}
-
 func request(ctx context.Context, address, path string) (lb.Answer, error) {
-	conn, err := connect(ctx, address)
+	conn, shown, err := connect(ctx, address)
 	if err != nil {
 		return lb.Answer{}, err
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.NetConn().Close() })()
+	defer context.AfterFunc(ctx, func() { conn.wire.Close() })()
 
 	if _, err := io.WriteString(conn, "GET "+path+" HTTP/1.0\r\n\r\n"); err != nil {
 		return lb.Answer{}, err
@@ -141,7 +111,6 @@ func request(ctx context.Context, address, path string) (lb.Answer, error) {
 	}
 	defer reply.Body.Close()
 
-	shown := certificateOf(conn)
 	answer := lb.Answer{Status: reply.StatusCode, Server: shown.Digest, Names: strings.Join(slices.Concat(shown.Addresses, shown.Names), " ")}
 	if reply.StatusCode == http.StatusInternalServerError {
 		// A body cut short could hide a second failed check.
@@ -168,10 +137,14 @@ func describe(err error) lb.Answer {
 		// Closing a socket before our TLS hello has been read resets the connection.
 		errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		closed := lb.ConnectionClosed.Answer()
-		if handshake, ok := errors.AsType[handshakeError](err); ok {
-			closed.ClosedBy, _, _ = net.SplitHostPort(handshake.peer.String()) // a TCP address always splits
+		if early, ok := errors.AsType[handshakeError](err); ok {
+			closed.ClosedBy, _, _ = net.SplitHostPort(early.peer.String()) // a TCP address always splits
 		}
 		return closed
+	case errors.Is(err, handshake.ErrTooLarge) && errors.As(err, new(handshakeError)):
+		return lb.Answer{Problem: fmt.Sprintf("%v; the server may send %d KiB, its certificates included", handshake.ErrTooLarge, maxHandshake>>10)}
+	case errors.Is(err, handshake.ErrTooLarge):
+		return lb.Answer{Problem: answerTooLong}
 	case errors.As(err, &network):
 		return lb.Answer{Problem: lb.Printable(network.Err.Error())}
 	case errors.As(err, &notTLS):
