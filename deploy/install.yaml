@@ -141,8 +141,9 @@ spec:
                 description: The controller's requests through the load balancer fail.
                 type: boolean
               lease:
-                description: The controller's Lease. While nobody holds it, this status
-                  is not kept up to date.
+                description: The controller's Lease. A controller that is killed cannot
+                  say so here. While nobody holds the Lease, this status is not kept
+                  up to date.
                 properties:
                   name:
                     type: string

@@ -55,7 +55,7 @@ func (r reading) failed() bool { return r.State == lb.Unknown }
 
 // trusts reports whether the subject's status object is to be used.
 func (r *reader) trusts(s subject) bool {
-	return !r.mustReadLive() && s.guarded() && s.object.LoadBalancer.ID == lb.Printable(s.cluster.LoadBalancerID)
+	return !r.mustReadLive() && s.guarded() && !s.object.Stopped() && s.object.LoadBalancer.ID == lb.Printable(s.cluster.LoadBalancerID)
 }
 
 func (r *reader) read(ctx context.Context, s subject) reading {

@@ -175,7 +175,10 @@ func (r *runner) reportTo(kube *rest.Config) (stop func(), err error) {
 	broadcaster := record.NewBroadcaster()
 	broadcaster.StartRecordingToSink(&core.EventSinkImpl{Interface: events.Events("")})
 	o.Events = broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: "lbhealth"})
-	return broadcaster.Shutdown, nil
+	return func() {
+		o.Objects.Wait() // the lease has been handed on by now, so these writes hold up no standby
+		broadcaster.Shutdown()
+	}, nil
 }
 
 func (r *runner) logger(w io.Writer) (*slog.Logger, error) {

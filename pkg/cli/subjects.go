@@ -29,10 +29,13 @@ func (s subject) guarded() bool { return s.guard != nil && s.guard.Status == gat
 
 // guardCheck returns the check Guarded: a controller must be running, and its mode must let it guard the probe.
 func (s subject) guardCheck() *gate.Result {
-	if s.guarded() {
-		return cmp.Or(s.object.UnguardedWarning(), s.guard)
+	switch {
+	case !s.guarded():
+		return s.guard
+	case s.object.Stopped():
+		return &gate.Result{Name: gate.Guarded, Status: gate.Warn, Message: s.object.Message}
 	}
-	return s.guard
+	return cmp.Or(s.object.UnguardedWarning(), s.guard)
 }
 
 // subjects returns the clusters that the flags choose. With objectsWillDo, a user who

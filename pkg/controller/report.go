@@ -53,6 +53,17 @@ func (r *reporter) connected(client *octavia.Client, creds credentials.Credentia
 	}
 }
 
+// closeObject is for a worker that has made its last write to Octavia. The status object goes with a cluster
+// that is gone, and otherwise says that the controller has stopped. Without the lease, it is the next leader's to write.
+func (w *worker) closeObject() {
+	switch {
+	case w.life.Err() == nil:
+		w.object.Close()
+	case !w.safetyOnly.Load():
+		w.object.Stop()
+	}
+}
+
 // listed takes what the project's poll has to say beyond its demands.
 func (r *reporter) listed(m mail) {
 	if !m.unchangedAt.IsZero() {

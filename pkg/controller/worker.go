@@ -79,7 +79,7 @@ func (w *worker) run() {
 	}
 	w.timer = time.NewTimer(w.options.SyncPeriod)
 	defer w.reporter.metrics.Forget()
-	defer w.object.Close()
+	defer w.closeObject()
 	defer w.ticket.Leave()
 	defer w.subscribe(nil)
 	defer w.contained(w.log, w.leave)

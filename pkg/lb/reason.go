@@ -111,5 +111,6 @@ const (
 	InvalidConfig        Reason = "InvalidConfig"
 	BadCredentials       Reason = "BadCredentials"
 	Unguarded            Reason = "Unguarded"
+	ControllerStopped    Reason = "ControllerStopped"
 	CloudUnreachable     Reason = "CloudUnreachable"
 )

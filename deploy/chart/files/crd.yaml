@@ -141,7 +141,7 @@ spec:
                 advice: {type: array, items: {type: string}, description: What to change elsewhere.}
                 specYAML: {type: string, description: What the owner of the timings would commit to get the recommended ones.}
                 lease:
-                  description: The controller's Lease. While nobody holds it, this status is not kept up to date.
+                  description: The controller's Lease. A controller that is killed cannot say so here. While nobody holds the Lease, this status is not kept up to date.
                   type: object
                   properties:
                     namespace: {type: string}

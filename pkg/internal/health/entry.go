@@ -17,9 +17,10 @@ const clusterNameLabel = "cluster.x-k8s.io/cluster-name"
 
 // Entry is one cluster's place in a Publisher. It is safe for concurrent use, and a nil one does nothing.
 type Entry struct {
-	publisher *Publisher
-	key       string
-	read      func() Reading
+	publisher       *Publisher
+	namespace, name string
+	key             string
+	read            func() Reading
 
 	mu         sync.Mutex
 	recoveries []Recovery
@@ -31,7 +32,7 @@ func (p *Publisher) Follow(namespace, name string, read func() Reading) *Entry {
 	if p == nil {
 		return nil
 	}
-	e := &Entry{publisher: p, key: namespace + "/" + name, read: read}
+	e := &Entry{publisher: p, namespace: namespace, name: name, key: namespace + "/" + name, read: read}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.entries[e.key] = e

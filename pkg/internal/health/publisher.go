@@ -43,6 +43,11 @@ type Publisher struct {
 	// lastProblem keeps a lasting one from filling the log.
 	lastProblem atomic.Value
 
+	// lastWrites are those that mark objects as stopped. unanswered is set once one has timed out.
+	lastWrites     sync.WaitGroup
+	lastWriteSlots chan struct{}
+	unanswered     atomic.Bool
+
 	mu      sync.Mutex
 	entries map[string]*Entry
 }
@@ -51,7 +56,8 @@ type Publisher struct {
 func NewPublisher(client *Client, namespace string, lease Lease, log *slog.Logger) *Publisher {
 	p := &Publisher{
 		client: client, log: log, lease: lease, entries: map[string]*Entry{}, writes: rate.NewLimiter(writesPerSecond, writesPerSecond),
-		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](gather, 2*time.Minute)),
+		queue:          workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](gather, 2*time.Minute)),
+		lastWriteSlots: make(chan struct{}, lastWriters),
 	}
 	p.stored = p.informer(namespace)
 	return p
@@ -97,7 +103,7 @@ func (p *Publisher) look(obj any) {
 	}
 }
 
-// Run writes objects until ctx ends. It leaves them in place: the lease shows that they are no longer kept.
+// Run writes objects until ctx ends. After that, Entry.Stop makes each one's last write.
 func (p *Publisher) Run(ctx context.Context, contained func(func())) {
 	if p == nil {
 		return

@@ -166,9 +166,9 @@ func TestTheStatusObject(t *testing.T) {
 	w.awaitObject("recoveries", `"machine":"demo-m1-machine"`)
 	w.awaitSettled()
 
-	// Neither readings at rest nor a new process write it.
+	// Neither readings at rest nor a new process that finds it true write it.
 	before := w.object()
-	c.Stop()
+	c.Kill()
 	c = w.runAsShipped("--selector=shard=a", "--sync-period=1s")
 	c.awaitState(w, lb.Tuned, lb.InSync)
 	w.awaitSettled()
