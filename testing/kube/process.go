@@ -100,6 +100,13 @@ func (p *Process) Launch() error {
 	return nil
 }
 
+// AddFlags adds to the command line of every later run.
+func (p *Process) AddFlags(flags ...string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.args = append(p.args, flags...)
+}
+
 // WaitReady waits until the server says that it is ready.
 func (p *Process) WaitReady(ctx context.Context) error {
 	err := wait.Pace{Pause: 200 * time.Millisecond, Limit: startTimeout}.Until(ctx, p.program, func() (bool, error) {
