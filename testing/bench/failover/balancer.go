@@ -6,13 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"slices"
 	"strings"
-	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/fakecapo"
+	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/lab"
 )
@@ -31,21 +33,18 @@ type balancer struct {
 	// cluster and capo are set once the controller has been given the load balancer.
 	cluster *kube.Cluster
 	capo    *fakecapo.Manager
+	// usual is the monitor that it has while nothing is wrong.
+	usual lb.Settings
 }
 
 // each does the same to every load balancer at the same time.
 func (b *bench) each(f func(*balancer) error) error {
-	errs := make([]error, len(b.balancers))
-	var running sync.WaitGroup
-	for i, l := range b.balancers {
-		running.Go(func() {
-			if err := f(l); err != nil {
-				errs[i] = fmt.Errorf("%s: %w", l.name, err)
-			}
-		})
-	}
-	running.Wait()
-	return errors.Join(errs...)
+	return atOnce(b.balancers, func(l *balancer) error {
+		if err := f(l); err != nil {
+			return fmt.Errorf("%s: %w", l.name, err)
+		}
+		return nil
+	})
 }
 
 func (b *bench) eachCluster(f func(*kube.Cluster) error) error {
@@ -97,6 +96,25 @@ func (b *bench) deleteBalancers() error {
 	})
 }
 
+// handOverAll goes in order, so that the candidates cannot keep the default waiting for a trial.
+func (b *bench) handOverAll(ctx context.Context) error {
+	err := b.each(func(l *balancer) error {
+		if !l.managed && !l.observed {
+			return nil
+		}
+		if l.name != ours {
+			if err := wait.Sleep(ctx, 3*time.Second); err != nil {
+				return err
+			}
+		}
+		return b.handOver(ctx, l)
+	})
+	if err != nil {
+		return err
+	}
+	return b.noteUsualMonitors(ctx)
+}
+
 // handOver shows a load balancer to the controller, and waits until that has come to rest.
 func (b *bench) handOver(ctx context.Context, l *balancer) (err error) {
 	spec := kube.ClusterSpec{
@@ -113,6 +131,24 @@ func (b *bench) handOver(ctx context.Context, l *balancer) (err error) {
 	reconciler := &fakecapo.Reconciler{API: b.lab.API, Name: l.Name, Ports: []int{l.Port}}
 	l.capo = fakecapo.Start(ctx, reconciler, l.cluster, func(err error) { log.Printf("  %s: the stand-in for CAPO will retry: %v", l.name, err) })
 	return b.controller.awaitRest(ctx, l.clusterName)
+}
+
+func (b *bench) noteUsualMonitors(ctx context.Context) error {
+	return b.each(func(l *balancer) (err error) {
+		l.usual, err = l.settings(ctx)
+		return err
+	})
+}
+
+// monitorsAreUsual counts a monitor that cannot be read as changed.
+func (b *bench) monitorsAreUsual(ctx context.Context) bool {
+	return !slices.ContainsFunc(b.balancers, func(l *balancer) bool {
+		if !l.managed {
+			return false
+		}
+		settings, err := l.settings(ctx)
+		return err != nil || settings != l.usual
+	})
 }
 
 // settings reads the monitor from Octavia. It is zero in the gap of a swap.

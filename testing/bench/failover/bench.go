@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log"
 	"math/rand/v2"
 	"os"
@@ -29,6 +30,10 @@ type bench struct {
 	management *kube.Management
 	controller *controller
 	balancers  []*balancer
+	// broken means that the last trial ended in an error, and may have left anything behind.
+	broken bool
+	// controllerRemembers means that the running controller has seen a server fail, or has made a change.
+	controllerRemembers bool
 }
 
 func (b *bench) open(ctx context.Context, o options) (err error) {
@@ -86,34 +91,21 @@ func (b *bench) openNetwork(ctx context.Context) error {
 	return err
 }
 
-// try plays one trial, and leaves the bench ready for the next.
-func (b *bench) try(ctx context.Context, s scenario) (trial, error) {
-	if s.name == takeover {
-		if err := b.renewBalancers(ctx); err != nil {
-			return trial{}, err
-		}
+// try plays one trial, whatever the one before it has left behind.
+func (b *bench) try(ctx context.Context, s scenario) (t trial, err error) {
+	defer func() { b.broken = err != nil }()
+	if err := b.arrange(ctx, s); err != nil {
+		return trial{}, fmt.Errorf("set up: %w", err)
 	}
 	e := b.newExperiment(s)
 	if err := e.run(ctx); err != nil {
 		return trial{}, err
 	}
-	t, err := e.conclude(ctx)
-	if err == nil && t.anySetAside() {
-		err = b.restartController(ctx)
+	if t, err = e.conclude(ctx); err != nil {
+		return trial{}, err
 	}
-	return t, err
-}
-
-// restartController makes the next fault a first one. The controller keeps a member
-// aside for longer each time within an hour, and here faults come a minute apart.
-func (b *bench) restartController(ctx context.Context) error {
-	return inTurn(
-		b.controller.stop,
-		func() error { return b.controller.start(ctx) },
-		func() error {
-			return b.eachCluster(func(c *kube.Cluster) error { return b.controller.awaitRest(ctx, c.Name) })
-		},
-	)
+	b.controllerRemembers = len(e.outages) > 0 || t.anySetAside() || b.wroteSince(e.start)
+	return t, nil
 }
 
 // close undoes as much of open as was done.
@@ -137,6 +129,11 @@ func (b *bench) close(keepLogs bool) error {
 		errs = append(errs, os.RemoveAll(b.dir))
 	}
 	return errors.Join(errs...)
+}
+
+// wroteSince says whether the controller has written to Octavia after from.
+func (b *bench) wroteSince(from time.Time) bool {
+	return len(b.tap.Requests(func(r tap.Request) bool { return r.IsWrite() && r.At.After(from) })) > 0
 }
 
 // firstWrite returns when the controller first wrote a member after from.

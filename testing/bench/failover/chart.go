@@ -6,6 +6,7 @@ import (
 	"html"
 	"math"
 	"slices"
+	"strings"
 )
 
 // The page may be light or dark, so there is no background, and every colour is a mid-tone.
@@ -18,11 +19,12 @@ var (
 		{ours, "lbhealth", "#2f8fe0"},
 		{oursOnTCP, "lbhealth, probe: tcp", "#2a9d8f"},
 	}
-	charted = []string{"replace", "restart", "etcd-lost", "frozen"}
+	// The hardened start and the lone server are left out: their monitors are not those in the columns' headings.
+	charted = []string{"replace", "restart", "etcd-lost", "frozen", "shared-fault", "hardening"}
 )
 
 const (
-	chartWidth, chartTop    = 900, 104
+	chartWidth, chartTop    = 900, 119
 	chartLeft, panelGap     = 44, 20
 	panelWidth, panelHeight = 195, 60
 	rowHeight               = 124
@@ -58,7 +60,11 @@ func chart(r *results) []byte {
 	c.text(chartLeft, 41, 12, ink, "", fmt.Sprintf("Share of requests that failed, by seconds since the scenario began. %d requests a second, no retries. Counts are totals.", r.Rate))
 	for i, column := range columns {
 		c.text(panelX(i), 72, 15, column.colour, bold, column.heading)
-		c.text(panelX(i), 89, 12, ink, "", r.monitor(column.contender))
+		// The timings are the last word. With the probe they would not fit on one line.
+		monitor := r.monitor(column.contender)
+		split := strings.LastIndex(monitor, " ") + 1
+		c.text(panelX(i), 89, 12, ink, "", monitor[:split])
+		c.text(panelX(i), 104, 12, ink, "", monitor[split:])
 	}
 	for i, name := range rows {
 		c.row(r, name, float64(chartTop+i*rowHeight))

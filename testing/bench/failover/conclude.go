@@ -29,7 +29,7 @@ func (e *experiment) conclude(ctx context.Context) (trial, error) {
 		e.fromClients(e.lanes[l])
 		e.lanes[l].witness.conclude(e, e.lanes[l])
 		after, err := l.settings(ctx)
-		e.lanes[l].outcome.MonitorAfter = after.String()
+		e.lanes[l].outcome.MonitorAfter, e.lanes[l].outcome.LeftChanged = after.String(), after != l.usual
 		if err != nil || l.cluster == nil {
 			return err
 		}
@@ -53,6 +53,9 @@ func (e *experiment) fromClients(lane *lane) {
 }
 
 func (e *experiment) fromMetrics(ctx context.Context, l *balancer) error {
+	if !e.controller.running() {
+		return nil
+	}
 	lane := e.lanes[l]
 	o := &lane.outcome
 	measured := func(r reading) bool { return r.badMembers > lane.before.badMembers }

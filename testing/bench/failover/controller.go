@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -58,8 +59,10 @@ func (c *controller) restore(ctx context.Context, cluster string) error {
 	})
 }
 
+func (c *controller) running() bool { return c.process != nil }
+
 func (c *controller) stop() error {
-	if c.process == nil {
+	if !c.running() {
 		return nil
 	}
 	logs := c.process.Stop().Stderr
@@ -84,14 +87,18 @@ type reading struct {
 	inRotation float64
 }
 
+// lastingFallbacks are the reasons for staying on TCP that do not pass within a trial.
+var lastingFallbacks = []lb.Reason{lb.TrialFailed, lb.FailedOpen, lb.TooFewMembers, lb.AnonymousDenied}
+
 func (c *controller) read(ctx context.Context, cluster string) (reading, error) {
 	metrics, err := binary.Scrape(ctx, c.metricsAddress)
 	ofCluster := fmt.Sprintf("cluster=%q", cluster)
 	has := func(label string, value any) bool {
 		return metrics.Sum("lbhealth_cluster_state", ofCluster, fmt.Sprintf("%s=%q", label, value)) > 0
 	}
+	staysOnTCP := slices.ContainsFunc(lastingFallbacks, func(reason lb.Reason) bool { return has("reason", reason) })
 	return reading{
-		atRest:     has("state", lb.Tuned) || has("state", lb.Observing) || has("reason", lb.TrialFailed) || has("reason", lb.FailedOpen),
+		atRest:     has("state", lb.Tuned) || has("state", lb.Observing) || has("state", lb.Fallback) && staysOnTCP,
 		watched:    int(metrics.Sum("lbhealth_watched_members", ofCluster)),
 		setAside:   int(metrics.Sum("lbhealth_members_set_aside_total", ofCluster)),
 		badMembers: int(metrics.Sum("lbhealth_bad_member_in_rotation_seconds_count", ofCluster)),

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -20,6 +21,8 @@ const (
 	checksInFlight = 3 * time.Second
 	// The controller gets this long to find every server before a fault, and to publish its measurement after one.
 	watchPatience, measurementPatience = 45 * time.Second, 15 * time.Second
+	// monitorPatience is how long it gets, once all is well, to undo what it did to a monitor in a fault.
+	monitorPatience = 45 * time.Second
 )
 
 // experiment is one scenario under way on every load balancer.
@@ -41,6 +44,7 @@ type lane struct {
 	stream   *traffic.Stream
 	// before is the controller's reading just ahead of the fault.
 	before    reading
+	settings  lb.Settings
 	predicted tuning.Prediction
 	timeline  traffic.Timeline
 	clients   []*longLived
@@ -74,6 +78,7 @@ func (e *experiment) run(ctx context.Context) error {
 		observers.Go(func() { lane.witness.run(observing) })
 	}
 	err := inTurn(
+		func() error { return e.each(func(l *balancer) error { return e.noteMonitor(ctx, l) }) },
 		func() error { return e.settle(ctx, time.Time{}) },
 		func() error {
 			return e.each(func(l *balancer) error { return e.prepare(observing, l, &observers) })
@@ -89,20 +94,25 @@ func (e *experiment) run(ctx context.Context) error {
 			ended := time.Now()
 			return inTurn(func() error { return wait.Sleep(ctx, checksInFlight) }, func() error { return e.settle(ctx, ended) })
 		},
+		func() error { return e.awaitUsualMonitors(ctx) },
 	)
 	e.end = time.Now()
 	return err
 }
 
-// prepare notes how a load balancer stands before the fault, and starts its clients. They run until ctx ends.
-func (e *experiment) prepare(ctx context.Context, l *balancer, running *sync.WaitGroup) error {
+func (e *experiment) noteMonitor(ctx context.Context, l *balancer) (err error) {
 	lane := e.lanes[l]
-	settings, err := l.settings(ctx)
-	if err != nil {
+	if lane.settings, err = l.settings(ctx); err != nil {
 		return err
 	}
-	lane.outcome.Monitor, lane.predicted = settings.String(), tuning.Predict(e.provider, settings, 0)
-	if l.cluster != nil {
+	lane.outcome.Monitor, lane.predicted = lane.settings.String(), tuning.Predict(e.provider, lane.settings, 0)
+	return nil
+}
+
+// prepare takes the controller's reading before the fault, and starts a load balancer's clients. They run until ctx ends.
+func (e *experiment) prepare(ctx context.Context, l *balancer, running *sync.WaitGroup) (err error) {
+	lane := e.lanes[l]
+	if l.cluster != nil && e.controller.running() {
 		lane.before, err = e.controller.readWhen(ctx, l.clusterName, watchPatience, func(r reading) bool { return r.watched == len(e.plane.machines) })
 		if err != nil {
 			return err
@@ -114,8 +124,8 @@ func (e *experiment) prepare(ctx context.Context, l *balancer, running *sync.Wai
 		<-ctx.Done()
 		lane.timeline = lane.stream.Stop()
 	})
-	if e.provider == lb.OVN {
-		return nil // it moves no connection either, so long-lived clients would show nothing new
+	if !e.scenario.longLived {
+		return nil
 	}
 	for _, m := range e.victims {
 		for _, p := range []pings{defaultPings, quickPings} {
@@ -130,17 +140,37 @@ func (e *experiment) prepare(ctx context.Context, l *balancer, running *sync.Wai
 	return nil
 }
 
-// settle waits until every member serves, and every long-lived client has worked, since the given time.
+// shutsOut says whether the lane's monitor fails the machine for good, however well that is.
+func (l *lane) shutsOut(m *machine) bool {
+	return m.hardened && l.settings.Type == lb.HTTPS && !l.settings.Accepts(http.StatusUnauthorized)
+}
+
+// settle waits until every member that can serve does so, and every long-lived client has worked, since the given time.
 func (e *experiment) settle(ctx context.Context, since time.Time) error {
 	return e.each(func(l *balancer) error {
 		lane := e.lanes[l]
-		unwell := func(m *machine) bool { return !lane.witness.serves(ctx, m, since) }
+		unwell := func(m *machine) bool { return !lane.shutsOut(m) && !lane.witness.serves(ctx, m, since) }
 		if err := await(ctx, "every member to be in rotation", pollInterval, func() bool { return !slices.ContainsFunc(e.plane.machines, unwell) }); err != nil {
 			return err
 		}
 		stuck := func(c *longLived) bool { return !c.workedSince(since) }
 		return await(ctx, "the long-lived clients to work", pollInterval, func() bool { return !slices.ContainsFunc(lane.clients, stuck) })
 	})
+}
+
+// awaitUsualMonitors keeps the clients running while the controller narrows a probe that it has widened.
+// A monitor that stays changed is no error: the results show it.
+func (e *experiment) awaitUsualMonitors(ctx context.Context) error {
+	if e.monitorsAreUsual(ctx) {
+		return nil
+	}
+	deadline := time.Now().Add(monitorPatience)
+	err := await(ctx, "the usual monitors", time.Second, func() bool { return e.monitorsAreUsual(ctx) || time.Now().After(deadline) })
+	if err != nil {
+		return err
+	}
+	// Octavia shows a change before the load balancer has it.
+	return e.each(func(l *balancer) error { return e.lab.API.Settle(ctx, l.ID) })
 }
 
 func (e *experiment) randomPause(ctx context.Context) error {

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"net"
+	"sync"
+	"sync/atomic"
 
 	"github.com/lbhealth/lbhealth/testing/lab"
 )
@@ -14,6 +17,34 @@ type link struct {
 	address, target string
 	near, far       lab.Host
 	cut             func()
+	delayed         atomic.Pointer[delayedRequests]
+}
+
+// delayedRequests are those that contain the text. They wait until released is closed.
+type delayedRequests struct {
+	text     []byte
+	released chan struct{}
+}
+
+// delay holds up each connection on which the near side sends the text, until release is called.
+func (l *link) delay(text string) (release func()) {
+	d := &delayedRequests{text: []byte(text), released: make(chan struct{})}
+	l.delayed.Store(d)
+	return sync.OnceFunc(func() { close(d.released) })
+}
+
+// delayingReader reads what the near side sends.
+type delayingReader struct {
+	near io.Reader
+	link *link
+}
+
+func (r delayingReader) Read(data []byte) (int, error) {
+	n, err := r.near.Read(data)
+	if d := r.link.delayed.Load(); d != nil && bytes.Contains(data[:n], d.text) {
+		<-d.released
+	}
+	return n, err
 }
 
 func (l *link) connect() error {
@@ -51,11 +82,11 @@ func (l *link) relay(ctx context.Context, near net.Conn) {
 	defer far.Close()
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	pump := func(to, from net.Conn) {
+	pump := func(to io.Writer, from io.Reader) {
 		_, _ = io.Copy(to, from) // either side's end is the connection's
 		end()
 	}
 	go pump(near, far)
-	go pump(far, near)
+	go pump(far, delayingReader{near, l})
 	<-ctx.Done()
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"syscall"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,8 @@ type machine struct {
 	name string
 	host lab.Host
 	link *link
+	// hardened means that anonymous access is off.
+	hardened bool
 	// stopNeighbours ends the probes and the writer. It is nil before boot.
 	stopNeighbours context.CancelFunc
 	// passPackets is set while the machine's packets are dropped.
@@ -34,14 +37,47 @@ func (m *machine) boot() error {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	m.stopNeighbours = cancel
-	for _, p := range kubeadmProbes {
-		go p.run(ctx, m)
-	}
+	go readinessProbe.run(ctx, m)
+	go livenessProbe.run(ctx, m)
 	go m.keepWriting(ctx, client)
 	return m.launch()
 }
 
 func (m *machine) launch() error { return m.host.Inside(m.Launch) }
+
+// harden turns anonymous access off, from the server's next launch.
+func (m *machine) harden() {
+	m.AddFlags("--anonymous-auth=false")
+	m.hardened = true
+}
+
+// terminate stops the server as the kubelet does.
+func (m *machine) terminate(ctx context.Context) error {
+	if err := m.Signal(syscall.SIGTERM); err != nil {
+		return err
+	}
+	select {
+	case <-m.Exited():
+	case <-time.After(terminationGrace):
+		m.Stop()
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// awaitListening returns as soon as the server's port is open, which is seconds before it answers.
+func (m *machine) awaitListening(ctx context.Context) error {
+	return await(ctx, m.name+" to listen", pollInterval, func() bool {
+		conn, err := m.host.DialContext(ctx, "tcp", m.Address)
+		if err == nil {
+			conn.Close()
+		}
+		return err == nil
+	})
+}
+
+// anonymousReadyz returns the status that a monitor's probe would get, or 0 for no answer.
+func (m *machine) anonymousReadyz(ctx context.Context) int { return readinessProbe.send(ctx, m) }
 
 // keepWriting changes the ConfigMap each second, so that a silent watch is a broken one.
 // Every machine does so through its own server, and so no single fault stops the changes.

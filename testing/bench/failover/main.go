@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -74,7 +75,7 @@ func run(ctx context.Context, o options) error {
 		err = measure(ctx, o, &r)
 	}
 	if len(r.Trials) == 0 {
-		return err
+		return errors.Join(err, missed(&r))
 	}
 	report(os.Stdout, &r)
 	if r.Provider != lb.OVN {
@@ -105,19 +106,31 @@ func measure(ctx context.Context, o options, r *results) (err error) {
 		r.Contenders = append(r.Contenders, c.name)
 	}
 	b := &bench{provider: provider, network: loopback{}, random: rand.New(rand.NewPCG(o.seed, 0)), contenders: contenders}
-	defer func() { err = errors.Join(err, b.close(err != nil)) }()
+	defer func() { err = errors.Join(err, b.close(err != nil || len(r.Broken) > 0)) }()
 	if err := b.open(ctx, o); err != nil {
 		return err
 	}
+	return playAll(ctx, planned, b.try, r, o.jsonPath)
+}
+
+// playAll saves the results after each trial. A trial that ends in an error ends its scenario, and the run goes on with the next.
+func playAll(ctx context.Context, planned []scenario, try func(context.Context, scenario) (trial, error), r *results, jsonPath string) error {
 	for i, s := range planned {
-		log.Printf("trial %d of %d: %s", i+1, len(planned), s.title)
-		t, err := b.try(ctx, s)
-		if err != nil {
-			return fmt.Errorf("trial %d, %s: %w", i+1, s.name, err)
+		if r.broke(s.name) {
+			continue
 		}
-		r.Trials = append(r.Trials, t)
-		log.Print("  ", t.brief(r.Contenders))
-		if err := r.save(o.jsonPath); err != nil {
+		log.Printf("trial %d of %d: %s", i+1, len(planned), s.title)
+		switch t, err := try(ctx, s); {
+		case err == nil:
+			r.Trials = append(r.Trials, t)
+			log.Print("  ", t.brief(r.Contenders))
+		case ctx.Err() != nil:
+			return fmt.Errorf("trial %d, %s: %w", i+1, s.name, err)
+		default:
+			r.Broken = append(r.Broken, brokenTrial{Scenario: s.name, Error: err.Error()})
+			log.Print("  giving up this scenario: ", err)
+		}
+		if err := r.save(jsonPath); err != nil {
 			return err
 		}
 	}
@@ -131,9 +144,9 @@ func writeFile(path string, data []byte) error {
 	return os.WriteFile(path, data, 0o644)
 }
 
-// await polls until done says yes, for ten minutes at most.
+// await polls until done says yes, for five minutes at most.
 func await(ctx context.Context, what string, every time.Duration, done func() bool) error {
-	return wait.Pace{Pause: every, Limit: 10 * time.Minute}.Until(ctx, what, func() (bool, error) { return done(), nil })
+	return wait.Pace{Pause: every, Limit: 5 * time.Minute}.Until(ctx, what, func() (bool, error) { return done(), nil })
 }
 
 // inTurn runs steps until one fails.
@@ -144,4 +157,15 @@ func inTurn(steps ...func() error) error {
 		}
 	}
 	return nil
+}
+
+// atOnce runs f on all items at the same time, and waits for them all.
+func atOnce[T any](items []T, f func(T) error) error {
+	errs := make([]error, len(items))
+	var running sync.WaitGroup
+	for i, item := range items {
+		running.Go(func() { errs[i] = f(item) })
+	}
+	running.Wait()
+	return errors.Join(errs...)
 }

@@ -12,7 +12,7 @@ import (
 // outage is a time during which a machine could not serve.
 type outage struct {
 	machine *machine
-	// fault is empty for a machine that has yet to start.
+	// fault is empty where no ejection is due: for a machine that has yet to start, and in a fault that all servers share.
 	fault tuning.Fault
 	began time.Time
 	// It ends when /readyz passes again, or when the member's removal is requested.

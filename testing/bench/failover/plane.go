@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,7 @@ import (
 )
 
 const (
+	usualServers  = 3
 	shutdownDelay = "15s"
 	// Clients read this ConfigMap, which takes etcd, as this user. An administrator
 	// would miss the 403s that a starting server gives everyone else.
@@ -31,6 +33,7 @@ type controlPlane struct {
 	network network
 	dir     string
 	etcd    *kube.Etcd
+	kms     *kmsPlugin
 	token   string
 	// machines are those in the pools, oldest first; made has all that ever were.
 	machines, made []*machine
@@ -40,8 +43,23 @@ func (p *controlPlane) start(ctx context.Context) (err error) {
 	if p.etcd, err = kube.StartEtcd(ctx, p.dir); err != nil {
 		return err
 	}
+	if p.kms, err = startKMSPlugin(p.dir); err != nil {
+		return err
+	}
 	p.token = rand.Text()
-	for range 3 {
+	if err := p.renewMachines(ctx, usualServers); err != nil {
+		return err
+	}
+	return p.populate(ctx)
+}
+
+// renewMachines powers off every machine, and boots n new ones.
+func (p *controlPlane) renewMachines(ctx context.Context, n int) error {
+	for _, m := range p.machines {
+		m.powerOff()
+	}
+	p.machines = nil
+	for range n {
 		m, err := p.addMachine(ctx)
 		if err != nil {
 			return err
@@ -50,7 +68,7 @@ func (p *controlPlane) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	return p.populate(ctx)
+	return nil
 }
 
 // addMachine prepares a server with an address and a certificate of its own, and does not start it.
@@ -71,7 +89,7 @@ func (p *controlPlane) addMachine(ctx context.Context) (*machine, error) {
 	tokens := filepath.Join(p.dir, m.name+"-tokens.csv")
 	m.APIServer, err = p.etcd.NewAPIServer(kube.APIServerOptions{
 		Address: address, NodeName: m.name, EtcdURL: "http://" + m.link.address, Via: host,
-		Flags: []string{"--shutdown-delay-duration=" + shutdownDelay, "--token-auth-file=" + tokens},
+		Flags: []string{"--shutdown-delay-duration=" + shutdownDelay, "--token-auth-file=" + tokens, "--encryption-provider-config=" + p.kms.configFile},
 	})
 	if err != nil {
 		m.link.cut()
@@ -114,11 +132,18 @@ func (p *controlPlane) signalAll(signal os.Signal) error {
 	return nil
 }
 
+func (p *controlPlane) anyHardened() bool {
+	return slices.ContainsFunc(p.machines, func(m *machine) bool { return m.hardened })
+}
+
 func (p *controlPlane) stop() error {
 	var errs []error
 	for _, m := range p.made {
 		m.powerOff()
 		errs = append(errs, m.reappear())
+	}
+	if p.kms != nil {
+		p.kms.stop()
 	}
 	if p.etcd != nil {
 		p.etcd.Stop()

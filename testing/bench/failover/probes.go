@@ -16,14 +16,28 @@ type kubeletProbe struct {
 	period, timeout time.Duration
 }
 
-// kubeadmProbes are kubeadm's readiness and liveness probes. Its startup probe sends what the second does.
-var kubeadmProbes = []kubeletProbe{
-	{"/readyz", time.Second, 15 * time.Second},
-	{"/livez", 10 * time.Second, 15 * time.Second},
+// kubeadm's probes. Its startup probe sends what the liveness probe does.
+var (
+	readinessProbe = kubeletProbe{"/readyz", time.Second, 15 * time.Second}
+	livenessProbe  = kubeletProbe{"/livez", 10 * time.Second, 15 * time.Second}
+)
+
+// run sends one request at a time, until ctx ends.
+func (p kubeletProbe) run(ctx context.Context, m *machine) {
+	ticker := time.NewTicker(p.period)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			p.send(ctx, m)
+		}
+	}
 }
 
-// run sends one anonymous request at a time, each on a new connection, until ctx ends.
-func (p kubeletProbe) run(ctx context.Context, m *machine) {
+// send makes an anonymous request on a new connection. It returns the status, or 0 for no answer.
+func (p kubeletProbe) send(ctx context.Context, m *machine) int {
 	client := &http.Client{
 		Timeout:   p.timeout,
 		Transport: &http.Transport{DialContext: m.host.DialContext, DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true}},
@@ -32,17 +46,11 @@ func (p kubeletProbe) run(ctx context.Context, m *machine) {
 	if err != nil {
 		panic(err) // the server listens on this address, so it is well formed
 	}
-	ticker := time.NewTicker(p.period)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		if response, err := client.Do(request); err == nil {
-			_, _ = io.Copy(io.Discard, response.Body)
-			response.Body.Close()
-		}
+	response, err := client.Do(request)
+	if err != nil {
+		return 0
 	}
+	defer response.Body.Close()
+	_, _ = io.Copy(io.Discard, response.Body)
+	return response.StatusCode
 }

@@ -30,11 +30,19 @@ var (
 	lateCrossings  = counted("ejections and readmissions over the bound + 2 s", func(o *outcome) int {
 		return len(slices.DeleteFunc(slices.Clone(o.Crossings), func(c crossing) bool { return !c.late() }))
 	})
+	leftChanged = counted("monitors left changed", func(o *outcome) int {
+		if o.LeftChanged {
+			return 1
+		}
+		return 0
+	})
 	emptyPool = quantity{"seconds of empty pool", total, func(o *outcome) []float64 { return []float64{o.EmptySeconds} }}
 
 	inRotation = quantity{"seconds in rotation while bad", mean, ofRotation(func(r *rotation) float64 { return r.HAProxy })}
 	keptOut    = quantity{"seconds out of rotation once repaired", mean, ofRotation(func(r *rotation) float64 { return r.KeptOut })}
 	measured   = quantity{"seconds in rotation, by lbhealth's metric", mean, ofMetric(func(metric, _ float64) float64 { return metric })}
+
+	longestInRotation = quantity{"seconds in rotation while bad, at worst", worst, inRotation.samples}
 
 	slowestReturn = quantity{"seconds until a repaired member serves, at worst", worst, func(o *outcome) []float64 { return o.Returns }}
 

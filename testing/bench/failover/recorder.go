@@ -55,9 +55,12 @@ func (r *recorder) ejected(m *machine) bool { return r.latest().down(r.balancer.
 
 func (r *recorder) conclude(e *experiment, lane *lane) {
 	l, o, h := r.balancer, &lane.outcome, r.views
-	o.EmptySeconds = seconds(h.total(pool.empty, h[0].since, e.end))
+	o.EmptySeconds = seconds(h.total(pool.empty, e.start, e.end))
 	for _, out := range e.outages {
 		id := l.members[out.machine]
+		if e.scenario.hardened && lane.shutsOut(out.machine) {
+			continue // it was never in rotation
+		}
 		o.Crossings = append(o.Crossings, out.crossings(h, id, lane.predicted)...)
 		if e.scenario.timed {
 			o.Rotation = &rotation{HAProxy: seconds(out.inRotation(h, id)), KeptOut: seconds(out.keptOut(h, id, e.end))}
@@ -65,7 +68,7 @@ func (r *recorder) conclude(e *experiment, lane *lane) {
 	}
 	for m, id := range l.members {
 		for _, at := range h.onsets(member(id, pool.down)) {
-			if !slices.ContainsFunc(e.outages, func(out *outage) bool { return out.machine == m && at.After(out.began) }) {
+			if at.After(e.start) && !slices.ContainsFunc(e.outages, func(out *outage) bool { return out.machine == m && at.After(out.began) }) {
 				o.FalseEjections++
 			}
 		}

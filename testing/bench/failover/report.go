@@ -15,7 +15,7 @@ var (
 	always    = []quantity{failed}
 	sometimes = []quantity{
 		slow, inRotation, measured, keptOut, slowestReturn, setAside, crossingTime(eject), crossingTime(readmit), lateCrossings,
-		falseEjections, emptyPool, slowestDrainRequest, slowestDrainServed,
+		falseEjections, emptyPool, leftChanged, slowestDrainRequest, slowestDrainServed,
 		leaseGap(defaultPings), leaseGap(quickPings), watchGap(defaultPings), watchGap(quickPings),
 	}
 )
@@ -52,6 +52,10 @@ func report(out io.Writer, r *results) {
 			continue
 		}
 		row(r.heading(s.name), func(string) string { return "" })
+		began := func(name string) string { return trials[0].Outcomes[name].Monitor }
+		if slices.ContainsFunc(r.Contenders, func(name string) bool { return began(name) != r.monitor(name) }) {
+			row("  monitor at the start", began)
+		}
 		for i, q := range slices.Concat(always, sometimes) {
 			if i < len(always) || slices.ContainsFunc(r.Contenders, func(name string) bool { return q.figure(trials, name) > 0 }) {
 				row("  "+q.name, func(name string) string { return q.cell(trials, name) })
@@ -84,7 +88,7 @@ func (r *results) monitor(contender string) string {
 	return r.Trials[0].Outcomes[contender].MonitorAfter
 }
 
-// remarks lists late crossings, odd measurements, changes of monitor after the takeover, and the controller's warnings.
+// remarks lists late crossings, odd measurements, monitors that were left changed, the controller's warnings, and errors.
 func remarks(r *results) (all []string) {
 	seen := map[string]bool{}
 	for i, t := range r.Trials {
@@ -93,7 +97,7 @@ func remarks(r *results) (all []string) {
 			say := func(format string, args ...any) {
 				all = append(all, fmt.Sprintf("Trial %d, %s, %s: ", i+1, t.Scenario, name)+fmt.Sprintf(format, args...))
 			}
-			if o.MonitorAfter != r.monitor(name) {
+			if o.LeftChanged {
 				say("the monitor ended as %s", o.MonitorAfter)
 			}
 			if o.Rotation != nil && o.Rotation.Metric != nil && o.Rotation.Metric.Count != 1 {
@@ -111,6 +115,9 @@ func remarks(r *results) (all []string) {
 				}
 			}
 		}
+	}
+	for _, b := range r.Broken {
+		all = append(all, fmt.Sprintf("Scenario %s was given up: %s", b.Scenario, b.Error))
 	}
 	return all
 }

@@ -24,6 +24,13 @@ type results struct {
 	OneWatch   bool      `json:"oneWatch,omitempty"`
 	Verdicts   []verdict `json:"verdicts"`
 	Trials     []trial   `json:"trials"`
+	// Broken has the trials that ended in an error. They have no figures.
+	Broken []brokenTrial `json:"broken,omitempty"`
+}
+
+type brokenTrial struct {
+	Scenario string `json:"scenario"`
+	Error    string `json:"error"`
 }
 
 // trial is one play of a scenario.
@@ -41,6 +48,8 @@ type trial struct {
 type outcome struct {
 	Monitor      string `json:"monitor"`
 	MonitorAfter string `json:"monitorAfter"`
+	// LeftChanged means that the monitor did not return to what it is while nothing is wrong.
+	LeftChanged bool `json:"leftChanged,omitempty"`
 	// Requests, Failures and Slow are of new connections.
 	Requests int       `json:"requests"`
 	Failures []failure `json:"failures"`
@@ -164,6 +173,10 @@ func (r *results) suite() suite { return suites[cmp.Or(r.Provider, lb.Amphora)] 
 // trials returns those of a scenario, or with no name all.
 func (r *results) trials(scenario string) []trial {
 	return slices.DeleteFunc(slices.Clone(r.Trials), func(t trial) bool { return scenario != "" && t.Scenario != scenario })
+}
+
+func (r *results) broke(scenario string) bool {
+	return slices.ContainsFunc(r.Broken, func(b brokenTrial) bool { return b.Scenario == scenario })
 }
 
 func (t trial) anySetAside() bool {

@@ -18,6 +18,8 @@ const (
 	longestPeriod = 10 * time.Second
 	outageLength  = 60 * time.Second
 	stallLength   = 8 * time.Second
+	// loneOutageLength is how long the port of a cluster's only server is closed.
+	loneOutageLength = 12 * time.Second
 	// terminationGrace is how long the kubelet waits before SIGKILL. Open watches keep a server for longer.
 	terminationGrace = 30 * time.Second
 	// Slow servers run for slowRun, then are stopped for slowStop, over and over.
@@ -29,28 +31,49 @@ type scenario struct {
 	play        func(*experiment, context.Context) error
 	// repeats is the default number of trials.
 	repeats int
-	// victims is how many machines it harms one by one. Each has long-lived clients connected to it.
+	// victims is how many machines it harms one by one.
 	victims int
+	// longLived connects long-lived clients to each victim.
+	longLived bool
 	// timed says that the victim's time in rotation is compared with the controller's measurement.
 	timed bool
+	// It begins with three servers that allow anonymous access, and a running controller, unless one of these is set.
+	lone, hardened, noController bool
+}
+
+func (s scenario) servers() int {
+	if s.lone {
+		return 1
+	}
+	return usualServers
 }
 
 const takeover = "takeover"
 
-// The two that can empty a pool come last, as a controller that fails open would change the monitor under the rest.
+// The scenarios that both providers have at their end.
+var (
+	hardenedStart = scenario{name: "hardened-start", title: "A hardened server listens for 22 s before it serves", play: (*experiment).startSlowly, repeats: 1, victims: 1, hardened: true}
+	loneServer    = scenario{name: "lone", title: "A lone server's port closes for 12 s", play: (*experiment).crashLoneServer, repeats: 2, victims: 1, lone: true}
+)
+
+// The order saves time. Hardening leaves the servers as the next scenario needs them, so only the last needs a new cluster.
 var amphoraScenarios = []scenario{
 	{name: takeover, title: "lbhealth takes over", play: (*experiment).takeOver, repeats: 1},
-	{name: "replace", title: "All three machines replaced", play: (*experiment).replaceAll, repeats: 1, victims: 3},
-	{name: "restart", title: "Graceful restart", play: (*experiment).restart, repeats: 3, victims: 1},
-	{name: "etcd-lost", title: "One server loses etcd for 60 s", play: (*experiment).loseEtcd, repeats: 3, victims: 1, timed: true},
-	{name: "frozen", title: "One server frozen for 60 s", play: (*experiment).freeze, repeats: 3, victims: 1, timed: true},
-	{name: "vanish", title: "A host vanishes and returns", play: (*experiment).vanish, repeats: 2, victims: 1, timed: true},
+	{name: "replace", title: "All three machines replaced", play: (*experiment).replaceAll, repeats: 1, victims: 3, longLived: true},
+	{name: "restart", title: "Graceful restart", play: (*experiment).restart, repeats: 3, victims: 1, longLived: true},
+	{name: "etcd-lost", title: "One server loses etcd for 60 s", play: (*experiment).loseEtcd, repeats: 3, victims: 1, longLived: true, timed: true},
+	{name: "frozen", title: "One server frozen for 60 s", play: (*experiment).freeze, repeats: 3, victims: 1, longLived: true, timed: true},
+	{name: "vanish", title: "A host vanishes and returns", play: (*experiment).vanish, repeats: 2, victims: 1, longLived: true, timed: true},
 	{name: "etcd-stall", title: "etcd stalls for 8 s", play: (*experiment).stallEtcd, repeats: 20},
 	{name: "slow", title: "All servers slow but serving", play: (*experiment).slowAll, repeats: 2},
+	{name: "shared-fault", title: "Every server fails /readyz and goes on serving", play: (*experiment).stopKMSPlugin, repeats: 1},
+	{name: "hardening", title: "Anonymous access goes off, with no controller", play: (*experiment).hardenInTurn, repeats: 1, victims: 3, noController: true},
+	hardenedStart,
+	loneServer,
 }
 
 // A closed port and a vanished VM cost few requests, so chance matters most there, and they have more trials.
-// The restore comes last, so that it meets whatever the faults have left behind.
+// The restore follows the faults, so that it meets whatever they have left behind. The last two change the cluster.
 var ovnScenarios = []scenario{
 	{name: takeover, title: "lbhealth takes over", play: (*experiment).takeOver, repeats: 1},
 	{name: "replace", title: "All three machines replaced", play: (*experiment).replaceAll, repeats: 1, victims: 3},
@@ -62,22 +85,11 @@ var ovnScenarios = []scenario{
 	{name: "etcd-stall", title: "etcd stalls for 8 s", play: (*experiment).stallEtcd, repeats: 5},
 	{name: "slow", title: "All servers slow but serving", play: (*experiment).slowAll, repeats: 2},
 	{name: "restore", title: "lbhealth is stopped, restores, and starts again", play: (*experiment).restore, repeats: 6},
+	hardenedStart,
+	loneServer,
 }
 
-// takeOver goes in order, so that the candidates cannot keep the default waiting for a trial.
-func (e *experiment) takeOver(ctx context.Context) error {
-	return e.each(func(l *balancer) error {
-		if !l.managed && !l.observed {
-			return nil
-		}
-		if l.name != ours {
-			if err := wait.Sleep(ctx, 3*time.Second); err != nil {
-				return err
-			}
-		}
-		return e.handOver(ctx, l)
-	})
-}
+func (e *experiment) takeOver(ctx context.Context) error { return e.handOverAll(ctx) }
 
 // restore ends with another takeover, so that the bench is as it was.
 func (e *experiment) restore(ctx context.Context) error {
@@ -121,20 +133,21 @@ func (e *experiment) cutOff(ctx context.Context, fault tuning.Fault, drop func(*
 	return e.begin(victim, fault).endWith(ctx, victim.reappear)
 }
 
-func (e *experiment) restart(ctx context.Context) error {
+// crashLoneServer keeps the port closed for less time than CAPO's monitor takes to eject a member.
+func (e *experiment) crashLoneServer(ctx context.Context) error {
 	victim := e.victims[0]
-	o := e.begin(victim, tuning.Unready)
-	if err := victim.Signal(syscall.SIGTERM); err != nil {
-		return err
-	}
-	select {
-	case <-victim.Exited():
-	case <-time.After(terminationGrace):
-		victim.Stop()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	return inTurn(victim.launch, func() error { return o.awaitRepair(ctx) })
+	o := e.begin(victim, tuning.Refused)
+	victim.Stop()
+	return inTurn(func() error { return wait.Sleep(ctx, loneOutageLength) }, victim.launch, func() error { return o.awaitRepair(ctx) })
+}
+
+func (e *experiment) restart(ctx context.Context) error {
+	return e.restartGracefully(ctx, e.victims[0])
+}
+
+func (e *experiment) restartGracefully(ctx context.Context, m *machine) error {
+	o := e.begin(m, tuning.Unready)
+	return inTurn(func() error { return m.terminate(ctx) }, m.launch, func() error { return o.awaitRepair(ctx) })
 }
 
 func (e *experiment) loseEtcd(ctx context.Context) error {

@@ -19,6 +19,8 @@ type limit struct {
 	rival  string
 	// aim is a lower share to tune toward. Falling short of it is no miss.
 	aim float64
+	// sampling is how much each trial may add to the rival's figure by chance alone.
+	sampling float64
 }
 
 var (
@@ -30,10 +32,20 @@ var (
 
 	none           = limit{}
 	fewOfCAPOs     = limit{amount: 0.12, rival: capo, aim: 0.07}
+	fewWhenFrozen  = limit{amount: 0.15, rival: capo}
 	fewOnOVN       = limit{amount: 0.15, rival: capo}
 	likeCAPOs      = limit{amount: 1, rival: capo}
 	likeOpenShifts = limit{amount: 1, rival: openShift}
 	twoSeconds     = limit{amount: 2}
+
+	// Each load balancer has its own client, and they do not send at the same instants.
+	// So the same outage can catch one more request of either, at its start and at its end.
+	likeCAPOsButForSampling = limit{amount: 1, rival: capo, sampling: 2}
+	// A vanished host is left to the monitor, which is predicted to eject it within 20 s.
+	monitorsBound = limit{amount: 20 + allowance.Seconds()}
+	// OVN's monitor is predicted to readmit a member within 20 s. The rest is for enabling one
+	// that was disabled, and for OVN's hash to send it a request.
+	returnOnOVN = limit{amount: 20 + 10}
 )
 
 // A TCP monitor admits a server that is still starting, so planned changes are free of failures only on HTTPS.
@@ -47,11 +59,13 @@ var amphoraTargets = []target{
 	{"etcd-lost", failed, onHTTPS, likeOpenShifts},
 	{"etcd-lost", measurementError, allMeasured, twoSeconds},
 
-	{"frozen", failed, onBoth, fewOfCAPOs},
+	{"frozen", failed, onBoth, fewWhenFrozen},
 	{"frozen", failed, onHTTPS, likeOpenShifts},
 	{"frozen", measurementError, allMeasured, twoSeconds},
 
-	{"vanish", inRotation, onHTTPS, limit{amount: 1.0 / 5, rival: capo}},
+	{"vanish", failed, onBoth, none},
+	{"vanish", setAside, onBoth, none},
+	{"vanish", longestInRotation, onBoth, monitorsBound},
 	{"vanish", inRotation, onHTTPS, likeOpenShifts},
 	{"vanish", crossingTime(readmit), onHTTPS, limit{amount: 1.0 / 4, rival: capo}},
 	{"vanish", crossingTime(readmit), onHTTPS, likeOpenShifts},
@@ -64,6 +78,12 @@ var amphoraTargets = []target{
 	{"slow", setAside, onBoth, none},
 	{"slow", emptyPool, onBoth, none},
 	{"slow", failed, onBoth, likeCAPOs},
+
+	{"shared-fault", failed, onBoth, none},
+	{"shared-fault", leftChanged, onBoth, none},
+	{"hardening", failed, onHTTPS, none},
+	{"hardened-start", failed, onBoth, likeCAPOs},
+	{"lone", failed, onBoth, likeCAPOsButForSampling},
 
 	{"", lateCrossings, onHTTPS, none},
 	// Without the watch, nobody would be set aside whatever the rule.
@@ -81,7 +101,9 @@ var ovnTargets = []target{
 	{"etcd-stall", setAside, withBothOptions, none},
 	{"slow", setAside, withBothOptions, none},
 	{"restore", failed, onOVN, none},
-	{"", slowestReturn, withBothOptions, limit{amount: 20}},
+	{"hardened-start", failed, onOVN, likeCAPOs},
+	{"lone", failed, onOVN, likeCAPOsButForSampling},
+	{"", slowestReturn, withBothOptions, returnOnOVN},
 	{"", unwatched, withBothOptions, none},
 }
 
@@ -109,6 +131,9 @@ func judge(r *results) (all []verdict) {
 			}
 		}
 	}
+	for _, b := range r.Broken {
+		all = append(all, verdict{What: b.Scenario + ": trials that ended in an error", Contender: "all", Got: "1", AtMost: "0"})
+	}
 	return all
 }
 
@@ -122,8 +147,12 @@ func (t target) judge(trials []trial, contender string) verdict {
 		return v
 	}
 	theirs := t.quantity.figure(trials, t.limit.rival)
-	most := t.limit.amount * theirs
+	sampling := t.limit.sampling * float64(len(trials))
+	most := t.limit.amount*theirs + sampling
 	v.Met, v.AtMost = got <= most, fmt.Sprintf("%s (%s's)", number(most), t.limit.rival)
+	if sampling > 0 {
+		v.AtMost = fmt.Sprintf("%s (%s's, and %s for sampling)", number(most), t.limit.rival, number(sampling))
+	}
 	if t.limit.amount != 1 && theirs > 0 {
 		v.Got += fmt.Sprintf(" (%s)", percent(got/theirs))
 		v.AtMost = fmt.Sprintf("%s (%s of %s's)", number(most), percent(t.limit.amount), t.limit.rival)

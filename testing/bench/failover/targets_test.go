@@ -11,7 +11,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
-// passing returns one trial that meets every target of its scenario, and is at the limit of each.
+// passing returns one trial that meets every target of its scenario, and is at the limit of most.
 func passing(scenario string) *results {
 	fared := func(failures int, inRotation, readmitted float64) *outcome {
 		return &outcome{
@@ -20,7 +20,12 @@ func passing(scenario string) *results {
 			Crossings: []crossing{{Kind: readmit, Seconds: &readmitted, Bound: 50}},
 		}
 	}
-	outcomes := map[string]*outcome{capo: fared(100, 40, 44), openShift: fared(45, 26, 13), ours: fared(12, 8, 11), oursOnTCP: fared(12, 8, 11)}
+	outcomes := map[string]*outcome{capo: fared(100, 40, 44), openShift: fared(45, 26, 13), ours: fared(12, 22, 11), oursOnTCP: fared(12, 22, 11)}
+	for _, name := range onBoth {
+		if most, has := map[string]int{"frozen": 15, "vanish": 0, "shared-fault": 0, "hardening": 0, "hardened-start": 100, "lone": 102}[scenario]; has {
+			outcomes[name].Failures = make([]failure, most)
+		}
+	}
 	return &results{Rate: requestRate, Contenders: []string{capo, openShift, ours, oursOnTCP}, Trials: []trial{{Scenario: scenario, Seconds: 80, Outcomes: outcomes}}}
 }
 
@@ -39,10 +44,17 @@ func TestEachTargetCanBeMissed(t *testing.T) {
 		spoil               func(*outcome)
 		want                string
 	}{
-		{"frozen", ours, func(o *outcome) { o.Failures = make([]failure, 13) }, "lbhealth: frozen: failed"},
+		{"frozen", ours, func(o *outcome) { o.Failures = make([]failure, 16) }, "lbhealth: frozen: failed"},
 		{"etcd-lost", oursOnTCP, func(o *outcome) { o.Failures = make([]failure, 13) }, "lbhealth on TCP: etcd-lost: failed"},
 		{"frozen", openShift, func(o *outcome) { o.Failures = make([]failure, 11) }, "lbhealth: frozen: failed"},
-		{"vanish", ours, func(o *outcome) { o.Rotation.HAProxy = 8.1 }, "lbhealth: vanish: " + inRotation.name},
+		{"vanish", ours, func(o *outcome) { o.Rotation.HAProxy = 22.1 }, "lbhealth: vanish: " + longestInRotation.name},
+		{"vanish", ours, func(o *outcome) { o.SetAside = 1 }, "lbhealth: vanish: " + setAside.name},
+		{"vanish", oursOnTCP, func(o *outcome) { o.Failures = make([]failure, 1) }, "lbhealth on TCP: vanish: failed"},
+		{"shared-fault", ours, func(o *outcome) { o.Failures = make([]failure, 1) }, "lbhealth: shared-fault: failed"},
+		{"shared-fault", ours, func(o *outcome) { o.LeftChanged = true }, "lbhealth: shared-fault: " + leftChanged.name},
+		{"hardening", ours, func(o *outcome) { o.Failures = make([]failure, 1) }, "lbhealth: hardening: failed"},
+		{"hardened-start", oursOnTCP, func(o *outcome) { o.Failures = make([]failure, 101) }, "lbhealth on TCP: hardened-start: failed"},
+		{"lone", ours, func(o *outcome) { o.Failures = make([]failure, 103) }, "lbhealth: lone: failed"},
 		{"vanish", capo, func(o *outcome) { o.Rotation.Metric.Sum = 37.9 }, "CAPO: vanish: " + measurementError.name},
 		{"frozen", ours, func(o *outcome) { o.Rotation.Metric = &measurement{} }, "lbhealth: frozen: " + measurementError.name},
 		{"etcd-stall", oursOnTCP, func(o *outcome) { o.SetAside = 1 }, "lbhealth on TCP: etcd-stall: " + setAside.name},
@@ -68,8 +80,10 @@ func TestEachOVNTargetCanBeMissed(t *testing.T) {
 		"restore: failed":                      {over: outcome{Failures: failures(1)}},
 		"replace: failed":                      {outcome{Failures: failures(10)}, outcome{Failures: failures(11)}},
 		"hypervisor: failed":                   {outcome{Failures: failures(15)}, outcome{Failures: failures(16)}},
+		"hardened-start: failed":               {outcome{Failures: failures(100)}, outcome{Failures: failures(101)}},
+		"lone: failed":                         {outcome{Failures: failures(102)}, outcome{Failures: failures(103)}},
 		"slow: " + setAside.name:               {over: outcome{SetAside: 1}},
-		"All scenarios: " + slowestReturn.name: {outcome{Returns: []float64{1, 20}}, outcome{Returns: []float64{1, 20.1}}},
+		"All scenarios: " + slowestReturn.name: {outcome{Returns: []float64{1, 30}}, outcome{Returns: []float64{1, 30.1}}},
 	} {
 		scenario, _, _ := strings.Cut(strings.Replace(want, "All scenarios", "frozen", 1), ":")
 		with := func(o outcome) *results {
@@ -86,8 +100,8 @@ func TestEachOVNTargetCanBeMissed(t *testing.T) {
 }
 
 func TestVerdictGivesTheDistanceToTheAim(t *testing.T) {
-	want := verdict{What: "frozen: failed", Contender: ours, Got: "12 (12%)", AtMost: "12 (12% of CAPO's)", Met: true, Aim: "5 over the aim of 7%"}
-	if diff := cmp.Diff(want, judge(passing("frozen"))[0]); diff != "" {
+	want := verdict{What: "etcd-lost: failed", Contender: ours, Got: "12 (12%)", AtMost: "12 (12% of CAPO's)", Met: true, Aim: "5 over the aim of 7%"}
+	if diff := cmp.Diff(want, judge(passing("etcd-lost"))[0]); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -104,7 +118,7 @@ func TestSavedResultsCanBeCharted(t *testing.T) {
 	if err := xml.Unmarshal(chart(&r), &svg); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"100 failed", "45 failed", "12 failed", "<&>"} {
+	for _, want := range []string{"100 failed", "45 failed", "15 failed", "<&>"} {
 		if !strings.Contains(strings.Join(svg.Texts, "\n"), want) {
 			t.Errorf("the chart lacks %q", want)
 		}
