@@ -68,6 +68,8 @@ func parseOpenStackCluster(u *unstructured.Unstructured, hasMonitor bool) *openS
 	if host, port := get[string](endpoint, "host"), int(get[int64](endpoint, "port")); host != "" && port != 0 {
 		c.Port, c.Endpoint = port, net.JoinHostPort(host, strconv.Itoa(port))
 	}
+	status := get[map[string]any](u.Object, d.loadBalancerID[:len(d.loadBalancerID)-1]...)
+	c.FloatingIP = get[string](status, "ip")
 	c.Paused, c.Deleting = paused(u), u.GetDeletionTimestamp() != nil
 	if hasMonitor {
 		c.Spec, c.Custody = parseSpec(u, d)

@@ -17,12 +17,14 @@ func newComputeCommand() *cobra.Command {
 		flags    policyFlags
 		output   outputFlag
 		provider string
+		servers  tuning.Servers
 	)
 	cmd := &cobra.Command{
 		Use:   "compute",
 		Short: "Show the monitor that the objectives lead to, and why (offline)",
 		Example: `  lbhealth compute
   lbhealth compute --provider ovn
+  lbhealth compute --hardened
   lbhealth compute --config lbhealth.yaml --profile patient -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -30,7 +32,7 @@ func newComputeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result, err := computeMonitor(cfg, config.Selection{Provider: provider, Profile: flags.profile})
+			result, err := computeMonitor(cfg, config.Selection{Provider: provider, Profile: flags.profile}, servers)
 			if err != nil {
 				return err
 			}
@@ -43,6 +45,8 @@ func newComputeCommand() *cobra.Command {
 	flags.bind(cmd)
 	output.bind(cmd)
 	cmd.Flags().StringVar(&provider, "provider", string(lb.Amphora), "`name` of the Octavia provider")
+	cmd.Flags().BoolVar(&servers.Hardened, "hardened", false, "for API servers with anonymous access off")
+	cmd.Flags().BoolVar(&servers.Lone, "single-server", false, "for a control plane of one")
 	_ = cmd.RegisterFlagCompletionFunc("provider", // fails only for an unknown flag
 		cobra.FixedCompletions([]string{string(lb.Amphora), string(lb.OVN)}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
@@ -83,12 +87,12 @@ func (t computedTime) MarshalJSON() ([]byte, error) {
 	return fmt.Append(nil, time.Duration(t).Seconds()), nil
 }
 
-func computeMonitor(cfg *config.Config, selection config.Selection) (computation, error) {
+func computeMonitor(cfg *config.Config, selection config.Selection, servers tuning.Servers) (computation, error) {
 	policy, err := cfg.Policy(selection)
 	if err != nil {
 		return computation{}, err
 	}
-	solution, err := tuning.Solve(policy, 0)
+	solution, err := tuning.Solve(policy, servers, 0)
 	if err != nil {
 		return computation{}, fmt.Errorf("provider %q: %w", selection.Provider, err)
 	}
@@ -96,18 +100,21 @@ func computeMonitor(cfg *config.Config, selection config.Selection) (computation
 		Provider:        selection.Provider,
 		Model:           policy.Model,
 		Mode:            policy.Mode,
-		computedMonitor: withPrediction(policy.Model, solution.Settings),
-		CAPODefault:     withPrediction(policy.Model, lb.CAPODefault()),
+		computedMonitor: withPrediction(policy.Model, solution.Settings, servers),
+		CAPODefault:     withPrediction(policy.Model, lb.CAPODefault(), servers),
 		PoolAlgorithm:   policy.PoolAlgorithm,
 		Why:             solution.Why,
 		Advice:          append([]string{}, solution.Advice...), // [] and not null
 		Origins:         policy.Origins,
-		setsAside:       policy.EjectOutliers && policy.Mode == lb.Enforce,
+		setsAside:       policy.EjectOutliers && policy.Mode == lb.Enforce && servers == tuning.Servers{},
 	}, nil
 }
 
-func withPrediction(model lb.Model, settings lb.Settings) computedMonitor {
+func withPrediction(model lb.Model, settings lb.Settings, servers tuning.Servers) computedMonitor {
 	prediction := tuning.Predict(model, settings, 0)
+	if servers.Hardened {
+		prediction = prediction.WithoutReadiness()
+	}
 	m := computedMonitor{Monitor: settings}
 	m.Predicted.Readmit = computedTime(prediction.Readmit)
 	m.Predicted.Detect = map[tuning.Fault]computedTime{}
@@ -145,8 +152,8 @@ func (c computation) write(w io.Writer) error {
 	}
 	fmt.Fprintf(table, "readmit\t%s\t%s\n", ours.Readmit, capo.Readmit)
 	if c.setsAside {
-		fmt.Fprintln(table, "\nThese times are the monitor's alone. With ejectOutliers, the controller takes a lone failing server out\n"+
-			"within seconds, even one that the monitor never would.")
+		fmt.Fprintln(table, "\nThese times are the monitor's alone. With ejectOutliers, the controller takes out within seconds a server that\n"+
+			"listens but fails while the others are well, even one that the monitor never would.")
 	}
 
 	list := func(heading string, lines []string) {

@@ -36,7 +36,7 @@ func builtinPolicy(model lb.Model) lb.Policy {
 		Model:         model,
 		Probe:         lb.ProbeAuto,
 		Path:          "/readyz",
-		ExpectedCodes: "200",
+		ExpectedCodes: lb.DefaultCodes,
 		DetectWithin:  20 * time.Second,
 		ReadmitWithin: 10 * time.Second,
 		// On amphora a member that we take out is a backup, so that cannot empty the pool.

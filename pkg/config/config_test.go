@@ -30,7 +30,7 @@ func outcome(c *Config, s Selection) string {
 	if p.Model == "" {
 		return fmt.Sprintf("%s, no model", p.Mode)
 	}
-	solution, err := tuning.Solve(p, 0)
+	solution, err := tuning.Solve(p, tuning.Servers{}, 0)
 	if err != nil {
 		return err.Error()
 	}
@@ -171,7 +171,7 @@ func FuzzAnnotations(f *testing.F) {
 		if key != "mode" && key != "probe" && key != "profile" {
 			t.Fatalf("accepted the key %q", key)
 		}
-		if _, err := tuning.Solve(p, 0); err != nil {
+		if _, err := tuning.Solve(p, tuning.Servers{}, 0); err != nil {
 			t.Fatal(err)
 		}
 	})

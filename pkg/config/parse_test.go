@@ -186,7 +186,7 @@ func FuzzParse(f *testing.F) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				s, err := tuning.Solve(p, 0)
+				s, err := tuning.Solve(p, tuning.Servers{}, 0)
 				if err != nil || s.Timeout < 1 || s.Timeout > s.Delay || min(s.MaxRetries, s.MaxRetriesDown) < 1 ||
 					max(s.MaxRetries, s.MaxRetriesDown) > 10 || strings.ContainsAny(s.Path+s.ExpectedCodes, "& \n") {
 					t.Fatalf("%s, profile %q: %s, %v", provider, profile, s, err)

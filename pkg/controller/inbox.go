@@ -225,10 +225,11 @@ func (in *inbox) postAlarm() {
 
 // postVerdicts is for the member watch. It asks for no work: the planner says whether any is due.
 func (in *inbox) postVerdicts(r *verdict.Report) {
-	in.verdicts.Store(r)
-	s := in.status.Load()
-	mayCallForStep := r.Outlier != "" || s.snapshot.Pool.Count(followsVerdicts) > 0 || s.mayFailOpen() && r.Any(verdict.Refusing, verdict.Gone)
-	if !mayCallForStep {
+	was, s := in.verdicts.Swap(r), in.status.Load()
+	// While all is well and nothing changes, no step can fall due.
+	pool := s.snapshot.Pool
+	widened := pool.Monitor != nil && pool.Monitor.Widened()
+	if r.SaysTheSameAs(was) && !r.Any(verdict.Failing) && pool.Count(followsVerdicts) == 0 && !widened {
 		return
 	}
 	in.post(func() demand {
@@ -239,7 +240,7 @@ func (in *inbox) postVerdicts(r *verdict.Report) {
 
 // followsVerdicts reports whether the member's next write depends on the watch.
 func followsVerdicts(m lb.Member) bool {
-	return m.SetAside() || m.Drained() && m.Disabled || m.Returning()
+	return m.SetAside() || m.KeptOut() || m.Drained() && m.Disabled || m.Returning()
 }
 
 // setEndpoint is for the endpoint watch. It calls for no work, and reports whether the state has changed.

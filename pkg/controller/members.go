@@ -53,7 +53,11 @@ func (m *memberWatch) Target() watch.Target {
 	if s.idle() || s.reason == lb.LoadBalancerNotFound {
 		return watch.Target{}
 	}
-	return watch.Target{Address: m.endpoint.route.Pick(s.addresses), Path: s.path(), Pool: s.snapshot.Pool}
+	target := watch.Target{Address: m.endpoint.route.Pick(s.addresses), Path: s.path(), Pool: s.snapshot.Pool}
+	if s.policy.Model != lb.OVN {
+		target.ConnectTimeout = s.snapshot.ConnectTimeout
+	}
+	return target
 }
 
 func (m *memberWatch) Dial(ctx context.Context, address string, timeout time.Duration) probe.Dialled {

@@ -179,9 +179,9 @@ func (r *reporter) tell(t lifecycle.Transition) {
 		r.log.Info(t.Message, "action", t.Action, "reason", t.Reason)
 	case lifecycle.Troubled:
 		r.log.Warn(t.Message+"; this counts towards halting the cloud's roll-out", "reason", t.Reason)
-	case lifecycle.Corrected, lifecycle.Abandoned:
+	case lifecycle.Corrected, lifecycle.Abandoned, lifecycle.Widened, lifecycle.Narrowed:
 		r.told = t.Reason
-		r.event(t.Kind == lifecycle.Abandoned, t.Reason, t.Message)
+		r.event(t.Kind == lifecycle.Abandoned || t.Kind == lifecycle.Widened, t.Reason, t.Message)
 	case lifecycle.Replaced:
 		// After a return to TCP at leisure, the state's own Event has yet to say why, and what to do.
 		r.told = lb.WrongProbe
@@ -191,7 +191,7 @@ func (r *reporter) tell(t lifecycle.Transition) {
 		r.event(t.Harmful, t.Reason, t.Message)
 	case lifecycle.Drained, lifecycle.Undrained, lifecycle.SetAside, lifecycle.PutBack, lifecycle.Returned:
 		r.event(slices.Contains(undoneInTrouble, t.Reason), t.Reason, t.Message)
-	case lifecycle.DrainFailed, lifecycle.UndrainFailed, lifecycle.SetAsideFailed, lifecycle.PutBackFailed, lifecycle.Unscouted:
+	case lifecycle.DrainFailed, lifecycle.UndrainFailed, lifecycle.SetAsideFailed, lifecycle.PutBackFailed:
 		r.log.Warn(t.Message, "reason", t.Reason)
 		r.event(true, t.Reason, t.Message)
 	}
@@ -202,6 +202,7 @@ var undoneInTrouble = []lb.Reason{lb.LastMemberDrained, lb.DrainFailed, lb.SetAs
 // These waits pass by themselves, and a resync can go through them with nothing changed.
 var fleeting = []lb.Reason{
 	lb.LoadBalancerBusy, lb.LeftPending, lb.WaitingForCAPO, lb.WaitingForMembers, lb.WaitingForTurn, lb.OnTrial, lb.SafetyOnly, lb.MemberReturning,
+	lb.WaitingForPutBack,
 }
 
 // concluded tells where a pass left the cluster, if that is news.

@@ -226,11 +226,28 @@ func (w *worker) pass(interrupt context.Context, priority lb.Priority) {
 	}
 }
 
-// leave puts back what is not safe to leave out of rotation with nobody to mind it.
+// leave finishes or undoes what is not safe to leave with nobody to mind it.
 func (w *worker) leave() {
 	client := w.access.client()
-	if client != nil && !w.session.Leave(context.WithoutCancel(w.ctx), w.passTarget(client)) {
-		w.log.Warn("cannot put a disabled member back, or withdraw an unproven probe, before stopping; the next process will, or `lbhealth restore`")
+	if client == nil || !w.session.Unfinished(w.passTarget(client)) {
+		return
+	}
+	left := w.session.Leave(context.WithoutCancel(w.ctx), func(ctx context.Context) engine.Target {
+		w.rereadCluster(ctx)
+		return w.passTarget(client)
+	})
+	if !left {
+		w.log.Warn("cannot end a trial, or put a member back, before stopping; the next process will, or `lbhealth restore`")
+	}
+}
+
+// rereadCluster stands in for the Kubernetes watch, once that has stopped. If the API server does not answer, what it last said stands.
+func (w *worker) rereadCluster(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	known := w.inbox.latestCluster()
+	if fresh, err := w.options.Source.Get(ctx, known); err == nil && fresh.Object.UID == known.Object.UID {
+		w.inbox.postCluster(fresh)
 	}
 }
 
@@ -259,7 +276,7 @@ func (w *worker) observed(s lb.Snapshot) {
 func (w *worker) conclude(o engine.Outcome) {
 	next := *w.inbox.status.Load()
 	next.state, next.reason, next.message = o.State, o.Reason, o.Message
-	next.advice, next.recommended = o.Solution.Advice, o.Solution.Timing
+	next.advice, next.recommended, next.hardened = o.Solution.Advice, o.Solution.Timing, o.Hardened
 	next.blind = o.State == lb.Unknown && w.access.reserve == nil
 	next.midSwap = o.MidSwap && o.State == lb.Progressing
 	next.retrying = o.Err != nil && w.inbox.leastPriority() == lb.Urgent

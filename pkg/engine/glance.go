@@ -15,14 +15,11 @@ const slowSample = 2 * time.Second
 
 // glance brings the last observation up to date with one request, where a whole
 // one takes five, and decides on that. It serves an urgent pass, whose first write
-// clients are waiting for, and the polls of a trial. It reports false if it cannot.
+// clients are waiting for, and the polls while we wait for members. It reports false if it cannot.
 func (p *pass) glance() (plan.Decision, bool) {
 	urgent := p.priority == lb.Urgent
 	if !urgent && !p.watchingMembers() || p.snapshot.ID != p.LoadBalancerID || p.nowObserving() {
 		return plan.Decision{}, false
-	}
-	if p.watchingMembers() && p.progress.Watching() {
-		p.sampleTrial()
 	}
 	p.priority = max(p.priority, lb.Routine)
 	fresh, same, err := p.refresh(urgent)
@@ -41,9 +38,7 @@ func (p *pass) glance() (plan.Decision, bool) {
 	return d, !p.nowObserving()
 }
 
-func (p *pass) watchingMembers() bool {
-	return p.waitingFor == lb.OnTrial && !p.progress.Scouting() || p.waitingFor == lb.WaitingForMembers
-}
+func (p *pass) watchingMembers() bool { return p.waitingFor == lb.WaitingForMembers }
 
 // refresh reads the status tree, or before a write to a member the members: that write replaces its tags.
 func (p *pass) refresh(urgent bool) (fresh lb.Snapshot, same bool, err error) {
@@ -60,19 +55,6 @@ func (p *pass) refresh(urgent bool) (fresh lb.Snapshot, same bool, err error) {
 	fresh.Pool.Members, err = p.Cloud.Members(p.context(), p.priority, fresh.Pool.ID)
 	fresh.At = time.Now()
 	return fresh, true, err
-}
-
-// sampleTrial gets the trial's verdict from the endpoint, which has it a heartbeat before Octavia.
-func (p *pass) sampleTrial() {
-	if p.snapshot.Pool.Monitor == nil || p.snapshot.Pool.Monitor.Path == "" {
-		return
-	}
-	began := time.Now()
-	answers := p.Sample(p.context(), p.address(p.Target), p.snapshot.Pool.Monitor.Path, 4)
-	if p.context().Err() != nil || time.Since(began) >= slowSample {
-		answers = nil
-	}
-	p.progress.Sampled(answers)
 }
 
 // askEndpoint takes the samples that the planner asks for.

@@ -21,6 +21,8 @@ type Outcome struct {
 	Err error
 	// MidSwap is set while scouts, or the timings set for them, have yet to be removed.
 	MidSwap bool
+	// Hardened is set if the servers refuse anonymous requests, so that nothing shows whether they are ready.
+	Hardened bool
 	// Snapshot is the last observation; its id is empty if there is none.
 	Snapshot lb.Snapshot
 	// Policy and Solution are zero if the load balancer could not be read, or the policy is invalid.
@@ -47,12 +49,14 @@ type goal struct {
 	want     plan.Want
 	// invalid says why there is no policy to enforce.
 	invalid error
+	// leaving is set while we take back our own unfinished work, before stopping or before only observing.
+	leaving bool
 }
 
 func (s *Session) solve(t Target) goal {
 	var g goal
 	if g.policy, g.invalid = t.Policy(s.snapshot.Provider); g.invalid == nil && g.policy.Model != "" {
-		g.solution, g.invalid = tuning.Solve(g.policy, s.snapshot.ConnectTimeout)
+		g.solution, g.invalid = tuning.Solve(g.policy, tuning.Servers{}, s.snapshot.ConnectTimeout)
 	}
 	switch {
 	case t.Restore || g.policy.Mode == lb.Disable:
@@ -60,9 +64,10 @@ func (s *Session) solve(t Target) goal {
 		g.want, g.invalid = plan.Want{Restore: true, Model: g.policy.Model}, nil
 	case g.invalid != nil:
 		g.want = plan.Want{GuardOnly: true, Model: cmp.Or(g.policy.Model, lb.Amphora), Settings: cmp.Or(s.want.Settings, lb.CAPODefault())}
+		g.want.BlindTiming, g.want.LoneTiming = s.want.BlindTiming, s.want.LoneTiming
 	default:
 		g.want = plan.Want{
-			Model: g.policy.Model, Settings: g.solution.Settings, Algorithm: g.policy.PoolAlgorithm,
+			Model: g.policy.Model, Settings: g.solution.Settings, BlindTiming: g.solution.Blind, LoneTiming: g.solution.Lone, Algorithm: g.policy.PoolAlgorithm,
 			Insist: g.policy.Probe == lb.ProbeHTTPS, Drain: g.policy.Drain, EjectOutliers: g.policy.EjectOutliers,
 		}
 		s.want = g.want
@@ -70,19 +75,31 @@ func (s *Session) solve(t Target) goal {
 	if s.snapshot.Provider == string(lb.OVN) && (g.want.Restore || g.want.GuardOnly) {
 		g.want.Model = lb.OVN
 	}
-	s.pursued = nil
-	if !g.observing() {
-		s.pursued = new(g.want)
+	switch {
+	case !g.observing():
+		s.pursued, g.leaving = new(g.want), t.leaving
+	case s.Unfinished(t):
+		g.want, g.leaving = *s.pursued, true
+	default:
+		s.pursued = nil
 	}
 	return g
 }
 
 // observing reports whether the goal forbids every write.
-func (g goal) observing() bool { return g.policy.Mode == lb.Observe && !g.want.Restore }
+func (g goal) observing() bool { return g.policy.Mode == lb.Observe && !g.want.Restore && !g.leaving }
 
-func (s *Session) outcome(g goal, d plan.Decision) Outcome {
+func (s *Session) outcome(t Target, g goal, d plan.Decision) Outcome {
 	o := Outcome{
 		Reason: d.Reason, Message: d.Message, After: d.After, MidSwap: s.progress.MidSwap(), Snapshot: s.snapshot, Policy: g.policy, Solution: g.solution,
+	}
+	if g.invalid == nil && g.policy.Model != "" && s.snapshot.ID != "" {
+		servers := plan.Servers(s.input(t, g))
+		o.Hardened = servers.Hardened
+		o.Solution, _ = tuning.Solve(g.policy, servers, s.snapshot.ConnectTimeout) // it has solved this policy before
+		if monitor := s.snapshot.Pool.Monitor; d.Verdict == plan.Declined && monitor != nil && monitor.Path == "" && !servers.Lone {
+			o.Solution.Timing = cmp.Or(o.Solution.Blind, o.Solution.Timing)
+		}
 	}
 	switch {
 	case g.invalid != nil && (d.Verdict != plan.Wait || g.observing()):
@@ -109,7 +126,7 @@ func (s *Session) outcome(g goal, d plan.Decision) Outcome {
 }
 
 func (p *pass) failed(err error) Outcome {
-	o := p.outcome(p.goal, plan.Decision{})
+	o := p.outcome(p.Target, p.goal, plan.Decision{})
 	o.State, o.Reason, o.Message, o.Err = lb.Blocked, lb.WriteFailed, lb.Printable(err.Error()), err
 	switch {
 	case p.rollingBack:

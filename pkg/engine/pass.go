@@ -15,7 +15,7 @@ const (
 	// pass goes on after it has been told to stop.
 	changeTimeout = 2 * time.Minute
 	// A whole conversion takes about ten steps, and one for each scout; the rest is room for conflicts.
-	maxSteps = 40
+	maxSteps = 50
 	// maxFailures bounds the failed requests of a pass that must not give up early.
 	maxFailures = 8
 	// An insistent step is sent this often, which outlasts a usual change.
@@ -77,7 +77,7 @@ func (p *pass) run() Outcome {
 	d, glanced := p.glance()
 	switch {
 	case glanced && d.Verdict == plan.Wait && d.Reason == p.waitingFor && p.watchingMembers():
-		return p.outcome(p.goal, d)
+		return p.outcome(p.Target, p.goal, d)
 	case glanced && d.Verdict == plan.Act && d.Immediate:
 		if o, over := p.step(d); over {
 			return o
@@ -96,21 +96,15 @@ func (p *pass) run() Outcome {
 		d = p.decide()
 		switch latest := p.solve(p.Target); {
 		case latest.observing():
-			// A pool that we have left unmonitored still gets a TCP monitor.
-			phase := plan.PhaseOf(p.snapshot.Pool)
-			if !p.committed || phase != plan.Unmonitored && phase != plan.Opened {
-				return p.observed()
-			}
-			p.progress.Disarm()
-			d = plan.Decide(p.input())
-		case latest.want != p.goal.want && (!p.committed || !d.Committed):
-			// The settings have changed in mid-pass. Only a swap that has begun goes on under the old ones.
+			return p.observed()
+		case latest.leaving != p.goal.leaving, latest.want != p.goal.want && (!p.committed || !d.Committed):
+			// The settings have changed in mid-pass. A swap that has begun goes on under the old ones, unless we are leaving.
 			p.goal = latest
 			p.progress.Begin(latest.want)
 			continue
 		}
 		if d.Verdict != plan.Act {
-			return p.outcome(p.goal, d)
+			return p.outcome(p.Target, p.goal, d)
 		}
 		if d.Message == p.unsure {
 			return p.failed(p.unsureErr) // it is still due, so it did fail
@@ -193,6 +187,8 @@ func (p *pass) step(d plan.Decision) (Outcome, bool) {
 	case err == nil, errors.Is(err, lb.ErrConflict):
 	case d.Step.Member.TakenOut():
 		// Taking a member out is retried by its own back-off, and is no reason to leave the rest undone.
+	case d.Step.Action == lb.AddScouts && (refused(err) || errors.Is(err, lb.ErrQuota)):
+		// The next decision says what that means for the probe.
 	case refused(err) && (!p.committed || d.StartsTrial()), p.failures >= maxFailures:
 		return p.failed(err), true
 	case p.committed:
@@ -259,7 +255,7 @@ func (p *pass) writeSpec(d plan.Decision) Outcome {
 	case !conflict && p.specFailures > 1: // the first may have lost only its reply
 		return p.failed(err)
 	}
-	return p.outcome(p.goal, plan.Decision{Verdict: plan.Wait, Reason: lb.WaitingForCAPO, Message: "waiting for CAPO to carry out its spec", After: time.Second << p.specFailures})
+	return p.outcome(p.Target, p.goal, plan.Decision{Verdict: plan.Wait, Reason: lb.WaitingForCAPO, Message: "waiting for CAPO to carry out its spec", After: time.Second << p.specFailures})
 }
 
 // await observes again once Octavia is done with the change, if one was made.
@@ -280,6 +276,9 @@ func (p *pass) await(d plan.Decision, changing bool) (Outcome, bool) {
 			}
 			var current lb.LoadBalancer
 			current, err = p.Cloud.LoadBalancer(ctx, p.priority, p.LoadBalancerID)
+			if current.Provisioning.Pending() {
+				p.progress.StillPending(time.Now())
+			}
 			pending = current.Provisioning.Pending() && time.Now().Before(deadline)
 		}
 		if err == nil && !pending {

@@ -21,7 +21,7 @@ func (s *Session) preview(ctx context.Context, t Target, g goal) (Outcome, plan.
 	if g.want.Model == "" && !g.want.Restore {
 		d := plan.Decision{Reason: lb.UnknownProvider, Message: fmt.Sprintf(
 			"the provider %.40q is only observed; set providers.NAME.model in the config to manage it", s.snapshot.Provider)}
-		return s.outcome(g, d), plan.Preview{Final: d, After: s.snapshot}
+		return s.outcome(t, g, d), plan.Preview{Final: d, After: s.snapshot}
 	}
 	var failed error
 	s.askEndpoint(ctx, t, g, false)
@@ -54,7 +54,7 @@ func (s *Session) preview(ctx context.Context, t Target, g goal) (Outcome, plan.
 			d.Message = lb.Printable(change(was, next))
 		}
 	}
-	return s.outcome(g, d), preview
+	return s.outcome(t, g, d), preview
 }
 
 func change(was, next *lb.Monitor) string {

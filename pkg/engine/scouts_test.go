@@ -1,10 +1,12 @@
 package engine_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
 
+	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
@@ -103,7 +105,7 @@ func TestLeavingWithdrawsAnUnprovenProbe(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
 		r.expect(r.pass(), lb.Progressing, lb.OnTrial, onScouting)
 		r.cloud.ForgetRequests()
-		if !r.session.Leave(r.Context(), r.target) {
+		if !r.session.Leave(r.Context(), func(context.Context) engine.Target { return r.target }) {
 			r.Error("it gave up")
 		}
 		r.wrote("disable", "pool", "delete", "create TCP")

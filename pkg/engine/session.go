@@ -20,17 +20,13 @@ type Cloud interface {
 	Refresh(ctx context.Context, p lb.Priority, s lb.Snapshot) (lb.Snapshot, bool, error)
 	Members(ctx context.Context, p lb.Priority, poolID string) ([]lb.Member, error)
 	OverQuota(ctx context.Context, p lb.Priority, projectID string) (bool, error)
+	MemberRoom(ctx context.Context, p lb.Priority, projectID string) (*int, error)
 	Take(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) error
 }
 
 // sender is a Cloud that tells under which id it logged a write. Its operator will ask for that.
 type sender interface {
 	Send(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) (requestID string, err error)
-}
-
-// quotaReader is a Cloud that tells beforehand whether there is room for scouts.
-type quotaReader interface {
-	MemberRoom(ctx context.Context, p lb.Priority, projectID string) (*int, error)
 }
 
 // Target is one load balancer, and all that is known of it from outside Octavia.
@@ -114,7 +110,7 @@ type Session struct {
 	waitingFor lb.Reason
 	// want is the last valid one, which the safety rules use while the policy is broken.
 	want plan.Want
-	// pursued is that of the latest policy, valid or not, or nil if that forbids every write.
+	// pursued is that of the latest policy, valid or not, that allowed writes. It is nil once we only observe.
 	pursued *plan.Want
 	// specFailures counts the errors since the last write to the spec that succeeded.
 	specFailures int
@@ -147,11 +143,12 @@ func (s *Session) Prompted(t Target) (lb.Priority, bool) {
 	if s.snapshot.ID != t.LoadBalancerID || s.pursued == nil {
 		return lb.Backlog, false
 	}
+	hardeningChanged := s.progress.Watched(t.Verdicts())
 	d, due := plan.Prompted(s.input(t, goal{want: *s.pursued}))
-	if d.Urgent || d.Immediate {
-		return lb.Urgent, due
+	if due && (d.Urgent || d.Immediate) {
+		return lb.Urgent, true
 	}
-	return lb.Routine, due
+	return lb.Routine, due || hardeningChanged
 }
 
 func (s *Session) input(t Target, g goal) plan.Input {
@@ -162,7 +159,7 @@ func (s *Session) input(t Target, g goal) plan.Input {
 	return plan.Input{
 		Now: time.Now(), Snapshot: s.snapshot, Cluster: t.cluster(), Want: g.want, Options: s.Options, Progress: s.progress,
 		SafetyOnly: t.SafetyOnly != nil && t.SafetyOnly(), Suspended: t.Suspended != nil && t.Suspended(), Verdicts: verdicts,
-		Leaving: t.leaving,
+		Leaving: g.leaving,
 	}
 }
 
@@ -180,6 +177,9 @@ func (s *Session) saw(t Target, snapshot lb.Snapshot) {
 	}
 	s.snapshot = snapshot
 	s.progress.Saw(time.Now(), snapshot, t.cluster())
+	if t.Verdicts != nil {
+		s.progress.Watched(t.Verdicts())
+	}
 	m := snapshot.Pool.Monitor
 	if !s.gapSince.IsZero() && m.Working() && !snapshot.Busy() {
 		if s.GapClosed != nil && m.ID != s.gapMonitor {
@@ -207,8 +207,8 @@ func (s *Session) preflight(ctx context.Context, t Target, snapshot lb.Snapshot,
 	over, err := t.Cloud.OverQuota(ctx, lb.Routine, snapshot.ProjectID)
 	result := plan.Preflight{OverQuota: over}
 	path := d.Step.Monitor.Path
-	if cloud, ok := t.Cloud.(quotaReader); ok && err == nil && path != "" {
-		result.MemberRoom, err = cloud.MemberRoom(ctx, lb.Routine, snapshot.ProjectID)
+	if err == nil && path != "" {
+		result.MemberRoom, err = t.Cloud.MemberRoom(ctx, lb.Routine, snapshot.ProjectID)
 	}
 	if err == nil && path != "" {
 		result.Answers, result.Addresses = s.Probe(ctx, t, snapshot, path), t.Addresses(snapshot)

@@ -96,6 +96,7 @@ func (s *Cloud) List(ctx context.Context) ([]capo.Cluster, error) {
 			name = fmt.Sprintf("%s#%d", name, named[name])
 		}
 		clusters[i] = capo.Cluster{Name: name, LoadBalancerID: l.ID, Port: s.Port, Endpoint: cmp.Or(s.Endpoint, floating[l.ID]), OnlyEndpoint: s.Endpoint != ""}
+		clusters[i].FloatingIP = floating[l.ID]
 	}
 	return clusters, nil
 }

@@ -8,7 +8,9 @@ const (
 	DrainedTag = "lbhealth/v1/drained"
 	// SetAsideTag is for a member that fails while all others are well.
 	SetAsideTag = "lbhealth/v1/set-aside"
-	// ReturningTag replaces either on OVN, from the write that enables the member until traffic has reached it.
+	// KeptOutTag is for a member that the monitor had ejected before a swap, until the next monitor has judged it.
+	KeptOutTag = "lbhealth/v1/kept-out"
+	// ReturningTag replaces the first two on OVN, from the write that enables the member until traffic has reached it.
 	ReturningTag = "lbhealth/v1/returning"
 )
 
@@ -18,7 +20,10 @@ func (m Member) Drained() bool { return slices.Contains(m.Tags, DrainedTag) }
 // SetAside reports whether lbhealth has taken the member out of rotation as an outlier.
 func (m Member) SetAside() bool { return slices.Contains(m.Tags, SetAsideTag) }
 
-// TakenOut reports whether lbhealth has taken the member out of rotation, for either reason.
+// KeptOut reports whether lbhealth has made an ejected member a backup for the time of a swap.
+func (m Member) KeptOut() bool { return slices.Contains(m.Tags, KeptOutTag) }
+
+// TakenOut reports whether lbhealth has drained the member, or set it aside.
 func (m Member) TakenOut() bool { return m.Drained() || m.SetAside() }
 
 // Returning reports whether lbhealth has enabled the member again, and has yet to see traffic reach it.

@@ -35,6 +35,14 @@ const (
 	HTTPS ProbeType = "HTTPS"
 )
 
+// The statuses that lbhealth's HTTPS probe accepts.
+const (
+	// DefaultCodes has 401, so that turning anonymous access off cannot empty the pool. A server that allows it never answers 401.
+	DefaultCodes = "200,401"
+	// WideCodes keeps every server that answers at all in rotation, while none passes /readyz.
+	WideCodes = "200-599"
+)
+
 // Probe is what a monitor asks of a member. Fields at Octavia's default (GET,
 // HTTP/1.0) are empty, so that two probes can be compared with ==.
 type Probe struct {
@@ -52,7 +60,7 @@ func (p Probe) String() string {
 	if p.HTTPVersion != "" {
 		parts = append(parts, "HTTP/"+p.HTTPVersion)
 	}
-	if p.ExpectedCodes != "" && p.ExpectedCodes != "200" {
+	if p.ExpectedCodes != "" && p.ExpectedCodes != "200" && (p.Type != HTTPS || p.ExpectedCodes != DefaultCodes) {
 		parts = append(parts, "expecting "+p.ExpectedCodes)
 	}
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), " ")
@@ -66,6 +74,28 @@ func (p Probe) Accepts(status int) bool {
 		return len(code) == len(low) && low <= code && code <= high
 	}
 	return slices.Contains(strings.Split(p.ExpectedCodes, ","), code)
+}
+
+// Widened reports whether any answer passes the probe.
+func (p Probe) Widened() bool { return p.ExpectedCodes == WideCodes }
+
+// SameRequest reports whether two probes differ in their expected codes at most.
+func (p Probe) SameRequest(other Probe) bool {
+	other.ExpectedCodes = p.ExpectedCodes
+	return p == other
+}
+
+// Covers reports whether every server that passes the other probe passes this one.
+func (p Probe) Covers(other Probe) bool {
+	if p == other || !p.SameRequest(other) {
+		return p == other
+	}
+	for status := 100; status < 600; status++ {
+		if other.Accepts(status) && !p.Accepts(status) {
+			return false
+		}
+	}
+	return true
 }
 
 // Settings is the behaviour of a monitor.

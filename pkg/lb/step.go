@@ -26,7 +26,7 @@ const (
 type Step struct {
 	Action Action
 	// Monitor is the whole wanted monitor, for UpdateMonitor and CreateMonitor.
-	// A Preflight probes the endpoint if it has a path.
+	// With nil tags, an update keeps those that it has. A Preflight probes the endpoint if it has a path.
 	Monitor Monitor
 	// Tags is the pool's whole new set, or nil to keep it; Algorithm is empty to keep it.
 	Tags      []string

@@ -72,7 +72,7 @@ func monitorFields(m lb.Monitor, was lb.Probe) fields {
 		"delay": m.Delay, "timeout": m.Timeout, "max_retries": m.MaxRetries, "max_retries_down": m.MaxRetriesDown,
 		"admin_state_up": !m.Disabled,
 	}
-	if len(m.Tags) > 0 { // left out, they stay as they are
+	if m.Tags != nil { // left out, they stay as they are
 		body["tags"] = m.Tags
 	}
 	if !speaksHTTP(m.Type) { // Octavia refuses the other fields, even as null

@@ -118,11 +118,11 @@ func TestSwapObstacles(t *testing.T) {
 	const goes, starts = "act WrongProbe: preflight", "act WrongProbe: update-pool [monitor original trial]"
 	check(t, []row{
 		{"nothing in the way", nil, goes},
-		{"an old API", given(api(9)), "declined OctaviaTooOld"},
-		{"an old API, by probe: https", given(api(9), insist), goes},
-		{"an API without tags", given(api(4), insist), "declined OctaviaTooOld"},
+		{"an API from before scouts worked", given(api(24)), "declined OctaviaTooOld"},
+		{"also by probe: https", given(api(24), insist), "declined OctaviaTooOld"},
 		{"another's twitchy timings", given(timing(twitchy), spec(lb.Spec{Timing: twitchy, Owner: "flux"})), "declined TimingsUnsafe"},
-		{"anonymous access off", given(isHardened), "declined AnonymousDenied"},
+		{"anonymous access off", given(isHardened), goes},
+		{"with a probe that does not accept 401", given(isHardened, only200), "declined AnonymousDenied"},
 		{"a failed trial rests", given(rejected(lb.TrialFailed, "m0", 1), after(59*time.Minute)), "declined TrialFailed"},
 		{"for an hour", given(rejected(lb.TrialFailed, "m0", 1), after(time.Hour)), goes},
 		{"or until --retry", given(rejected(lb.TrialFailed, "m0", 1), retry), goes},
@@ -147,17 +147,17 @@ func TestSwapObstacles(t *testing.T) {
 		{"over quota", given(preflighted(200), noQuota), "declined QuotaExceeded"},
 		{"a majority of 200s", given(preflighted(200, 500, 200)), starts},
 		{"half", given(preflighted(200, 500)), "declined EndpointNotReady"},
-		{"one 401", given(preflighted(200, 200, 401)), "declined AnonymousDenied"},
+		{"one 401 that is not expected", given(only200, preflighted(200, 200, 401)), "declined AnonymousDenied"},
 		{"one 403", given(preflighted(200, 200, 403)), "declined AnonymousDenied"},
 		{"one 404", given(preflighted(200, 200, 404)), "declined AnonymousDenied"},
-		{"a 401 that is expected", given(isHardened, preflighted(401), func(in *Input) { in.Want.Settings.ExpectedCodes = "200,401" }), starts},
+		{"401 from every server", given(preflighted(401)), starts},
 		{"no answer", given(preflighted(0, 0)), "declined EndpointUnreachable"},
 		{"no address", given(preflighted()), "declined EndpointUnreachable"},
-		{"a handshake sees more than TCP, and stays", given(probe(lb.Probe{Type: "TLS-HELLO"}), preflighted(401)), "declined AnonymousDenied"},
-		{"also when the spec closes /readyz", given(probe(lb.Probe{Type: "TLS-HELLO"}), isHardened), "declined AnonymousDenied"},
+		{"a handshake sees more than TCP, and stays", given(probe(lb.Probe{Type: "TLS-HELLO"}), preflighted(403)), "declined AnonymousDenied"},
+		{"also when the spec closes /readyz", given(probe(lb.Probe{Type: "TLS-HELLO"}), isHardened, only200), "declined AnonymousDenied"},
 		{"a member with a monitor port", given(func(in *Input) { in.Snapshot.Pool.Members[1].CheckedElsewhere = true }, insist), "declined MembersCheckedElsewhere"},
 		{"a cloud with no heartbeats", given(members(lb.Offline, lb.Offline, lb.Offline), after(time.Minute)), "declined MembersUnreported"},
-		{"a third type gives way to TCP", given(probe(lb.Probe{Type: "PING"}), preflighted(401)), "act WrongProbe: update-pool [monitor original]"},
+		{"a third type gives way to TCP", given(probe(lb.Probe{Type: "PING"}), preflighted(403)), "act WrongProbe: update-pool [monitor original]"},
 	})
 }
 
@@ -175,7 +175,7 @@ func TestMembersThatThePreflightMissed(t *testing.T) {
 		{"and new timings do", given(timing(capo), shared, after(time.Minute), timing(wanted)), waits},
 		{"and slower ones lengthen", given(timing(capo), spec(lb.Spec{Timing: capo, Owner: "flux"}), shared, after(54*time.Second)), waits},
 		{"but patient ones do not", given(shared, after(30*time.Second), timing(patient)), starts},
-		{"a hardened cluster is told so at once", given(reaching(401, "a", "a", "a")), "declined AnonymousDenied"},
+		{"servers that refuse the probe are told so at once", given(reaching(403, "a", "a", "a")), "declined AnonymousDenied"},
 		{"a monitor that would not tell is not waited for", given(probe(lb.Probe{Type: "PING"}), shared), starts},
 		{"nor is a sticky pool", given(sticky, shared), starts},
 	})
@@ -202,7 +202,9 @@ func TestHowManyMembersMayFailATrial(t *testing.T) {
 }
 
 func TestTrial(t *testing.T) {
-	const rollsBack, interrupted = "act TrialFailed: update-pool [monitor original rejected] !", "act SwapInterrupted: update-pool [monitor original rejected]"
+	const passes, interrupted = "act TrialPassed: update-pool [monitor original passed]", "act SwapInterrupted: update-pool [monitor original rejected]"
+	fails := opensPatient(lb.TrialFailed)
+	oneUnready := several(preflighted(200, 200, 500), step, step, step, members(lb.Online, lb.Online, lb.Online), step)
 	tagged := func(in *Input) { in.Snapshot.Pool.Monitor.Tags = []string{"team"} }
 	refilled := func(in *Input) {
 		in.Snapshot.Pool.Monitor = input().Snapshot.Pool.Monitor
@@ -223,24 +225,19 @@ func TestTrial(t *testing.T) {
 		{"its monitor gets the tags", given(tagged, armed, step, refilled, step), "act MonitorDrifted: update-monitor check TCP 5/4/2/2 [team]"},
 		{"which are then forgotten", given(tagged, armed, step, refilled, step, step), "act InSync: update-pool [monitor original rejected]"},
 
-		{"an early ONLINE proves nothing", given(trying, after(39*time.Second)), "wait OnTrial"},
-		{"passes", given(trying, after(40*time.Second)), "act TrialPassed: update-pool [monitor original passed]"},
-		{"forgets lost gaps", given(rejected(lb.SwapInterrupted, "", 1), trying, after(time.Minute)), "act TrialPassed: update-pool [monitor original passed]"},
-		{"keeps count of failures", given(rejected(lb.FailedOpen, "", 1), trying, after(time.Minute)), "act TrialPassed: update-pool [monitor original passed rejected]"},
-		{"a member that served fails", given(trying, members(lb.Down)), rollsBack},
-		{"one that the preflight showed unready", given(preflighted(200, 200, 500), room(0), step, step, step, members(lb.Down, lb.Online, lb.Online)), "wait OnTrial"},
-		{"and one more", given(trialOf(1), probe(readyz), members(lb.Down, lb.Down)), rollsBack},
-		{"one that was dead before", given(members(lb.Down), preflighted(200), room(0), step, step, step, members(lb.Down)), "wait OnTrial"},
-		{"one that is leaving", given(trying, members(lb.Down), machineDeleting(0)), "wait OnTrial"},
-		{"the endpoint goes dark", given(trying, func(in *Input) { in.Progress.Sampled(make([]lb.Answer, 4)) }), opens(lb.TrialFailed)},
-		{"statuses that the endpoint refutes", given(trying, allFail, endpoint(from("a", 200))), "wait OnTrial"},
-		{"probe: tcp lets it end", given(trying, wantTCP, after(time.Minute)), "act TrialPassed: update-pool [monitor original passed]"},
-		{"stale statuses do not pass it", given(trying, after(time.Minute), lasting(4, endpoint(closed))), opens(lb.TrialFailed)},
-		{"a drain does not wait for it", given(trying, wantDrain, machineDeleting(0)), drainsA},
-		{"no statuses yet", given(trying, members(lb.NoMonitor, lb.NoMonitor, lb.NoMonitor), after(79*time.Second)), "wait OnTrial"},
-		{"no statuses at all", given(trying, members(lb.NoMonitor, lb.NoMonitor, lb.NoMonitor), after(80*time.Second)), rollsBack},
-		{"a monitor in ERROR", given(trying, monitorError), "act MonitorInError: update-monitor check HTTPS /readyz 5/4/2/2"},
-		{"that stays so", given(trying, monitorError, vainly(3, nil)), rollsBack},
+		{"forgets lost gaps", given(rejected(lb.SwapInterrupted, "", 1), after(time.Minute), scouting3, scoutsPass), passes},
+		{"keeps count of failures", given(rejected(lb.FailedOpen, "", 1), after(time.Hour), scouting3, scoutsPass), "act TrialPassed: update-pool [monitor original passed rejected]"},
+		{"a member that served fails", given(scouting3, members(lb.Down)), fails},
+		{"one that the preflight showed unready", given(oneUnready, members(lb.Down)), "wait OnTrial"},
+		{"and one more", given(oneUnready, members(lb.Down, lb.Down)), fails},
+		{"one that is leaving", given(scouting3, members(lb.Down), machineDeleting(0)), "wait OnTrial"},
+		{"statuses that the endpoint refutes", given(scouting3, allFail, endpoint(from("a", 200))), "wait OnTrial"},
+		{"probe: tcp lets it end", given(scouting3, scoutsPass, wantTCP), passes},
+		{"stale statuses do not pass it", given(scouting3, scoutsPass, lasting(4, endpoint(closed))), fails},
+		{"one that an earlier release began without scouts", given(trying, after(time.Hour)), opens(lb.SwapInterrupted)},
+		{"a monitor in ERROR", given(probePlaced, monitorError), "act MonitorInError: update-monitor check HTTPS /readyz 5/4/10/2"},
+		{"that stays so", given(probePlaced, monitorError, vainly(3, nil)), fails},
+		{"or whose repair would spoil the scouts' verdict", given(scouting3, monitorError), opensPatient(lb.SwapInterrupted)},
 	})
 }
 
@@ -272,7 +269,7 @@ func TestRestore(t *testing.T) {
 		{"and are seen to go", given(func(in *Input) { in.Snapshot.Pool.Provisioning = "PENDING_UPDATE" }), "wait LoadBalancerBusy"},
 		{"without locking CAPO out", given(noMonitor, poolError), "act PoolInError: update-pool ROUND_ROBIN"},
 		{"a pause", given(tuned, isPaused), "settled ClusterPaused"},
-		{"a pause, on trial", given(trying, isPaused), "act Restoring: preflight"},
+		{"a pause, on trial", given(trying, isPaused), opens(lb.SwapInterrupted)},
 		{"a pause, in an outage", given(tuned, allFail, isPaused), opens(lb.FailedOpen)},
 		{"a pause, with a monitor that somebody deleted", given(tuned, noMonitor, isPaused), "settled ClusterPaused"},
 		{"a monitor that we disabled was not the owner's doing", given(probe(readyz), recorded, stored(func(m *memory) { m.original = nil }), carried(), allFail, step, step, step, step),

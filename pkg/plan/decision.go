@@ -57,9 +57,11 @@ type Decision struct {
 	subject string
 	// watched marks a step that rests on the watch's verdicts, and needs no sample of the endpoint.
 	watched bool
+	// prompted marks another step that the watch's verdicts can make due. Unlike a watched one, it has no back-off of its own.
+	prompted bool
 	// outlier marks a write that sets a member aside, or undoes that.
 	outlier bool
-	// scouted marks a step towards a trial with scouts. scouting is set on the one that records it.
+	// scouted marks a step towards a trial. scouting is set on the one that records it.
 	scouted  bool
 	scouting scouting
 	// because is why an outlier is put back, for a retry to repeat.
@@ -74,7 +76,10 @@ type Want struct {
 	GuardOnly bool
 	Model     lb.Model
 	Settings  lb.Settings
-	Algorithm string
+	// BlindTiming replaces the timings in Settings while the probe in force cannot see readiness,
+	// and LoneTiming in a control plane of one. Either is zero to replace nothing.
+	BlindTiming, LoneTiming lb.Timing
+	Algorithm               string
 	// Insist is set by `probe: https`: the obstacles that only auto heeds do not count.
 	Insist bool
 	// Drain asks for the members of departing Machines to be taken out of rotation.
@@ -116,7 +121,7 @@ type Input struct {
 	Progress Progress
 	// SafetyOnly allows only the safety rules' steps, for want of the lease or of good credentials.
 	SafetyOnly bool
-	// Leaving is set for a process's last pass, which only takes back what is not safe to leave: disabled members, and a probe that has no verdict.
+	// Leaving is set before a process stops, or starts only to observe. It then takes back what is not safe to leave, and nothing else.
 	Leaving bool
 	// Suspended is set while changes fail on this cloud. No timing or algorithm is changed then.
 	Suspended bool

@@ -164,7 +164,7 @@ func (s *situation) whyDisableMustEnd(m lb.Member) (reason lb.Reason, why string
 	reach, own := s.reachOf(m), s.Progress.switching[m.ID]
 	switch {
 	case s.Leaving:
-		return undone, "lbhealth is stopping"
+		return undone, "lbhealth is stopping or will only observe"
 	case !m.Disabled || m.Provisioning == lb.Failed:
 		return undone, "it is not clear whether it is disabled"
 	case reach.Strays() && !reach.Left && slices.Equal(own.membersThen, memberIDs(s.pool)):
@@ -200,13 +200,4 @@ func (s *situation) nextLookAtDisabled() time.Duration {
 		}
 	}
 	return 0
-}
-
-// Minding reports whether a member needs this process to get back into rotation, or a probe to get its verdict.
-func Minding(in Input) bool {
-	s := newSituation(in)
-	unrefreshed := func(m lb.Member) bool {
-		return s.awaitsRefresh(m) && s.Progress.switching[m.ID].back.refreshes == 0 && !s.stuckOut(m)
-	}
-	return !s.Cluster.Deleting && (s.pool.Count(s.mayHaveDisabled)+s.pool.Count(unrefreshed) > 0 || s.awaitingScouts())
 }

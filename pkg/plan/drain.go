@@ -19,6 +19,8 @@ const (
 	firstUndoRetry = 5 * time.Second
 	// A member that was put back stays for this long, doubling, so that it cannot flap.
 	firstStay, longestStay = 30 * time.Second, time.Hour
+	// Both back-offs start afresh for a member that has needed no write for this long since it could last be drained.
+	forgetWritesAfter = time.Hour
 )
 
 // memberWrites is what this process has asked for one member.
@@ -33,6 +35,9 @@ type memberWrites struct {
 // tookDrain notes a drain, or its undo.
 func (p *Progress) tookDrain(now time.Time, m lb.Member, err error) {
 	w := p.memberWrites[m.ID]
+	if m.Drained() && now.Sub(w.nextDrain) >= forgetWritesAfter {
+		w.drains, w.undos = 0, 0
+	}
 	w.undoing, w.aside = !m.Drained(), asideWrites{}
 	switch {
 	case w.undoing && err != nil:
@@ -84,7 +89,7 @@ func Drain(pool lb.Pool, model lb.Model, c lb.Cluster, machine lb.Machine) Decis
 
 func withoutOurTags(m lb.Member) []string {
 	return slices.DeleteFunc(slices.Clone(m.Tags), func(tag string) bool {
-		return tag == lb.DrainedTag || tag == lb.SetAsideTag || tag == lb.ReturningTag
+		return tag == lb.DrainedTag || tag == lb.SetAsideTag || tag == lb.KeptOutTag || tag == lb.ReturningTag
 	})
 }
 
@@ -96,7 +101,7 @@ func drainable(m lb.Member, model lb.Model) bool {
 	if m.Drained() {
 		return m.Provisioning == lb.Failed
 	}
-	return m.SetAside() || !m.Disabled && !m.Backup
+	return m.SetAside() || m.KeptOut() || !m.Disabled && !m.Backup
 }
 
 // memberDeparting drains the member of a Machine that is being deleted, or updated in place.
@@ -143,7 +148,7 @@ func drainUnsafe(s *situation) *Decision {
 }
 
 func (s *situation) drainsMustEnd() bool {
-	if s.probeMindsDrains() {
+	if s.probeMindsDrains() || s.nothingGetsThrough() {
 		return s.pool.Count(s.staysHealthy) == 0
 	}
 	return !s.stayingMemberServes()
@@ -152,7 +157,12 @@ func (s *situation) drainsMustEnd() bool {
 // probeMindsDrains reports whether the endpoint need not be asked about a drain: the probe
 // ejects sick members, and the backup then steps in. A new drain is checked all the same.
 func (s *situation) probeMindsDrains() bool {
-	return s.probing() && s.monitor.Working() && len(s.Progress.pass.members) == 0
+	return s.ejectsUnready() && len(s.Progress.pass.members) == 0
+}
+
+// ejectsUnready reports whether the monitor takes a server out that listens but cannot serve.
+func (s *situation) ejectsUnready() bool {
+	return s.probing() && s.monitor.Working() && s.seesReadiness(s.monitor.Probe)
 }
 
 // drainNeedless puts back a member that should not be drained any more. One
@@ -236,14 +246,14 @@ func (s *situation) stayingMemberServes() bool {
 	// The endpoint tells us nothing. After a withdrawal, members are known to
 	// have failed, and a Machine that is ready may only be slow to say so.
 	justWithdrawn := s.memory.rejection != nil && s.memory.rejection.failures > 0 && s.Now.Before(s.memory.rejection.until)
-	return s.probing() || ready && !justWithdrawn
+	return s.ejectsUnready() || ready && !justWithdrawn
 }
 
 // provesStayingMember reports whether the good answers cannot all have come from departing members.
 func (s *situation) provesStayingMember(latest sample, machineReady bool) bool {
 	good := slices.DeleteFunc(slices.Clone(latest.answers), func(a lb.Answer) bool {
 		// A server that refuses anonymous requests does so whatever its health.
-		refusedButSound := a.Served() && !a.ShuttingDown && (machineReady || s.probing())
+		refusedButSound := a.Served() && !a.ShuttingDown && (machineReady || s.ejectsUnready())
 		return a.Status != statusOK && !refusedButSound
 	})
 	leaving := s.leavingInRotation()
@@ -293,7 +303,7 @@ func (s *situation) nextLookAtDrains() time.Duration {
 	for _, m := range s.members(s.outOfRotation) {
 		if w := s.Progress.memberWrites[m.ID]; w.undoing {
 			looks = append(looks, max(w.nextUndo.Sub(s.Now), firstUndoRetry))
-		} else if !s.probing() {
+		} else if !s.ejectsUnready() {
 			looks = append(looks, endpointPoll)
 		}
 	}

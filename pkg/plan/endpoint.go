@@ -13,7 +13,9 @@ import (
 // clients, the engine sends requests through the load balancer, as a client would.
 
 const (
-	statusOK = 200
+	statusOK           = 200
+	statusUnauthorized = 401
+	statusServerError  = 500
 	// smallSample is one round of requests, and reaches each of three members twice.
 	smallSample = 6
 	// largeSample confirms a result that chance could have given.
@@ -65,8 +67,9 @@ func Ask(in Input, alarmed bool) (Question, bool) {
 	latest, fresh := s.freshSample()
 	switch {
 	case !fresh:
-		return q, s.probing() && (alarmed || closing || emptied(s.pool) || s.trialIsOver()) || s.drainsNeedSample() || s.returnNeedsSample()
-	case s.probing() && closing && !emptied(s.pool) && !s.endpointKeepsClosing() && !s.Progress.dark:
+		mayBeEmpty := s.probing() && (alarmed || closing || emptied(s.pool))
+		return q, mayBeEmpty || s.drainsNeedSample() || s.returnNeedsSample() || s.narrowingNeedsSample() || s.accessNeedsSample()
+	case s.probing() && closing && !emptied(s.pool) && !s.endpointKeepsClosing():
 		q.After = time.Second
 		return q, true
 	}
@@ -77,20 +80,27 @@ func Ask(in Input, alarmed bool) (Question, bool) {
 // Answered notes the endpoint's answers to a Question.
 func (p *Progress) Answered(now time.Time, q Question, answers []lb.Answer) {
 	// A large sample gives up early on an endpoint that never answers.
-	closed := len(answers) >= min(q.Requests, smallSample) && !slices.ContainsFunc(answers, func(a lb.Answer) bool { return !a.Closed() })
+	closed := len(answers) >= min(q.Requests, smallSample) && !slices.ContainsFunc(answers, func(a lb.Answer) bool { return !p.closedByBalancer(a) })
 	if now.Sub(p.sample.at) > sampleLasts {
 		p.closedSince = time.Time{} // nobody saw what happened in between
 	}
 	mark(&p.closedSince, now, closed)
-	p.sample = sample{now, q.Requests, answers}
+	p.sample, p.sampledAt = sample{now, q.Requests, answers}, now
 	p.learnFrom(answers)
 	p.sampledReach(now, answers)
 	p.doubted = p.doubted || len(answers) < q.Requests || slices.ContainsFunc(answers, func(a lb.Answer) bool { return !a.Served() })
 }
 
+// closedByBalancer reports whether the load balancer itself closed the connection. A proxy in front
+// of it, or on our side, has reasons of its own to do so, such as a server name that it does not know.
+func (p *Progress) closedByBalancer(a lb.Answer) bool {
+	return a.Closed() && a.ClosedBy != "" && slices.Contains(p.ownAddresses[:], a.ClosedBy)
+}
+
 func (p *Progress) learnFrom(answers []lb.Answer) {
 	p.everAnswered = p.everAnswered || slices.ContainsFunc(answers, hasStatus)
 	p.ownCertificates = p.ownCertificates || servers(answers) > 1
+	p.sampledAccess(answers)
 }
 
 // servers returns how many members are sure to have answered. kubeadm gives
@@ -120,10 +130,14 @@ func (s *situation) endpointKeepsClosing() bool {
 	return fresh && !since.IsZero() && latest.at.Sub(since) >= closingFor
 }
 
-// statusesRefuted reports whether Octavia shows an empty pool through which the endpoint answers 200.
+// statusesRefuted reports whether Octavia shows an empty pool through which the endpoint passes the probe.
 func (s *situation) statusesRefuted() bool {
 	latest, fresh := s.freshSample()
-	return fresh && emptied(s.pool) && slices.ContainsFunc(latest.answers, func(a lb.Answer) bool { return a.Status == statusOK })
+	// A refusal or an error may come from something in front of the load balancer, unless we know the servers to give it.
+	passes := func(a lb.Answer) bool {
+		return a.Status == statusOK || a.Server != "" && s.monitor.Accepts(a.Status) && (a.Status == statusUnauthorized || a.Status == statusServerError)
+	}
+	return fresh && emptied(s.pool) && slices.ContainsFunc(latest.answers, passes)
 }
 
 // nextLookAtStatuses keeps asking an endpoint that contradicts Octavia, whose statuses will not change if it stops answering.

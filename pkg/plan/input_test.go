@@ -11,12 +11,14 @@ import (
 var (
 	noon    = time.Date(2030, time.March, 4, 12, 0, 0, 0, time.UTC)
 	tcp     = lb.Probe{Type: lb.TCP}
-	readyz  = lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: "200"}
-	healthz = lb.Probe{Type: lb.HTTPS, Path: "/healthz", ExpectedCodes: "200"}
+	readyz  = lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: lb.DefaultCodes}
+	healthz = lb.Probe{Type: lb.HTTPS, Path: "/healthz", ExpectedCodes: lb.DefaultCodes}
 	wanted  = lb.Timing{Delay: 5, Timeout: 4, MaxRetriesDown: 2, MaxRetries: 2}
 	capo    = lb.CAPODefault().Timing
 	twitchy = lb.Timing{Delay: 1, Timeout: 1, MaxRetriesDown: 1, MaxRetries: 1}
 )
+
+const vip = "192.0.2.1"
 
 // An edit is one way in which a case differs from the usual input.
 type edit func(*Input)
@@ -35,7 +37,8 @@ func input(edits ...edit) Input {
 		pool.Members = append(pool.Members, lb.Member{ID: id, Name: "api-" + id, Provisioning: lb.Active, Health: lb.Online})
 		in.Cluster.Machines = append(in.Cluster.Machines, lb.Machine{Name: "machine-" + id, InfraName: id})
 	}
-	in.Snapshot = lb.Snapshot{LoadBalancer: lb.LoadBalancer{ID: "lb", Provisioning: lb.Active}, APIMinor: 26, Pool: pool}
+	in.Snapshot = lb.Snapshot{LoadBalancer: lb.LoadBalancer{ID: "lb", VIP: vip, Provisioning: lb.Active}, APIMinor: 26, Pool: pool}
+	in.Progress.canary.passed = true
 	for _, e := range edits {
 		e(&in)
 	}
@@ -148,6 +151,8 @@ func isDeleting(in *Input)         { in.Cluster.Deleting = true }
 func isProvisioning(in *Input)     { in.Cluster.Provisioning = true }
 func isRolling(in *Input)          { in.Cluster.Rolling = true }
 func isHardened(in *Input)         { in.Cluster.AnonymousOff = true }
+func only200(in *Input)            { in.Want.Settings.ExpectedCodes = "200" }
+func leaving(in *Input)            { in.Leaving = true }
 func insist(in *Input)             { in.Want.Insist = true }
 func retry(in *Input)              { in.Options.Retry = true }
 func wantTCP(in *Input)            { in.Want.Settings.Probe = tcp }
@@ -203,7 +208,7 @@ func endpoint(answers ...lb.Answer) edit {
 func from(server string, status int) lb.Answer { return lb.Answer{Server: server, Status: status} }
 
 var (
-	closed   = lb.ConnectionClosed.Answer()
+	closed   = lb.Answer{Failure: lb.ConnectionClosed, ClosedBy: vip}
 	timedOut = lb.NoAnswer.Answer()
 )
 
@@ -212,7 +217,7 @@ func lasting(seconds int, sample edit) edit {
 	return several(sample, several(slices.Repeat([]edit{after(time.Second), sample}, seconds)...))
 }
 
-func restarted(in *Input) { in.Progress = Progress{} }
+func restarted(in *Input) { in.Progress = Progress{canary: canary{passed: true}} }
 
 func noQuota(in *Input) { in.Progress.pass.preflight.OverQuota = true }
 

@@ -97,7 +97,7 @@ func (m memory) reject(in Input, probe lb.Probe, reason lb.Reason, monitorID str
 	if last := m.rejection; last != nil && last.probe == probe && now.Sub(last.until) < forgetAfter {
 		next.failures, next.interruptions = last.failures, last.interruptions
 	}
-	if reason != lb.SwapInterrupted {
+	if last := m.rejection; last == nil || last.reason != reason {
 		next.interruptions = 0 // only those in a row count
 	}
 	var delay time.Duration
@@ -108,6 +108,9 @@ func (m memory) reject(in Input, probe lb.Probe, reason lb.Reason, monitorID str
 		if next.interruptions > quickRetries {
 			delay = doubled(max(base, time.Hour), next.interruptions-quickRetries-1)
 		}
+	case lb.NoScouts: // nothing has failed the probe
+		next.interruptions++
+		delay = doubled(trialPenalty*min(base, longestDelay), next.interruptions-1)
 	case lb.TrialFailed, lb.ProviderLacksHTTPS:
 		next.failures++
 		delay = doubled(trialPenalty*min(base, longestDelay), next.failures-1)
@@ -157,7 +160,7 @@ func (m memory) keeping(monitor *lb.Monitor) memory {
 	if m.original == nil {
 		m.original = &original{}
 		if monitor != nil {
-			m.original.settings, m.original.disabled = monitor.Settings, monitor.Disabled
+			m.original.settings, m.original.disabled = narrowed(monitor).Settings, monitor.Disabled
 		}
 	}
 	return m
@@ -165,7 +168,7 @@ func (m memory) keeping(monitor *lb.Monitor) memory {
 
 // carrying returns the memory ready for the monitor's deletion.
 func (m memory) carrying(monitor *lb.Monitor) memory {
-	m.identity = &identity{name: monitor.Name, tags: slices.Concat(monitor.Tags, m.tagsOwed(monitor)), from: monitor.ID}
+	m.identity = &identity{name: monitor.Name, tags: slices.Concat(narrowed(monitor).Tags, m.tagsOwed(monitor)), from: monitor.ID}
 	return m.keeping(monitor)
 }
 
@@ -173,7 +176,7 @@ func (m memory) carrying(monitor *lb.Monitor) memory {
 func (m memory) fallingBackOn(monitor *lb.Monitor) memory {
 	m.fallback = nil
 	if monitor.Type != lb.TCP && !seesLessThanTCP(monitor) {
-		m.fallback = new(monitor.Probe)
+		m.fallback = new(narrowed(monitor).Probe)
 	}
 	return m
 }

@@ -46,7 +46,7 @@ func monitorMissing(s *situation) *Decision {
 		want.Name, want.Tags = id.name, id.tags
 	}
 	d := act(reason, lb.Step{Action: lb.CreateMonitor, Monitor: want}, "create the monitor: %s", want.Settings)
-	d.scouted = reason == lb.WrongProbe && s.Progress.Scouting()
+	d.scouted = reason == lb.WrongProbe
 	if midSwap {
 		return d.urgently()
 	}

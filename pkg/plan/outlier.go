@@ -96,8 +96,9 @@ func (s *situation) verdictOn(m lb.Member) verdict.Member {
 
 // outlierInRotation sets aside a member that fails while every other is proved well.
 func outlierInRotation(s *situation) *Decision {
-	// Where changes fail, the write that puts it back may fail too.
-	allowed := s.tuning() && s.Want.EjectOutliers && !s.Suspended && s.Snapshot.APIMinor >= tagsSince
+	// Where changes fail or are slow, so may the write that puts it back be. A widened probe is narrowed first.
+	quickUndo := !s.Suspended && !s.Now.Before(s.Progress.slowUntil)
+	allowed := s.tuning() && s.Want.EjectOutliers && quickUndo && !isWidened(s.monitor) && s.Snapshot.APIMinor >= tagsSince
 	if !allowed || !s.Verdicts.Current(s.Now) || s.Now.Before(s.Progress.nextAside()) {
 		return nil
 	}
@@ -106,6 +107,9 @@ func outlierInRotation(s *situation) *Decision {
 		return nil
 	}
 	m := s.pool.Members[i]
+	if s.Want.Model != lb.OVN && !s.verdictOn(m).Listens {
+		return nil // HAProxy passes its connections on, and the monitor ejects it
+	}
 	// The pool may have gained a member since the watch gave its verdicts.
 	doubtful := func(other lb.Member) bool {
 		return other.ID != m.ID && (s.isAside(other) || !other.Disabled && s.verdictOn(other).State != verdict.Well)
@@ -186,7 +190,8 @@ func (s *situation) othersInRotation(m lb.Member) []lb.Member {
 // a backup only when they all fail its check, which under TCP sick ones pass.
 func (s *situation) whyAsideIsUnsafe(m lb.Member) string {
 	for _, other := range s.pool.Members {
-		if other.ID != m.ID && !other.Backup && !other.Disabled && s.verdictOn(other).State == verdict.Failing {
+		v := s.verdictOn(other)
+		if other.ID != m.ID && !other.Backup && !other.Disabled && v.State == verdict.Failing && !s.vanished(v) {
 			return s.name(other) + " fails too"
 		}
 	}
@@ -201,10 +206,10 @@ func (s *situation) whyAsideIsUnsafe(m lb.Member) string {
 }
 
 // onlyHope reports whether no other member answers, while m may. Their silence is no evidence
-// against them, but nor do they prove well. If m is silent too, the fault is likely the amphora's.
+// against them, but nor do they prove well. If m is silent too, or nothing gets through, the fault is likely the amphora's.
 func (s *situation) onlyHope(m lb.Member) bool {
 	own := s.verdictOn(m)
-	watching := s.Progress.memberWrites[m.ID].aside.held && s.Verdicts.Current(s.Now)
+	watching := s.Progress.memberWrites[m.ID].aside.held && s.Verdicts.Current(s.Now) && !s.nothingGetsThrough()
 	return watching && !slices.ContainsFunc(s.othersInRotation(m), s.answers) && (!own.Connected() || !own.Silent) && !emptied(s.pool)
 }
 
@@ -281,6 +286,23 @@ func (s *situation) putBackFirst(d *Decision) *Decision {
 		}
 	}
 	return d
+}
+
+// putBackMayBeNeeded returns the wait that takes the place of an optional write while a member is aside, or nil.
+// Octavia makes one change at a time, so the write would hold up the put-back that clients may need at any moment.
+func (s *situation) putBackMayBeNeeded(d *Decision) *Decision {
+	repairs := slices.Contains([]lb.Reason{lb.PoolInError, lb.MonitorInError, lb.LeftPending, lb.MonitorMissing}, d.Reason)
+	endsTrial := d.Reason == lb.TrialPassed || d.Reason == lb.Scouting && !d.scouted
+	toMember := d.Step.Action == lb.UpdateMember || d.Step.Action == lb.UpdateListener
+	for _, m := range s.members(s.isAside) {
+		w := s.Progress.memberWrites[m.ID].aside
+		// A drain is worth a short delay, unless the put-back is due already.
+		mayGo := repairs || endsTrial || toMember && !(d.Step.Member.Drained() && (w.returning || s.Now.Before(s.Progress.slowUntil)))
+		if (w.held || w.returning) && !mayGo && !s.Want.Restore && d.Step.Member.ID != m.ID {
+			return wait(lb.WaitingForPutBack, lookAgain, "%s is set aside, and no other change is made until it is back", s.name(m))
+		}
+	}
+	return nil
 }
 
 // nextLookAtOutliers returns when putting a member back is due again, or zero. The watch announces all else.

@@ -14,15 +14,19 @@ func seen(states ...verdict.State) edit {
 	return func(in *Input) {
 		in.Want.EjectOutliers, in.Verdicts = true, &verdict.Report{SteadyAt: in.Now, Path: "/readyz"}
 		for i, m := range in.Snapshot.Pool.Members {
-			v := verdict.Member{ID: m.ID, State: verdict.Well, Since: in.Now.Add(-time.Minute)}
+			v := verdict.Member{ID: m.ID, State: verdict.Well, Status: 200, Listens: true, Since: in.Now.Add(-time.Minute)}
 			if i < len(states) {
 				v.State = states[i]
 			}
 			switch v.State {
 			case verdict.Refusing:
-				v.Status = 401
+				v.Status = 403
+			case verdict.Failing:
+				v.Status = 500
 			case verdict.Gone:
-				v.LostAt = v.Since
+				v.Status, v.LostAt = 0, v.Since
+			case verdict.Unseen:
+				v.Status = 0
 			}
 			in.Verdicts.Members = append(in.Verdicts.Members, v)
 		}
@@ -93,17 +97,12 @@ func TestLeavingHTTPSBeforeThePoolEmpties(t *testing.T) {
 	opens := func(reason string) string {
 		return "act " + reason + ": update-monitor check HTTPS /readyz 5/4/2/2 (disabled) [lbhealth/v1/opened?reason=" + reason + "] !"
 	}
-	twoGone := several(members(lb.Down, lb.Down), seen(verdict.Gone, verdict.Gone))
-	accepts401 := func(in *Input) {
-		in.Snapshot.Pool.Monitor.ExpectedCodes, in.Want.Settings.ExpectedCodes = "200,401", "200,401"
-	}
+	answers401 := several(seen(verdict.Refusing), func(in *Input) { in.Verdicts.Members[0].Status = 401 })
 	check(t, []row{
-		{"a server answers 401", given(seen(verdict.Refusing)), opens("AnonymousDenied")},
-		{"which the probe accepts", given(seen(verdict.Refusing), accepts401), atRest},
+		{"a server answers 403", given(seen(verdict.Refusing)), opens("AnonymousDenied")},
+		{"or 401, which the probe accepts", given(answers401), atRest},
 		{"or which is leaving", given(seen(verdict.Refusing), machineDeleting(0)), atRest},
-		{"two restart and never pass again", given(twoGone), opens("TooFewMembers")},
-		{"unless HTTPS is insisted on", given(twoGone, insist), atRest},
-		{"one is not enough", given(members(lb.Down), seen(verdict.Gone)), atRest},
+		{"two that have stopped stay out", given(members(lb.Down, lb.Down), seen(verdict.Gone, verdict.Gone)), atRest},
 		{"and sick ones stay out", given(members(lb.Down, lb.Down), seen(verdict.Failing, verdict.Gone)), atRest},
 		{"no swap starts while a server refuses", given(probe(tcp), seen(verdict.Refusing)), "declined AnonymousDenied"},
 	}, tuned)

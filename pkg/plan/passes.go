@@ -38,8 +38,11 @@ func (p *Progress) sawMembers(now time.Time, s lb.Snapshot, c lb.Cluster, phase 
 	if monitor == nil || monitor.Type == lb.TCP {
 		return
 	}
-	if monitor.Probe != p.historyOf {
-		p.historyOf, p.history = monitor.Probe, nil
+	if probe := narrowed(monitor).Probe; probe != p.historyOf {
+		if !probe.Covers(p.historyOf) {
+			p.history = nil
+		}
+		p.historyOf = probe
 	}
 	// A new member, and every member under a new monitor, is ONLINE before it has been
 	// checked. But what a process finds at its start has almost surely been so for long.
@@ -50,7 +53,7 @@ func (p *Progress) sawMembers(now time.Time, s lb.Snapshot, c lb.Cluster, phase 
 		if newChecks {
 			h.onlineSince, h.suspectSince = time.Time{}, time.Time{}
 		}
-		online := m.Healthy() && monitor.Working() && !s.Busy()
+		online := m.Healthy() && monitor.Working() && !s.Busy() && !isWidened(monitor)
 		machine := s.Pool.MachineOf(m, c)
 		mark(&h.onlineSince, now, online)
 		mark(&h.suspectSince, now, m.Failing() && machine.Ready && !machine.Departing())
@@ -84,12 +87,12 @@ func (s *situation) hasPassed(m lb.Member) bool {
 
 func (s *situation) passRecorded(m lb.Member) bool {
 	record := s.memory.passes
-	return record != nil && record.probe == s.monitor.Probe && slices.Contains(record.members, shortID(m.ID))
+	return record != nil && s.probe().Covers(record.probe) && slices.Contains(record.members, shortID(m.ID))
 }
 
 // passesOf returns the record of the pool's members that match. Those that have left drop out.
 func (s *situation) passesOf(passed func(lb.Member) bool) *passes {
-	record := &passes{probe: s.monitor.Probe}
+	record := &passes{probe: s.probe()}
 	for _, m := range s.pool.Members {
 		if passed(m) {
 			record.members = append(record.members, shortID(m.ID))

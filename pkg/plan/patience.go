@@ -20,7 +20,7 @@ const (
 	patience = "patience"
 )
 
-// finalTiming is what the monitor is to have once the scouts are done.
+// finalTiming is what the monitor is to have once the scouts are done, where the probe sees readiness.
 func (s *situation) finalTiming() lb.Timing {
 	if spec := s.Cluster.Spec; spec != nil && spec.Owner != "" {
 		return spec.Timing
@@ -96,7 +96,7 @@ func (s *situation) patientSpecFirst() *Decision {
 		return nil
 	}
 	// One record covers this write, and the one that ends the patience.
-	m := s.applying(s.finalTiming()).keeping(s.monitor)
+	m := s.applying(s.timingFor(s.Want.Settings.Probe)).keeping(s.monitor)
 	if !s.applied(patient) || !slices.Equal(m.applied, s.memory.applied) {
 		m.applied = append(slices.Clone(m.applied), patient)
 	}
@@ -106,4 +106,18 @@ func (s *situation) patientSpecFirst() *Decision {
 	d = cmp.Or(s.remember(m, lb.Scouting, "record the original settings and the new timings"), d)
 	d.scouted = true
 	return d
+}
+
+// patienceLeft ends the patient timings without waiting for CAPO, which does nothing in a pause.
+func patienceLeft(s *situation) *Decision {
+	if s.Want.Restore || s.memory.original == nil {
+		return nil
+	}
+	switch spec := s.Cluster.Spec; {
+	case spec != nil && spec.Ours && spec.Owner == "" && s.isPatient(spec.Timing):
+		return wrongTiming(s)
+	case s.monitor.Working() && s.isPatient(s.monitor.Timing):
+		return s.update(s.monitor.Probe, lb.Scouting)
+	}
+	return nil
 }

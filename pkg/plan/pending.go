@@ -20,6 +20,10 @@ const (
 	stallAfter = 2 * time.Minute
 	// stallDelay leaves the cloud's operator time for a failover.
 	stallDelay = 4 * time.Hour
+	// A change that takes this long is slower than the monitor. That is remembered for slowLasts, or until one of ours is quicker.
+	slowChange, slowLasts = 10 * time.Second, 4 * time.Hour
+	// While a change is pending we look more often than this, unless Octavia cannot be read.
+	longestGap = 90 * time.Second
 )
 
 // change is the last write that this process sent to Octavia.
@@ -34,8 +38,11 @@ type pendingSpell struct {
 	since, lastSeen time.Time
 	// failedBefore names the parts that have been in ERROR throughout.
 	failedBefore []string
-	// urgent is set if it began with an urgent write of ours.
-	urgent bool
+	// accepted is set if it began with a write of ours that Octavia accepted, and urgent if that write was.
+	accepted, urgent bool
+	// knownAt is the latest time at which any request showed it, and revision is from the latest observation.
+	knownAt  time.Time
+	revision string
 }
 
 // stall is a change that stayed pending for minutes and then failed.
@@ -45,9 +52,17 @@ type stall struct {
 	part  string
 }
 
+// StillPending notes that the change which we are waiting for is not over.
+func (p *Progress) StillPending(now time.Time) { p.pending.knownAt = now }
+
 func (p *Progress) sawPending(now time.Time, s lb.Snapshot) {
 	failed := failedParts(s)
 	if s.Busy() {
+		// After a gap, only an unchanged revision shows that this is still the same change.
+		if now.Sub(p.pending.knownAt) > longestGap && (p.pending.lastSeen.IsZero() || p.pending.revision != s.Revision) {
+			p.pending = pendingSpell{}
+		}
+		p.pending.knownAt, p.pending.revision = now, s.Revision
 		if !p.pending.lastSeen.IsZero() { // a reading can straddle the change's end, and show its failure early
 			failed = slices.DeleteFunc(failed, func(part string) bool { return !slices.Contains(p.pending.failedBefore, part) })
 		}
@@ -57,6 +72,12 @@ func (p *Progress) sawPending(now time.Time, s lb.Snapshot) {
 	}
 	spell := p.pending
 	p.pending = pendingSpell{}
+	if spell.accepted {
+		p.slowUntil = time.Time{}
+		if spell.knownAt.Sub(spell.since) >= slowChange {
+			p.slowUntil = now.Add(slowLasts)
+		}
+	}
 	newly := slices.IndexFunc(failed, func(part string) bool { return !slices.Contains(spell.failedBefore, part) })
 	switch {
 	case newly >= 0 && spell.lastSeen.Sub(spell.since) >= stallAfter:
@@ -141,11 +162,13 @@ func (s *situation) unlessHeldBack(d *Decision) *Decision {
 	if held := stalled(s); held != nil && (!d.Urgent || s.Progress.stall.spell.urgent) {
 		return held
 	}
-	optional := !d.Urgent && !s.Progress.pass.armed && !s.Snapshot.LeftPending()
-	if optional && minorPartPending(s.Snapshot, s.Want.Model) {
+	if d.Urgent || s.Progress.pass.armed || s.Snapshot.LeftPending() {
+		return d
+	}
+	if minorPartPending(s.Snapshot, s.Want.Model) {
 		return s.awaitOctavia(s.Progress.minorPendingSince)
 	}
-	return d
+	return cmp.Or(amphoraMayBeDead(s), s.putBackMayBeNeeded(d), d)
 }
 
 // forOperator has all that the cloud's operator will ask for.

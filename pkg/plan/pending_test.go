@@ -28,6 +28,8 @@ func TestAChangeThatStalls(t *testing.T) {
 		{"a slow change that succeeds is no stall", given(timing(capo), failover), "act MonitorDrifted: update-monitor check HTTPS /readyz 5/4/2/2"},
 		{"nor is one beside an old ERROR", given(poolError, failover), repairs},
 		{"nor a short one seen late", given(pending, after(time.Hour), active, poolError), repairs},
+		{"a change that is first seen after a gap may be anyone's", given(timing(capo), vainly(1, errLost), unseenFor(6*time.Minute), pending), "wait LoadBalancerBusy"},
+		{"so may one with another revision", given(pending, after(6*time.Minute), func(in *Input) { in.Snapshot.Revision = "later" }), "wait LoadBalancerBusy"},
 		{"a drain waits", given(stalls(10*time.Minute), wantDrain, machineDeleting(0)), stuck},
 		{"and a restore", given(stalls(10*time.Minute), restoring), stuck},
 		{"an empty pool gets one try", given(stalls(10*time.Minute), allFail), repairs + " !"},
@@ -69,3 +71,6 @@ func TestTheCloudsOperatorGetsAllTheFacts(t *testing.T) {
 		}
 	}
 }
+
+// unseenFor lets time pass in which Octavia cannot be read.
+func unseenFor(d time.Duration) edit { return func(in *Input) { in.Now = in.Now.Add(d) } }

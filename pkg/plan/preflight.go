@@ -102,12 +102,7 @@ func preflightFailed(s *situation) *Decision {
 	if !oneServer && (d.Reason != lb.EndpointUnreachable || !s.Want.Insist) {
 		return d
 	}
-	scouts, whyNone := s.scoutsPossible()
-	if scouts > 0 {
-		return nil
-	}
-	d.Message += "; there can be no scouts, as " + whyNone
-	return d
+	return nil
 }
 
 // membersUnreached lets the present monitor judge the members, if they share a certificate. HAProxy passes

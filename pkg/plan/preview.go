@@ -112,7 +112,7 @@ func project(in *Input, step lb.Step) {
 			pool.Algorithm = step.Algorithm
 		}
 	case lb.UpdateMonitor:
-		if len(step.Monitor.Tags) == 0 {
+		if step.Monitor.Tags == nil {
 			step.Monitor.Tags = pool.Monitor.Tags
 		}
 		pool.Monitor = &step.Monitor

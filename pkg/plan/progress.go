@@ -13,12 +13,15 @@ import (
 // stored: a new process starts from the zero value, and waits longer or starts a trial again.
 type Progress struct {
 	want Want
-	// firstSeen is the time of the first observation.
-	firstSeen time.Time
+	// firstSeen and lastSeen are the times of the first observation, and of the latest.
+	firstSeen, lastSeen time.Time
+	// unobserved is set from a write until an observation can show its effect.
+	unobserved bool
 	// When each condition was first seen; zero while it does not hold.
-	leftSince, minorPendingSince, unjudgedSince, unreachedSince, capoSince, trialSince time.Time
+	leftSince, minorPendingSince, unjudgedSince, unreachedSince, capoSince time.Time
 	// checks are those of the monitor last seen. Others start their count of failures afresh.
-	checks checks
+	checks      checks
+	checksSince time.Time
 	// projected is set in the copy that Foresee works on.
 	projected bool
 
@@ -26,6 +29,10 @@ type Progress struct {
 	pending    pendingSpell
 	stall      *stall
 	lastChange change
+	// slowUntil is how long this load balancer's changes count as slow.
+	slowUntil time.Time
+	// partRevisions are those of the listeners when last seen.
+	partRevisions string
 
 	// What each member has done under the probe historyOf: see passes.go.
 	historyOf lb.Probe
@@ -43,8 +50,11 @@ type Progress struct {
 	cannotDisable bool
 
 	// What the endpoint has answered: see endpoint.go.
-	sample      sample
-	closedSince time.Time
+	sample                 sample
+	sampledAt, closedSince time.Time
+	// ownAddresses are the load balancer's VIP and floating IP.
+	ownAddresses [2]string
+	access       anonymousAccess
 	// everAnswered is set once any request of ours has got a status, which shows that we have a route.
 	everAnswered bool
 	// ownCertificates is set once a sample has shown that the servers do not share one.
@@ -53,12 +63,10 @@ type Progress struct {
 	doubted bool
 	// lookedAlike is set if the last preflight allowed a trial, but could not tell the servers apart.
 	lookedAlike bool
-	// reached is set when the endpoint served this process's last preflight.
-	reached bool
-	// dark is set when, on trial, that endpoint has stopped answering.
-	dark bool
 
-	scouting scouting
+	widenings widenings
+	canary    canary
+	scouting  scouting
 	// patientSpec is set while our latest write to the spec is of patient timings.
 	patientSpec bool
 
@@ -97,6 +105,8 @@ type pass struct {
 	unsupported bool
 	// fallbackRefused is set when it refused the one from before the trial too.
 	fallbackRefused bool
+	// keptOutFor is the id of the monitor for whose swap this pass has kept a member out.
+	keptOutFor string
 	// members holds the ids of those that this pass has written to.
 	members []string
 }
@@ -138,7 +148,7 @@ func (p *Progress) Saw(now time.Time, s lb.Snapshot, c lb.Cluster) {
 	}
 	newChecks := monitor != nil && p.checks != (checks{monitor.ID, monitor.Settings})
 	if newChecks {
-		p.checks, p.unreachedSince, p.trialSince = checks{monitor.ID, monitor.Settings}, time.Time{}, time.Time{}
+		p.checks, p.checksSince, p.unreachedSince = checks{monitor.ID, monitor.Settings}, now, time.Time{}
 	}
 	if monitor != nil && monitor.Timing != p.resent {
 		p.resent = lb.Timing{}
@@ -147,19 +157,26 @@ func (p *Progress) Saw(now time.Time, s lb.Snapshot, c lb.Cluster) {
 		p.deletedMonitor = ""
 	}
 	phase := phaseOf(monitor, stored)
-	running := phase == OnTrial && monitor.Working()
+	p.unobserved = p.unobserved && s.Busy()
+	p.ownAddresses = [2]string{s.VIP, c.FloatingIP}
+	// After a gap, a part that is pending may well be so for another change.
+	revisions := s.ListenerRevision + " " + s.OthersRevision
+	if now.Sub(p.lastSeen) > longestGap && revisions != p.partRevisions {
+		p.minorPendingSince = time.Time{}
+	}
+	p.lastSeen, p.partRevisions = now, revisions
 	mark(&p.leftSince, now, s.LeftPending())
 	mark(&p.minorPendingSince, now, minorPartPending(s, p.want.Model))
 	mark(&p.unjudgedSince, now, monitor.Working() && s.Pool.Count(unjudged) > 0)
 	mark(&p.unreachedSince, now, monitor.Working() && p.lookedAlike && s.Pool.Count(reachable) > 1 && !s.Pool.Sticky())
 	mark(&p.capoSince, now, c.Spec != nil && !carriedOut(s, c.Spec.Timing))
-	mark(&p.trialSince, now, running && (!s.Busy() || !p.trialSince.IsZero()))
-	p.dark = p.dark && running
 
 	if stored.trial == nil && !p.pass.armed {
 		p.scouting = scouting{}
 	}
 	p.scouting.saw(s)
+	p.canary.saw(now, s)
+	p.widenings.saw(now, monitor)
 	p.sawPending(now, s)
 	p.sawMembers(now, s, c, phase, newChecks)
 	p.sawSwitching(now, s.Pool)
@@ -177,21 +194,13 @@ func (p *Progress) forgetDeparted(pool lb.Pool) {
 // Probed notes the result of a Preflight step.
 func (p *Progress) Probed(d Decision, result Preflight) {
 	p.pass.preflight, p.pass.probed = &result, d.Step.Monitor.Path != ""
-	p.reached = slices.ContainsFunc(result.Answers, lb.Answer.Served)
 	p.learnFrom(result.Answers)
 	p.lookedAlike = !result.OverQuota && result.objection(d.Step.Monitor.Probe) == nil && servers(result.Answers) == 1
 }
 
-// MidSwap reports whether the pool's scouts, or the timings that we set for them, have yet to be removed.
-func (p *Progress) MidSwap() bool { return p.patientSpec || len(p.pool.Scouts) > 0 }
-
-// Watching reports whether the endpoint is worth sampling during a trial.
-func (p *Progress) Watching() bool { return p.reached && !p.trialSince.IsZero() }
-
-// Sampled notes answers from the endpoint during a trial. An emptied pool
-// shows there a heartbeat sooner than in Octavia.
-func (p *Progress) Sampled(answers []lb.Answer) {
-	p.dark = len(answers) > 0 && !slices.ContainsFunc(answers, hasStatus)
+// MidSwap reports whether the pool's scouts, or the timings and backups of a swap, have yet to be removed.
+func (p *Progress) MidSwap() bool {
+	return p.patientSpec || p.canary.sent || len(p.pool.Scouts) > 0 || p.pool.Count(lb.Member.KeptOut) > 0
 }
 
 // Took notes a write and its result. A conflict shows that nothing happened. After
@@ -200,6 +209,7 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 	if errors.Is(err, lb.ErrConflict) {
 		return
 	}
+	p.unobserved = true
 	if d.record != nil {
 		p.owed, p.pass.armed, p.pass.withdrew = d.record, false, true
 	}
@@ -208,6 +218,9 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 		if d.StartsTrial() {
 			p.pass = pass{preflight: p.pass.preflight, probed: true, armed: true}
 			p.tried, p.scouting = true, d.scouting
+		}
+		if d.Reason == lb.NoScouts {
+			p.tried, p.canary = true, canary{}
 		}
 		if d.Reason == lb.Restored {
 			p.owed, p.deletedMonitor = nil, ""
@@ -221,13 +234,22 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 		}
 	case lb.UpdateMonitor:
 		p.pass.updated = p.pass.armed
+		if d.Reason == lb.ProbeWidened {
+			p.widenings.took(now)
+		}
 		if d.Opens() {
 			p.openedMonitor = d.Step.Monitor.ID
 		} else if err == nil {
 			p.resent = d.Step.Monitor.Timing
 		}
 	case lb.AddScouts:
+		if !p.Scouting() {
+			p.canary.took(err)
+			break
+		}
 		p.scouting.took(err)
+		// The next try finds out whether a refusal lasts, before it touches the monitor.
+		p.canary.passed = !turnedAway(err)
 	case lb.ApplySpec, lb.ReleaseSpec:
 		p.patientSpec = d.subject == patience
 	case lb.UpdateMember, lb.UpdateListener:
@@ -235,7 +257,7 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 	}
 	if d.Step.Action != lb.ApplySpec && d.Step.Action != lb.ReleaseSpec {
 		p.lastChange = change{at: now, action: d.Step.Action}
-		p.pending = pendingSpell{since: now, urgent: d.Urgent}
+		p.pending = pendingSpell{since: now, knownAt: now, accepted: err == nil, urgent: d.Urgent}
 	}
 	if d.Step.Action == lb.UpdateMember && d.Step.Member.TakenOut() {
 		p.sample = sample{} // the endpoint now leads to other members
@@ -248,6 +270,9 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 func (p *Progress) tookMemberStep(now time.Time, d Decision, err error) {
 	switch {
 	case d.Reason == lb.Scouting:
+		if d.Step.Member.KeptOut() {
+			p.pass.keptOutFor = p.checks.monitorID
+		}
 		return
 	case d.Reason == lb.MemberReturning || d.Reason == lb.MemberReturned:
 		p.tookReturn(now, d, err)
@@ -270,7 +295,7 @@ func (d Decision) StartsTrial() bool {
 	return d.Step.Action == lb.UpdatePool && d.Reason == lb.WrongProbe && recall(d.Step.Tags).trial != nil
 }
 
-// Scouted reports whether the decision's step is towards a probe that scouts are to prove.
+// Scouted reports whether the decision's step is towards a trial.
 func (d Decision) Scouted() bool { return d.scouted }
 
 // reachable reports whether a new connection should be able to reach the member.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -13,13 +14,19 @@ func (s *situation) restoreTarget() lb.Monitor {
 		if s.monitor == nil {
 			return lb.Monitor{}
 		}
-		return *s.monitor
+		own := narrowed(s.monitor)
+		own.Tags = nil // they stay as they are
+		return own
 	}
 	target := lb.Monitor{Settings: o.settings, Disabled: o.disabled}
 	// Nobody watches a restored probe, so one of the type that we had to withdraw does not come back.
 	r, inPlace := s.memory.rejection, s.monitor != nil && s.monitor.Type == target.Type
 	if r != nil && r.failures > 0 && r.probe.Type == target.Type && !inPlace {
 		target.Probe = lb.Probe{Type: lb.TCP}
+	}
+	// Nor do codes that would eject every server, now that they are hardened.
+	if inPlace && target.Path != "" && s.hardened() && !target.Accepts(statusUnauthorized) {
+		target.ExpectedCodes = s.probe().ExpectedCodes
 	}
 	// Such timings would only put the monitor in ERROR.
 	if !usable(target.Timing) {
@@ -33,7 +40,8 @@ func (s *situation) restoreTarget() lb.Monitor {
 func untouched(s *situation) *Decision {
 	spec, status := s.Cluster.Spec, s.pool.Provisioning
 	if len(s.memory.records()) > 0 || len(s.memory.unknown) > 0 || spec != nil && spec.Ours ||
-		openedFor(s.monitor) != "" || status == lb.Failed || status.Pending() || s.pool.Count(lb.Member.TakenOut)+s.pool.Count(returning)+len(s.pool.Scouts) > 0 {
+		openedFor(s.monitor) != "" || codesBeforeWidening(s.monitor) != "" || status == lb.Failed || status.Pending() ||
+		s.pool.Count(lb.Member.TakenOut)+s.pool.Count(lb.Member.KeptOut)+s.pool.Count(returning)+len(s.pool.Scouts) > 0 {
 		return nil
 	}
 	if spec != nil && spec.Owner != "" {
@@ -47,7 +55,7 @@ func pausedUnlessOnTrial(s *situation) *Decision {
 	if s.memory.trial != nil {
 		return nil
 	}
-	return paused(s)
+	return cmp.Or(leftoversInPause(s), paused(s))
 }
 
 // probeNotRestored replaces a monitor of another type than the original.

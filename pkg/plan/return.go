@@ -16,6 +16,9 @@ import (
 // Those providers skip a member that they have on record as OFFLINE. That record lasts from the
 // disable until their agent has seen OVN stop probing the member, which takes long if the agent is
 // busy. So only an update that is made after that can be counted on.
+//
+// On later providers a late event of that agent's can record OFFLINE after the enable. An update of the listener
+// then drops the member for good, and a second enable mends that. So while it shows OFFLINE, an enable goes before each update.
 
 const (
 	// The listener is updated a second time, as Octavia's status may be older than the provider's record.
@@ -32,6 +35,8 @@ type returnWrites struct {
 	since time.Time
 	// offline is whether Octavia last showed it as OFFLINE.
 	offline bool
+	// enabledAgain is set from a repeated enable until the listener's update after it.
+	enabledAgain bool
 	// refreshes counts the listener's updates that can be counted on.
 	refreshes              int
 	tries                  int
@@ -46,9 +51,12 @@ func (w *returnWrites) saw(now time.Time, m lb.Member) {
 	mark(&w.since, now, m.Returning())
 }
 
-// tookReturn notes an update of the listener, or the removal of the tag.
+// tookReturn notes a repeated enable, an update of the listener, or the removal of the tag.
 func (p *Progress) tookReturn(now time.Time, d Decision, err error) {
 	p.editSwitching(d.subject, func(w *switching) {
+		if w.back.enabledAgain = d.Step.Member.Returning(); w.back.enabledAgain {
+			return
+		}
 		next := now.Add(min(doubled(firstRefreshRetry, w.back.tries), longestDrainRetry))
 		w.back.tries++
 		if d.Step.Action != lb.UpdateListener {
@@ -80,6 +88,9 @@ func returnUnrefreshed(s *situation) *Decision {
 		if s.Snapshot.Provisioning != lb.Failed && !s.Now.Before(s.Progress.switching[m.ID].back.nextRefresh) {
 			d := act(lb.MemberReturning, lb.Step{Action: lb.UpdateListener, ListenerID: s.Snapshot.ListenerID},
 				"update the listener, for OVN to put %s back in rotation", s.name(m)).urgently()
+			if m.Health == lb.Offline && !s.Progress.switching[m.ID].back.enabledAgain && !s.Progress.projected {
+				d = act(lb.MemberReturning, lb.Step{Action: lb.UpdateMember, Member: m}, "enable %s again, as it still shows OFFLINE", s.name(m)).urgently()
+			}
 			d.Immediate, d.watched, d.subject = true, true, m.ID
 			return d
 		}

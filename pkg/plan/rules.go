@@ -21,17 +21,18 @@ var safetyRules = []rule{
 	withdrawalUnfinished, // finish what any process has begun; it undoes drains itself
 	returnUnrefreshed,    // finish putting back a member on OVN
 	disableMustEnd,       // on OVN, where a member that is out cannot step in
+	everyServerFails,     // before the put-backs below: it has seconds, and helps every member
 	drainUnsafe,          // before trialUnfinished, which waits for most of a minute
 	outlierKeptOut,       // likewise; it runs in a pause too, as it only takes back our own change
 	trialUnfinished,      // before poolEmptied, as a failed trial earns the longer retry delay
 	probeRefused,         // before poolEmptied, which cannot name the cause
 	poolEmptied,          // fail open
-	othersNeverCameBack,  // leave HTTPS while the last member still passes
 	withdrawalUnrecorded, // after poolEmptied: service first, bookkeeping second
 }
 
 // tuningRules bring the load balancer to the policy. They run after the safety rules.
 var tuningRules = []rule{
+	leftoversInPause,       // before paused, which would leave a trial's timings in force
 	paused,                 // before every write below
 	broken,                 // before every write below, which Octavia would refuse
 	stalled,                // before poolInError, whose repair would hold up the amphora's failover
@@ -42,16 +43,22 @@ var tuningRules = []rule{
 	unreadable,             // before every write of the pool's tags
 	poolInError,            // a pool in ERROR locks CAPO out too, so it is repaired even if nothing else is due
 	returnAwaited,          // after poolInError, as it may block for good
+	sharedFaultOver,        // narrow a widened probe
+	tooFewCodes,            // before wrongTiming, which may wait for CAPO
 	probeUnsafe,            // before wrongTiming, which may wait for CAPO
 	passesUnrecorded,       // remember which members have passed the probe
 	timingsAdopted,         // leave the spec to whoever else sets it
+	keptOutNeedlessly,      // put back a member that a swap has kept out
+	canaryAwaited,          // before scoutsLeftAfterTimings, which would remove its scout
 	scoutsLeftAfterTimings, // before swapDue: a scout is never used twice
 	swapDue,                // before wrongTiming, whose timings it would change again
 	wrongTiming,            // before wrongProbe: CAPO must be done and asleep while the monitor is swapped
 	timingsUnrecorded,      // after wrongTiming, whose own record would cover it
 	tagsNotHandedOver,      // give a new monitor the tags of the one before it
 	wrongAlgorithm,         // before wrongProbe, which may decline for hours
+	keptOutAwaited,         // before wrongProbe, whose answer would end a one-shot command
 	wrongProbe,             // start a swap, or say why not
+	stillWidened,           // say that the probe accepts any answer
 	inSync,                 // always decides
 }
 
@@ -62,18 +69,30 @@ var restoreRules = []rule{
 	leftPending, busy, monitorMissing, withdrawalUnfinished, returnUnrefreshed, disableMustEnd, drainUnsafe, poolEmptied,
 	scoutingAbandoned, // before the rules below, which can take longer than a wrong probe lets the pool last
 	pausedUnlessOnTrial, broken, stalled, unreadable, poolInError,
-	stillTakenOut,        // put every member back
-	scoutsLeft,           // before probeNotRestored, which may block for good
-	returnOver,           // on OVN, once traffic has reached it
-	probeNotRestored,     // before timingNotRestored: CAPO undoes our timings, but never our probe
-	timingsAdopted,       // before timingNotRestored, after which an adoption cannot be seen
-	timingsUnrecorded,    // before timingNotRestored, whose release may leave them with no manager
-	timingNotRestored,    // release the spec, or update the monitor
-	tagsNotHandedOver,    // before poolNotRestored, which forgets the old monitor's tags
-	algorithmNotRestored, // if we changed it
-	returnAwaited,        // after the steps above, as it may block for good
-	timingsLeft,          // likewise
-	poolNotRestored,      // after all else, since it removes the record of what to restore
+	stillTakenOut,                 // put every member back
+	scoutsLeft,                    // before probeNotRestored, which may block for good
+	returnOver,                    // on OVN, once traffic has reached it
+	probeNotRestored,              // before timingNotRestored: CAPO undoes our timings, but never our probe
+	sharedFaultOver, stillWidened, // before timingNotRestored, which would narrow the codes while every server fails
+	timingsAdopted,                    // before timingNotRestored, after which an adoption cannot be seen
+	timingsUnrecorded,                 // before timingNotRestored, whose release may leave them with no manager
+	timingNotRestored,                 // release the spec, or update the monitor
+	tagsNotHandedOver,                 // before poolNotRestored, which forgets the old monitor's tags
+	algorithmNotRestored,              // if we changed it
+	keptOutNeedlessly, keptOutAwaited, // after probeNotRestored, which kept them out
+	returnAwaited,   // after the steps above, as it may block for good
+	timingsLeft,     // likewise
+	poolNotRestored, // after all else, since it removes the record of what to restore
+}
+
+// leavingRules run before a process stops, or starts only to observe.
+var leavingRules = []rule{
+	leftPending, patienceUndone, busy, gapUnfilled, withdrawalUnfinished, returnUnrefreshed, disableMustEnd,
+	trialCutShort,
+	memberLeftOut,
+	withdrawalUnrecorded, // so that the next process does not repeat the trial at once
+	trialLeftovers,
+	stillUnfinished,
 }
 
 // Decide returns the one next thing to do.
@@ -101,13 +120,13 @@ func (s *situation) rules() []rule {
 	case s.Cluster.Deleting:
 		return []rule{deleting}
 	case s.Leaving:
-		return []rule{leftPending, busy, returnUnrefreshed, disableMustEnd, scoutingCutShort}
+		return leavingRules
 	case s.Want.Restore && !s.SafetyOnly:
 		return restoreRules
 	case s.Want.Restore:
 		return slices.Concat([]rule{untouched}, safetyRules, []rule{changesPostponed})
 	case s.Want.GuardOnly:
-		return slices.Concat([]rule{untouched}, safetyRules)
+		return slices.Concat([]rule{untouched}, safetyRules, []rule{trialLeftovers})
 	case s.SafetyOnly:
 		return slices.Concat(safetyRules, []rule{changesPostponed})
 	}

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,10 +18,8 @@ type scouting struct {
 	// planned is how many scouts the trial is to have, and timing the monitor's meanwhile.
 	planned int
 	timing  lb.Timing
-	// onlyEvidence is set if our own requests did not show that any server passes the probe.
-	onlyEvidence bool
-	sent         bool
-	// refusal says why the trial has no scouts.
+	sent    bool
+	// refusal says why Octavia turned them away.
 	refusal string
 
 	// surroundings is from the last observation before they were sent.
@@ -42,12 +39,12 @@ func (sc scouting) passed(memberID string) bool {
 	return found && !at.After(sc.calmUntil)
 }
 
-// Scouting reports whether the trial has scouts. Only a whole observation can then tell how it stands.
-func (p *Progress) Scouting() bool { return p.scouting.planned > 0 && p.scouting.refusal == "" }
+// Scouting reports whether this process has recorded the trial that is under way.
+func (p *Progress) Scouting() bool { return p.scouting.planned > 0 }
 
 func (sc *scouting) took(err error) {
 	sc.sent = true
-	if errors.Is(err, lb.ErrQuota) || errors.Is(err, lb.ErrDenied) || errors.Is(err, lb.ErrRefused) {
+	if turnedAway(err) {
 		sc.refusal = err.Error()
 	}
 }

@@ -13,27 +13,25 @@ import (
 // each serving member gets a scout. Their statuses are the amphora's own verdict, at no cost to clients.
 
 const (
-	// scoutsSince is the API version that can add several members in one change. Added
-	// one by one, each would reload HAProxy, and so spoil the verdict of those before it.
-	scoutsSince = 11
+	// scoutsSince is the N of the API version, 2.N, that came with the first amphora on which scouts work.
+	scoutsSince = 25
 	// mostScouts is more than a control plane has servers, and few enough to remove in one pass.
 	mostScouts = 9
 	// A verdict is confirmed by the next observation, which need not wait.
 	confirmAfter = 100 * time.Millisecond
 )
 
-// scoutsPossible returns for how many members there can be a scout, or why there can be none.
-func (s *situation) scoutsPossible() (n int, whyNot string) {
-	n, room := min(s.pool.Count(s.serves), mostScouts), s.Progress.pass.preflight.MemberRoom
+// noRoomForScouts declines a trial unless every member that serves can have a scout.
+func noRoomForScouts(s *situation) *Decision {
+	needed, room := s.pool.Count(s.serves), s.Progress.pass.preflight.MemberRoom
 	switch {
-	case s.Snapshot.APIMinor < scoutsSince:
-		return 0, say("they need Octavia API 2.%d", scoutsSince)
-	case room == nil:
-		return n, ""
-	case *room <= 0:
-		return 0, "the project's quota of members has been met"
+	case needed > mostScouts:
+		return decline(lb.NoScouts, 0, "a new probe is proved with a scout for each member, and that is done for up to %d members, not %d", mostScouts, needed)
+	case room != nil && *room < needed:
+		return decline(lb.NoScouts, 0, "a new probe is proved with a scout for each member, but the project's quota has room for %d more members and not %d; raise the quota",
+			max(*room, 0), needed)
 	}
-	return min(n, *room), ""
+	return nil
 }
 
 // scoutsObject withdraws a probe that more scouts have failed than the trial allows.
@@ -46,17 +44,16 @@ func (s *situation) scoutsObject(t *trial) *Decision {
 	return s.withdraw(lb.TrialFailed, "%d of %d scouts fail %s", failed, len(s.pool.Scouts), t.probe)
 }
 
-// scoutsAwaited sends the scouts and waits for them. It returns nil once
-// they have proved the probe, or if the trial has to do without them.
+// scoutsAwaited sends the scouts and waits for them. It returns nil once they have proved the probe.
 func (s *situation) scoutsAwaited(t *trial) *Decision {
 	sc := s.Progress.scouting
 	switch {
 	case sc.planned == 0:
 		return scoutingAbandoned(s)
-	case s.scoutsHaveSpoken(), sc.refusal != "" && !sc.onlyEvidence:
+	case s.scoutsHaveSpoken():
 		return nil
 	case sc.refusal != "":
-		return s.withdraw(lb.SwapInterrupted, "nothing else can prove %s from here, and there are no scouts: %s", t.probe, sc.refusal)
+		return s.withdraw(lb.SwapInterrupted, "Octavia refuses the scouts for %s: %s", t.probe, sc.refusal)
 	case sc.disturbed || s.monitor.Timing != sc.timing:
 		return s.withdraw(lb.SwapInterrupted, "the load balancer was changed before the scouts had proved %s", t.probe)
 	case !sc.sent:
@@ -95,7 +92,6 @@ func (s *situation) scoutPoll() time.Duration {
 
 func (s *situation) addScouts(t *trial) *Decision {
 	members := s.members(t.served)
-	members = members[:min(len(members), s.Progress.scouting.planned)]
 	if len(members) == 0 {
 		return s.withdraw(lb.SwapInterrupted, "the members that served have left the pool")
 	}
@@ -109,22 +105,11 @@ func (s *situation) scoutsHaveSpoken() bool {
 	return len(s.pool.Scouts) > 0 && !slices.ContainsFunc(s.pool.Scouts, undecided)
 }
 
-// scoutsSuffice reports whether no member is left for the trial to watch.
-func (s *situation) scoutsSuffice(t *trial) bool {
-	return s.Progress.scouting.planned > 0 && s.scoutsHaveSpoken() && len(s.pool.Scouts) == len(t.serving)
-}
-
-// unproven reports whether the probe is on trial under patient timings or beside scouts.
-func (s *situation) unproven() bool {
-	return s.phase() == OnTrial && (len(s.pool.Scouts) > 0 || s.Progress.scouting.planned > 0 ||
-		s.monitor.MaxRetriesDown == patientRetries && s.monitor.Timing != s.finalTiming())
-}
-
 // scoutingAbandoned withdraws a probe whose scouts nobody waits for. They are never
 // used twice: only the process that sent them knows whether HAProxy has been reloaded since.
 func scoutingAbandoned(s *situation) *Decision {
 	switch {
-	case !s.unproven() || len(s.memory.unknown) > 0:
+	case s.phase() != OnTrial || len(s.memory.unknown) > 0:
 		return nil
 	case s.SafetyOnly:
 		return wait(lb.SafetyOnly, pollAgain, "another process may be waiting for the scouts of %s", s.monitor.Probe)
@@ -135,17 +120,6 @@ func scoutingAbandoned(s *situation) *Decision {
 // awaitingScouts reports whether this process has put a probe in place, and its scouts have yet to speak.
 func (s *situation) awaitingScouts() bool {
 	return s.phase() == OnTrial && s.Progress.Scouting() && !s.scoutsHaveSpoken()
-}
-
-// scoutingCutShort withdraws such a probe when the process stops. If it is wrong, it empties the pool before the next may have started.
-func scoutingCutShort(s *situation) *Decision {
-	if s.awaitingScouts() {
-		return s.withdraw(lb.SwapInterrupted, "lbhealth is stopping, and cannot wait for the scouts of %s", s.monitor.Probe)
-	}
-	if s.monitor == nil && s.Progress.deletedMonitor != "" {
-		return monitorMissing(s)
-	}
-	return withdrawalUnfinished(s)
 }
 
 // scoutsLeft removes the scouts of a trial that is over, each by its id: an update of all members would race with CAPO.
@@ -165,11 +139,11 @@ func scoutsLeft(s *situation) *Decision {
 	return d
 }
 
-// scoutsLeftAfterTimings is scoutsLeft, unless the timings are about to be put right, which matters more to clients.
+// scoutsLeftAfterTimings is scoutsLeft, unless patient timings are about to be put right, which matters more to clients.
 func scoutsLeftAfterTimings(s *situation) *Decision {
 	d := scoutsLeft(s)
-	if d == nil {
-		return nil
+	if d == nil || !s.isPatient(s.monitor.Timing) {
+		return d
 	}
 	if timing := wrongTiming(s); timing != nil && s.unlessFighting(timing).Verdict != Blocked {
 		return timing

@@ -103,32 +103,40 @@ func TestAPassCountsOnlyOnceALaterObservationShowsNoChange(t *testing.T) {
 	}
 }
 
-func TestTrialsWithoutScouts(t *testing.T) {
-	const creates, finalTimings = "act WrongProbe: create-monitor check HTTPS /readyz 5/4/2/2 !", "act Scouting: update-monitor check HTTPS /readyz 5/4/2/2"
-	const passes = "act TrialPassed: update-pool [monitor original passed]"
-	online := members(lb.Online, lb.Online, lb.Online)
-	one := several(preflighted(200), room(1), step, step, step, online, step, observe)
-	noRoute := several(insist, preflighted(0, 0))
-	check(t, []row{
-		{"no quota", given(preflighted(200), room(0), step, step), creates},
-		{"the timings then come first", given(recorded, timing(capo), preflighted(200), room(0)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
-		{"an API before 2.11", given(api(10), armed, step), creates},
-		{"a refusal", given(probePlaced, vainly(1, lb.ErrQuota)), finalTimings},
-		{"is followed by the whole watch", given(probePlaced, after(time.Minute), vainly(1, lb.ErrDenied), step, after(29*time.Second)), "wait OnTrial"},
-		{"to its end", given(probePlaced, vainly(1, lb.ErrDenied), step, after(40*time.Second)), passes},
-		{"room for one", given(one, scouts(lb.Down)), opensPatient(lb.TrialFailed)},
-		{"leaves the others to the watch", given(one, scouts(lb.Draining)), finalTimings},
-		{"which ends the trial", given(one, scouts(lb.Draining), step, after(40*time.Second)), passes},
+func untested(in *Input) { in.Progress.canary = canary{} }
 
-		{"scouts alone qualify by probe: https", given(noRoute), "act WrongProbe: update-pool [monitor original trial]"},
-		{"nothing else does", given(noRoute, room(0)), "declined EndpointUnreachable"},
-		{"even if that shows late", given(noRoute, step, step, step, vainly(1, lb.ErrQuota)), opensPatient(lb.SwapInterrupted)},
-		{"one unready server does not speak for a sticky pool", given(sticky, reaching(500, "a", "a")), "act WrongProbe: update-pool [monitor original trial]"},
-		{"one that refuses does", given(sticky, reaching(401, "a", "a")), "declined AnonymousDenied"},
+// canarySent has sent the one scout that tests the amphora.
+var canarySent = several(untested, preflighted(200), step, observe)
+
+func TestNoScoutsNoTrial(t *testing.T) {
+	const starts, givesUp = "act WrongProbe: update-pool [monitor original trial]", "act NoScouts: update-pool [rejected]"
+	const sendsOne, removes = "act Scouting: add-scouts", "act Scouting: remove-scout"
+	silence := several(canarySent, after(time.Minute))
+	check(t, []row{
+		{"no quota", given(preflighted(200), room(0)), "declined NoScouts"},
+		{"quota for some", given(preflighted(200), room(2)), "declined NoScouts"},
+		{"quota for all", given(preflighted(200), room(3)), starts},
+		{"the timings are set all the same", given(recorded, timing(capo), preflighted(200), room(0)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
+
+		{"the amphora is tested first", given(untested, preflighted(200)), sendsOne},
+		{"ONLINE proves nothing", given(canarySent, after(20*time.Second)), "wait WaitingForMembers"},
+		{"a pass does", given(canarySent, scouts(lb.Draining)), removes},
+		{"and the swap starts", given(canarySent, scouts(lb.Draining), step), starts},
+		{"an amphora that never reports one", given(silence), givesUp},
+		{"loses its scout", given(silence, step), removes},
+		{"and keeps its monitor", given(silence, step, step, after(59*time.Minute)), "declined NoScouts"},
+		{"until it may have been failed over", given(silence, step, step, after(time.Hour), preflighted(200)), sendsOne},
+		{"a scout whose server has died is sent again", given(canarySent, scouts(lb.Down), step), sendsOne},
+		{"a refusal", given(untested, preflighted(200), vainly(1, lb.ErrDenied)), givesUp},
+		{"one that comes late", given(probePlaced, vainly(1, lb.ErrQuota)), opensPatient(lb.SwapInterrupted)},
+		{"has the amphora tested again", given(probePlaced, vainly(1, lb.ErrQuota), step, step, step, step, members(lb.Online, lb.Online, lb.Online),
+			after(time.Minute), newPass, preflighted(200)), sendsOne},
+		{"a monitor that is not in force gives way to TCP", given(untested, probe(readyz), monitorOff, preflighted(200), step), "act WrongProbe: delete-monitor"},
+
+		{"scouts alone qualify by probe: https", given(insist, preflighted(0, 0)), starts},
+		{"one unready server does not speak for a sticky pool", given(sticky, reaching(500, "a", "a")), starts},
+		{"one that refuses does", given(sticky, reaching(403, "a", "a")), "declined AnonymousDenied"},
 	})
-	if d := Decide(input(preflighted(200), room(0))); !d.StartsTrial() || d.Scouted() || !strings.Contains(d.Message, "quota of members") {
-		t.Errorf("the lack of quota is not told: %s", d.Message)
-	}
 }
 
 func TestPatientTimingsAndCAPO(t *testing.T) {
@@ -147,7 +155,7 @@ func TestPatientTimingsAndCAPO(t *testing.T) {
 		{"or is reported", given(prepared, after(2*time.Minute)), "blocked WaitingForCAPO"},
 		{"the preflight is run again", given(prepared, timing(patient)), preflight},
 		{"and the swap starts", given(prepared, timing(patient), preflighted(200)), starts},
-		{"or the timings go back", given(prepared, timing(patient), preflighted(401)), "act Scouting: apply-spec"},
+		{"or the timings go back", given(prepared, timing(patient), preflighted(403)), "act Scouting: apply-spec"},
 		{"as they do after the trial, with no other record", given(proved), "act Scouting: apply-spec"},
 		{"CAPO's write goes before the scouts' removal", given(proved, step), "wait WaitingForCAPO"},
 		{"unless it never comes", given(proved, step, after(2*time.Minute)), "act Scouting: remove-scout"},

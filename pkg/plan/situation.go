@@ -8,9 +8,8 @@ import (
 )
 
 const (
-	// Octavia's API versions, 2.N. Before 2.10 an HTTPS monitor is not to be trusted with a path.
-	tagsSince  = 5
-	httpsSince = 10
+	// tagsSince is the N of the first Octavia API version, 2.N, that has tags.
+	tagsSince = 5
 
 	pollAgain = 2 * time.Second
 	lookAgain = time.Minute
@@ -56,7 +55,7 @@ func (s *situation) timing() lb.Timing {
 	case s.Want.Restore:
 		return s.restoreTarget().Timing
 	}
-	return s.Want.Settings.Timing
+	return s.wantedTiming()
 }
 
 func (s *situation) elapsed(since time.Time) time.Duration {

@@ -24,12 +24,19 @@ func unreadable(s *situation) *Decision {
 }
 
 func inSync(s *situation) *Decision {
-	if spec := s.Cluster.Spec; spec != nil && spec.Owner != "" && spec.Timing != s.Want.Settings.Timing {
+	if spec := s.Cluster.Spec; spec != nil && spec.Owner != "" && spec.Timing != s.wantedTiming() {
 		if s.Cluster.Custody.Orphaned {
 			return settle(lb.TimingsOwned, "the OpenStackCluster has the timings %s, which no manager claims, as when Git drops them under CAPO 0.15; "+
-				"for lbhealth to set %s, %s", spec.Timing, s.Want.Settings.Timing, s.howToClear())
+				"for lbhealth to set %s, %s", spec.Timing, s.wantedTiming(), s.howToClear())
 		}
-		return settle(lb.TimingsOwned, "%s sets the timings to %s, and they stand; lbhealth recommends %s", spec.Owner, spec.Timing, s.Want.Settings.Timing)
+		return settle(lb.TimingsOwned, "%s sets the timings to %s, and they stand; lbhealth recommends %s", spec.Owner, spec.Timing, s.wantedTiming())
 	}
 	return settle(lb.InSync, "the monitor is %s", s.monitor)
+}
+
+func leftoversInPause(s *situation) *Decision {
+	if !s.Cluster.Paused {
+		return nil
+	}
+	return trialLeftovers(s)
 }

@@ -11,7 +11,7 @@ import (
 
 // swapObstacles each name a reason not to put the HTTPS probe on trial now.
 var swapObstacles = []rule{
-	octaviaTooOld,         // the API cannot store a trial, or be trusted with a path
+	octaviaTooOld,         // its amphorae are too old for scouts
 	timingsUnsafe,         // someone else's timings would make the probe twitchy
 	checkedElsewhere,      // the preflight would ask another port than the monitor
 	anonymousOff,          // the spec says that the probe would be refused
@@ -26,6 +26,8 @@ var swapObstacles = []rule{
 	preflightNotRun,       // after notOurTurn, so that its result is fresh when the swap starts
 	overQuota,             // from here on the preflight has a result
 	preflightFailed,       // the endpoint does not pass the probe
+	noRoomForScouts,       // no scouts, no trial
+	scoutsUntested,        // last, as it writes
 }
 
 // wrongProbe moves to the wanted probe where that is safe.
@@ -50,17 +52,19 @@ func wrongProbe(s *situation) *Decision {
 	return s.startTrial()
 }
 
+// probeInPlace reports whether the monitor needs no swap. It may still need more codes.
 func (s *situation) probeInPlace() bool {
-	return s.monitor.Probe == s.Want.Settings.Probe && s.monitor.Working()
+	return s.Want.Settings.Covers(s.probe()) && s.monitor.Working()
 }
 
 // startTrial records the trial, and with it commits the pass to the swap.
 func (s *situation) startTrial() *Decision {
-	scouts, whyNone := s.scoutsPossible()
-	if scouts > 0 {
-		if d := s.patientSpecFirst(); d != nil {
-			return d
-		}
+	if d := s.patientSpecFirst(); d != nil {
+		return d
+	}
+	if d := s.ejectedInRotationSoon(); d != nil && s.monitor.Type != s.Want.Settings.Type {
+		d.scouted = true
+		return d
 	}
 	m := s.memory.carrying(s.monitor).fallingBackOn(s.monitor)
 	m.trial = s.newTrial()
@@ -70,12 +74,7 @@ func (s *situation) startTrial() *Decision {
 		m.rejection = &lifted
 	}
 	d := s.remember(m, lb.WrongProbe, "record the trial of %s", m.trial.probe).committing()
-	if scouts == 0 {
-		d.Message += say(", without scouts, as %s; if the probe is wrong, it fails clients until it is withdrawn", whyNone)
-		return d
-	}
-	d.scouted = true
-	d.scouting = scouting{planned: scouts, timing: s.patientTiming(), onlyEvidence: s.Progress.pass.preflight.passing(m.trial.probe) == nil}
+	d.scouted, d.scouting = true, scouting{planned: len(m.trial.serving), timing: s.patientTiming()}
 	return d
 }
 
@@ -94,6 +93,9 @@ func (s *situation) replace(reason lb.Reason) *Decision {
 	}
 	if d := overQuota(s); d != nil {
 		d.Verdict = Blocked
+		return d
+	}
+	if d := s.ejectedInRotationSoon(); d != nil {
 		return d
 	}
 	m := s.memory.carrying(s.monitor)
@@ -134,18 +136,14 @@ func (s *situation) spare(serving int) int {
 
 // serves reports whether the member gets traffic, as far as Octavia can tell.
 func (s *situation) serves(m lb.Member) bool {
-	return !m.SetAside() && (m.Healthy() || !s.monitor.Working() && !m.Disabled && !m.Failing())
+	return !m.SetAside() && !m.KeptOut() && (m.Healthy() || !s.monitor.Working() && !m.Disabled && !m.Failing())
 }
 
 func octaviaTooOld(s *situation) *Decision {
-	need := httpsSince
-	if s.Want.Insist {
-		need = tagsSince
-	}
-	if s.Snapshot.APIMinor >= need {
+	if s.Snapshot.APIMinor >= scoutsSince {
 		return nil
 	}
-	return decline(lb.OctaviaTooOld, 0, "the Octavia API is 2.%d, and the HTTPS probe needs 2.%d", s.Snapshot.APIMinor, need)
+	return decline(lb.OctaviaTooOld, 0, "the Octavia API is 2.%d, and the scouts that prove a new probe need 2.%d", s.Snapshot.APIMinor, scoutsSince)
 }
 
 func timingsUnsafe(s *situation) *Decision {
@@ -169,7 +167,7 @@ func checkedElsewhere(s *situation) *Decision {
 const howToOpen = "allow anonymous requests to that path alone with an AuthenticationConfiguration (anonymous.conditions), or set probe: tcp"
 
 func anonymousOff(s *situation) *Decision {
-	if !s.Cluster.AnonymousOff || s.Want.Settings.Accepts(401) {
+	if !s.Cluster.AnonymousOff || s.Want.Settings.Accepts(statusUnauthorized) {
 		return nil
 	}
 	return decline(lb.AnonymousDenied, 0, "the control plane's spec sets anonymous-auth=false, which closes %s; %s", s.Want.Settings.Path, howToOpen)
@@ -182,6 +180,7 @@ var rejections = map[lb.Reason]string{
 	lb.ReadyMemberFailing: "was withdrawn, as a member whose Machine is ready never passed it",
 	lb.AnonymousDenied:    "was withdrawn, as a server refused anonymous requests",
 	lb.TooFewMembers:      "was withdrawn, as all servers but one had stopped and not passed it since",
+	lb.NoScouts:           "was not tried, as Octavia refused a scout or did not report on it (an amphora from before Octavia 9.1 needs a failover to a newer image)",
 	lb.ProviderLacksHTTPS: "was refused by Octavia",
 	lb.SwapInterrupted:    "was not proved, as CAPO or somebody else changed the load balancer meanwhile, or lbhealth stopped",
 }

@@ -98,7 +98,7 @@ func (m memory) records() map[string]url.Values {
 	return records
 }
 
-// openedTag is the one record that goes on the monitor, in the write that disables it.
+// openedTag goes on the monitor, in the write that disables it.
 func openedTag(reason lb.Reason) string { return tagPrefix + "opened?reason=" + string(reason) }
 
 // openedFor returns the reason for which we disabled the monitor, or "" if we did not.
@@ -120,6 +120,35 @@ func beforeOpening(monitor *lb.Monitor) *lb.Monitor {
 	was := *monitor
 	was.Disabled, was.Tags = false, slices.DeleteFunc(slices.Clone(was.Tags), func(tag string) bool { return tag == openedTag(reason) })
 	return &was
+}
+
+const widenedPrefix = tagPrefix + "widened?codes="
+
+// widenedTag goes on the monitor in the write that widens its codes, and holds those from before.
+func widenedTag(codes string) string { return widenedPrefix + url.QueryEscape(codes) }
+
+// codesBeforeWidening returns what that tag holds, or "" if the monitor has none.
+func codesBeforeWidening(monitor *lb.Monitor) string {
+	if monitor == nil {
+		return ""
+	}
+	for _, tag := range monitor.Tags {
+		if escaped, found := strings.CutPrefix(tag, widenedPrefix); found {
+			codes, _ := url.QueryUnescape(escaped) // a damaged tag is not ours
+			return codes
+		}
+	}
+	return ""
+}
+
+// narrowed returns the monitor as it is without our widening. Its tags are a new slice, and never nil.
+func narrowed(monitor *lb.Monitor) lb.Monitor {
+	own := *monitor
+	if isWidened(monitor) {
+		own.ExpectedCodes = codesBeforeWidening(monitor)
+	}
+	own.Tags = slices.DeleteFunc(append([]string{}, own.Tags...), func(tag string) bool { return strings.HasPrefix(tag, widenedPrefix) })
+	return own
 }
 
 const untilLayout = "20060102T150405Z"

@@ -38,9 +38,9 @@ var golden = []struct {
 			"capo",
 			"lbhealth/v1/monitor?from=m0&name=api+check&tag=a%26b&tag=team%3Dx/y",
 			"lbhealth/v1/original?timing=10/5/3/5&type=TCP",
-			"lbhealth/v1/rejected?codes=200&failures=2&interruptions=1&monitor=m1&path=/readyz&reason=FailedOpen&type=HTTPS&until=20300304T120000Z",
+			"lbhealth/v1/rejected?codes=200%2C401&failures=2&interruptions=1&monitor=m1&path=/readyz&reason=FailedOpen&type=HTTPS&until=20300304T120000Z",
 			"lbhealth/v1/resent?timing=5/4/2/2",
-			"lbhealth/v1/trial?codes=200&path=/readyz&serving=0b9f3c1e-77aa&serving=5d02e6b4-19c3&spare=1&type=HTTPS",
+			"lbhealth/v1/trial?codes=200%2C401&path=/readyz&serving=0b9f3c1e-77aa&serving=5d02e6b4-19c3&spare=1&type=HTTPS",
 		},
 	},
 	{

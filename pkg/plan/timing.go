@@ -16,7 +16,7 @@ const capoPatience = 2 * time.Minute
 // wrongTiming corrects the four numbers, and puts a disabled or failed TCP
 // monitor back in force. Any other probe needs a trial for that.
 func wrongTiming(s *situation) *Decision {
-	spec, want := s.Cluster.Spec, s.Want.Settings.Timing
+	spec, want := s.Cluster.Spec, s.wantedTiming()
 	reason := lb.MonitorDrifted
 	if spec != nil && s.isPatient(spec.Timing) || spec == nil && s.isPatient(s.monitor.Timing) {
 		reason = lb.Scouting
@@ -38,6 +38,7 @@ func wrongTiming(s *situation) *Decision {
 	if s.Suspended && s.monitor.Working() && reason != lb.Scouting {
 		return suspended()
 	}
+	d.subject = want.String() // timings that follow the servers are no fight
 	m := s.memory
 	if d.Step.Action == lb.ApplySpec {
 		m = s.applying(want)

@@ -20,14 +20,14 @@ func (s *situation) withdraw(reason lb.Reason, format string, args ...any) *Deci
 	}
 	why := say(format, args...)
 	openingTried := s.Progress.openedMonitor == s.monitor.ID || openedFor(s.monitor) != ""
-	empty := emptied(s.pool) || s.Progress.dark || s.endpointKeepsClosing()
-	pressing := empty || reason == lb.AnonymousDenied || reason == lb.TooFewMembers || s.unproven()
+	empty := emptied(s.pool) || s.endpointKeepsClosing()
+	pressing := empty || reason == lb.AnonymousDenied || s.phase() == OnTrial
 	if pressing && !openingTried && s.Snapshot.APIMinor >= tagsSince {
 		d := s.open(reason, why)
 		d.Foreseen = !empty
 		return d
 	}
-	m := s.memory.carrying(beforeOpening(s.monitor)).reject(s.Input, s.monitor.Probe, reason, s.monitor.ID)
+	m := s.memory.carrying(beforeOpening(s.monitor)).reject(s.Input, s.probe(), reason, s.monitor.ID)
 	d := s.remember(m, reason, "%s; going back to %s", why, cmp.Or(m.fallback, &lb.Probe{Type: lb.TCP}))
 	if d == nil || s.poisoned() || openingTried && s.phase() != Opened {
 		d = s.remove(reason)
@@ -47,7 +47,9 @@ func (s *situation) open(reason lb.Reason, why string) *Decision {
 }
 
 // Opens reports whether the decision's step disables a monitor that has emptied its pool.
-func (d Decision) Opens() bool { return d.Step.Action == lb.UpdateMonitor && d.Immediate }
+func (d Decision) Opens() bool {
+	return d.Step.Action == lb.UpdateMonitor && d.Immediate && d.Step.Monitor.Disabled
+}
 
 // withdrawalUnfinished goes on with a withdrawal, whichever process began it.
 func withdrawalUnfinished(s *situation) *Decision {
@@ -81,7 +83,7 @@ func poolEmptied(s *situation) *Decision {
 	case !s.probing() || s.statusesRefuted():
 		return nil
 	case emptied(s.pool):
-		return s.withdraw(lb.FailedOpen, "all %d members fail %s", s.pool.Count(lb.Member.Failing), s.monitor.Probe)
+		return s.withdraw(lb.FailedOpen, "all %d members fail %s", s.pool.Count(lb.Member.Failing), s.probe())
 	case s.endpointKeepsClosing():
 		return s.withdraw(lb.FailedOpen, "the load balancer closes every connection, as it does when all members fail %s", s.monitor.Probe)
 	}

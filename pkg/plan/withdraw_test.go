@@ -49,17 +49,19 @@ func TestFailOpen(t *testing.T) {
 		{"nor with a break", given(lasting(3, endpoint(closed)), endpoint(from("a", 200)), lasting(3, endpoint(closed))), "settled InSync"},
 		{"nor now and then", given(endpoint(closed), after(time.Minute), endpoint(closed)), "settled InSync"},
 		{"nor only some connections", given(lasting(60, endpoint(closed, from("a", 500)))), "settled InSync"},
+		{"nor by a proxy", given(lasting(60, endpoint(closedBy("198.51.100.7")))), "settled InSync"},
+		{"the floating IP is no proxy", given(func(in *Input) { in.Cluster.FloatingIP = "198.51.100.7" }, observe, lasting(4, endpoint(closedBy("198.51.100.7")))), failsOpen},
 		{"and never on timeouts", given(lasting(60, endpoint(timedOut))), "settled InSync"},
 		{"the probe stays while the endpoint answers 200", given(allFail, endpoint(from("a", 200), closed)), "settled InSync"},
 		{"but an old answer does not count", given(allFail, endpoint(from("a", 200)), after(10*time.Second)), failsOpen},
 		{"nor one from something in front", given(allFail, endpoint(from("", 401))), failsOpen},
-	}, tuned)
+	}, tuned, observe)
 }
 
 func TestLeavingHTTPSAtLeisure(t *testing.T) {
 	one := func(in *Input) { in.Snapshot.Pool.Members = in.Snapshot.Pool.Members[:1] }
 	check(t, []row{
-		{"the spec turns anonymous access off", given(isHardened, isRolling, preflighted(), step), "act AnonymousDenied: delete-monitor"},
+		{"the spec turns anonymous access off", given(isHardened, only200, isRolling, preflighted(), step), "act AnonymousDenied: delete-monitor"},
 		{"another's timings turn twitchy", given(spec(lb.Spec{Timing: twitchy, Owner: "flux"}), preflighted(), step), "act TimingsUnsafe: delete-monitor"},
 		{"scaled down to one", given(one, preflighted(), step), "act TooFewMembers: delete-monitor"},
 		{"where it stays", given(one, preflighted(), step, step, step, members(lb.Online)), "declined TooFewMembers"},
@@ -127,9 +129,9 @@ func TestPhases(t *testing.T) {
 		edits []edit
 		want  []Phase
 	}{
-		"a swap":            {swap, []Phase{Recorded, Unmonitored, OnTrial, OnTrial, OnTrial, Steady}},
-		"a fail-open":       {[]edit{several(tuned, allFail), step, step, step, step}, []Phase{Steady, Opened, Opened, Unmonitored, Steady}},
-		"a partial failure": {[]edit{several(trying, members(lb.Down)), step, step, step}, []Phase{OnTrial, Rejected, Unmonitored, Steady}},
+		"a swap":      {swap, []Phase{Recorded, Unmonitored, OnTrial, OnTrial, OnTrial, Steady}},
+		"a fail-open": {[]edit{several(tuned, allFail), step, step, step, step}, []Phase{Steady, Opened, Opened, Unmonitored, Steady}},
+		"a suspect":   {[]edit{several(tuned, passed("b", "c"), members(lb.Down), allReady, after(time.Hour)), step, step, step}, []Phase{Steady, Rejected, Unmonitored, Steady}},
 	} {
 		in := input()
 		for i, e := range tc.edits {
@@ -138,4 +140,8 @@ func TestPhases(t *testing.T) {
 			}
 		}
 	}
+}
+
+func closedBy(address string) lb.Answer {
+	return lb.Answer{Failure: lb.ConnectionClosed, ClosedBy: address}
 }

@@ -47,6 +47,10 @@ func (s solver) explain(t lb.Timing, tightened bool) Solution {
 		out.Advice = append(out.Advice, "A short etcd stall or a busy CPU can eject every member at these timings. "+
 			"Allow at least 2 failures, 2s apart and 6s in all (detectWithin: 12s).")
 	}
+	if s.policy.Timing != nil && !predicted.SeesReadiness() && outlastingSlowStart(t) != t {
+		out.Advice = append(out.Advice, fmt.Sprintf("Set maxRetries: %d. This probe cannot see readiness, and readmits a server %s after its port opens, "+
+			"although a start can take %s.", outlastingSlowStart(t).MaxRetries, Format(soonestReadmission(t)), Format(SlowStart)))
+	}
 	if s.policy.Model == lb.OVN {
 		out.Advice = append(out.Advice, optInAdvice(s.policy)...)
 	}
@@ -55,6 +59,13 @@ func (s solver) explain(t lb.Timing, tightened bool) Solution {
 			"ready or not, and hides the other servers from the member watch.")
 	}
 	return out
+}
+
+func explainLone() Solution {
+	return Solution{Settings: lb.CAPODefault(), Why: []string{
+		"A lone server's clients have nowhere else to go. Ejecting it gains nothing, and keeps them out until it is readmitted.",
+		"So it keeps CAPO's monitor, which rides out a restart that closes the port for up to 20s. The objectives play no part.",
+	}}
 }
 
 // optInAdvice says what the two options that disable a member would gain on OVN.
@@ -84,8 +95,11 @@ func (s solver) whyProbe(predicted Prediction) string {
 		return "OVN can only probe with TCP, from the member's own hypervisor. It sees neither a server that listens but cannot serve, nor one whose hypervisor has died."
 	case s.probe.Type == lb.TCP:
 		return "The policy asks for TCP. " + blind
-	case predicted.Detect[Unready] == Never:
-		return fmt.Sprintf("%s sees a server that hangs, but not one that is shutting down; /readyz expecting 200 sees both.", s.probe)
+	case s.hardened:
+		return fmt.Sprintf("With anonymous access off, readiness is unseen: a server answers 401 whether it is ready or not. "+
+			"%s still sees one that hangs, which TCP never ejects.", s.probe)
+	case !predicted.SeesReadiness():
+		return fmt.Sprintf("%s sees a server that hangs, but not one that is shutting down; /readyz with the default codes sees both.", s.probe)
 	}
 	return fmt.Sprintf("%s sees a server that listens but cannot serve, which TCP never ejects.", s.probe)
 }
@@ -95,10 +109,18 @@ func (s solver) whyTiming(t lb.Timing, predicted Prediction) []string {
 	if s.policy.Timing != nil {
 		return []string{fmt.Sprintf("The timings are explicit, so the objectives play no part: they eject within %s and readmit within %s.", detect, readmit)}
 	}
+	back := fmt.Sprintf("After %s it is back, within %s (readmitWithin: %s).", successes(t.MaxRetries), readmit, Format(s.policy.ReadmitWithin))
+	if predicted.Readmit > s.policy.ReadmitWithin {
+		back = fmt.Sprintf("The probe cannot see readiness, and a starting server can listen for %s before it serves. So it takes %s to come back, %s to %s, "+
+			"which overrides readmitWithin: %s.", Format(SlowStart), successes(t.MaxRetries), Format(soonestReadmission(t)), readmit, Format(s.policy.ReadmitWithin))
+		if soonestReadmission(t) < SlowStart {
+			back += " Octavia allows no more."
+		}
+	}
 	return []string{
 		fmt.Sprintf("A delay of %ds is the longest that fits with at least two failures to eject; the timeout is just below it.", t.Delay),
 		fmt.Sprintf("After %d failures a member is out, within %s (detectWithin: %s).", t.MaxRetriesDown, detect, Format(s.policy.DetectWithin)),
-		fmt.Sprintf("After %s it is back, within %s (readmitWithin: %s).", successes(t.MaxRetries), readmit, Format(s.policy.ReadmitWithin)),
+		back,
 	}
 }
 

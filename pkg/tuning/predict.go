@@ -3,6 +3,7 @@
 package tuning
 
 import (
+	"maps"
 	"math"
 	"strings"
 	"time"
@@ -56,6 +57,16 @@ func (p Prediction) WorstDetect() time.Duration {
 		}
 	}
 	return worst
+}
+
+// SeesReadiness reports whether the probe fails a server that listens but is not ready.
+func (p Prediction) SeesReadiness() bool { return p.Detect[Unready] != Never }
+
+// WithoutReadiness returns the prediction for hardened servers, which answer an anonymous request with 401 whatever their health.
+func (p Prediction) WithoutReadiness() Prediction {
+	p.Detect = maps.Clone(p.Detect)
+	p.Detect[Unready], p.Detect[EtcdLost] = Never, Never
+	return p
 }
 
 // Predict returns the worst cases of any monitor, however odd. connectTimeout
@@ -120,8 +131,8 @@ func haproxyChecks(s lb.Settings, connectTimeout time.Duration) map[Fault]time.D
 // reports says whether an HTTP probe fails on a server that is shutting down,
 // and on one that has lost etcd.
 func reports(p lb.Probe) (unready, etcd bool) {
-	// A server that refuses anonymous requests does so whatever its health.
-	if p.Accepts(401) || p.Accepts(403) || p.Accepts(500) {
+	// Only a hardened server answers 401, but any answers 403 while it starts.
+	if p.Accepts(403) || p.Accepts(500) {
 		return false, false
 	}
 	path, query, _ := strings.Cut(p.Path, "?")

@@ -17,6 +17,9 @@ const (
 
 	minDelay = 2 // leaves room for a timeout below it
 	minDown  = 2 // one slow check must not eject a member
+
+	// SlowStart is how long a kube-apiserver on a loaded machine can listen before it serves.
+	SlowStart = 22 * time.Second
 )
 
 var (
@@ -27,9 +30,20 @@ var (
 		"set providers.NAME.model to amphora or ovn in the config file")
 )
 
+// Servers is what the timings have to allow for. The zero value is several servers whose /readyz is open.
+type Servers struct {
+	// Hardened servers refuse anonymous requests, so no probe sees whether they are ready.
+	Hardened bool
+	// Lone is set for a control plane of one.
+	Lone bool
+}
+
 // Solution is the monitor that a policy asks for.
 type Solution struct {
 	lb.Settings
+	// Blind are the timings for whenever the probe in force cannot see readiness, and Lone those for a control plane of one.
+	// Each is zero where the policy has no other timings for that case.
+	Blind, Lone lb.Timing
 	// Why explains the settings, a sentence at a time.
 	Why []string
 	// Advice lists what the operator should change elsewhere.
@@ -64,9 +78,8 @@ func Obstacles(p lb.Policy, connectTimeout time.Duration) []Obstacle {
 }
 
 // Solve returns the gentlest settings that meet the policy's objectives, or its
-// explicit timings. The probe is HTTPS where policy and model allow. A TCP check
-// never outlasts an HTTPS one, so the timings also serve the TCP fallback.
-func Solve(p lb.Policy, connectTimeout time.Duration) (Solution, error) {
+// explicit timings. The probe is HTTPS where policy and model allow.
+func Solve(p lb.Policy, servers Servers, connectTimeout time.Duration) (Solution, error) {
 	if p.Model != lb.Amphora && p.Model != lb.OVN {
 		return Solution{}, errNoModel
 	}
@@ -82,18 +95,51 @@ func Solve(p lb.Policy, connectTimeout time.Duration) (Solution, error) {
 		return Solution{}, errors.Join(errs...)
 	}
 
-	s := solver{policy: p, probe: probeFor(p), connectTimeout: connectTimeout}
+	s := solver{policy: p, probe: probeFor(p), hardened: servers.Hardened, connectTimeout: connectTimeout}
 	if p.Timing != nil {
 		return s.explain(*p.Timing, false), nil
 	}
-	t, _ := s.gentlest(Never) // no obstacle, so there is one
-	if limit := p.ShutdownDelay; limit != nil && s.outlastsShutdown(t) {
+	gentlest, _ := s.gentlest(Never) // no obstacle, so there is one
+	blind := outlastingSlowStart(gentlest)
+	// An ejection gives the clients of a lone server nowhere to go, so there nothing can beat CAPO's patience.
+	var lone lb.Timing
+	if p.Probe != lb.ProbeHTTPS {
+		lone = lb.CAPODefault().Timing
+	}
+
+	var solution Solution
+	switch {
+	case servers.Lone && lone != lb.Timing{}:
+		solution = explainLone()
+	case !s.predict(gentlest).SeesReadiness():
+		solution = s.explain(blind, false)
+	default:
+		solution = s.explain(s.insideShutdownDelay(gentlest))
+	}
+	solution.Blind, solution.Lone = blind, lone
+	return solution, nil
+}
+
+// outlastingSlowStart returns timings that keep an ejected server out while it starts, as far as Octavia's count allows.
+func outlastingSlowStart(t lb.Timing) lb.Timing {
+	for t.MaxRetries < MaxRetries && soonestReadmission(t) < SlowStart {
+		t.MaxRetries++
+	}
+	return t
+}
+
+// soonestReadmission is the shortest time from a server's first passed check until it gets traffic.
+func soonestReadmission(t lb.Timing) time.Duration { return seconds((t.MaxRetries - 1) * t.Delay) }
+
+// insideShutdownDelay tightens the timings, so that a stopping server is out before it closes its port.
+func (s solver) insideShutdownDelay(t lb.Timing) (_ lb.Timing, tightened bool) {
+	if s.outlastsShutdown(t) {
 		// A restart with a few failed requests is better than a monitor that ejects busy servers.
-		if tighter, ok := s.gentlest(*limit); ok && !Fragile(tighter) {
-			return s.explain(tighter, true), nil
+		if tighter, ok := s.gentlest(*s.policy.ShutdownDelay); ok && !Fragile(tighter) {
+			return tighter, true
 		}
 	}
-	return s.explain(t, false), nil
+	return t, false
 }
 
 // Fragile reports whether timings are too twitchy for /readyz: a short etcd
@@ -106,7 +152,7 @@ func probeFor(p lb.Policy) lb.Probe {
 	if p.Model != lb.Amphora || p.Probe == lb.ProbeTCP {
 		return lb.Probe{Type: lb.TCP}
 	}
-	return lb.Probe{Type: lb.HTTPS, Path: cmp.Or(p.Path, "/readyz"), ExpectedCodes: cmp.Or(p.ExpectedCodes, "200")}
+	return lb.Probe{Type: lb.HTTPS, Path: cmp.Or(p.Path, "/readyz"), ExpectedCodes: cmp.Or(p.ExpectedCodes, lb.DefaultCodes)}
 }
 
 func timing(delay, down, up int) lb.Timing {
@@ -116,11 +162,16 @@ func timing(delay, down, up int) lb.Timing {
 type solver struct {
 	policy         lb.Policy
 	probe          lb.Probe
+	hardened       bool
 	connectTimeout time.Duration
 }
 
 func (s solver) predict(t lb.Timing) Prediction {
-	return Predict(s.policy.Model, lb.Settings{Probe: s.probe, Timing: t}, s.connectTimeout)
+	p := Predict(s.policy.Model, lb.Settings{Probe: s.probe, Timing: t}, s.connectTimeout)
+	if s.hardened {
+		return p.WithoutReadiness()
+	}
+	return p
 }
 
 // outlastsShutdown reports whether the probe sees a shutdown, but only after the port has closed.

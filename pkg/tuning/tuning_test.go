@@ -38,7 +38,8 @@ func TestPredict(t *testing.T) {
 		"timeout > delay": {lb.Amphora, monitor(lb.HTTPS, "/readyz", "200", 2, 6, 2, 2), 0, "4s 8s 4s 8s 8s 16s 8s; 16s; 4s"},
 		"etcd cut short":  {lb.Amphora, monitor(lb.HTTPS, "/readyz", "200", 1, 1, 3, 2), 0, "3s 6s 3s 6s 6s 6s 6s; 6s; 2s"},
 		"CAPO":            {lb.Amphora, lb.CAPODefault(), 0, "30s 45s never never never never 45s; 45s; 50s"},
-		"accepts 401":     {lb.Amphora, https("/readyz", "200,401"), 0, "10s 20s never never 20s 20s 20s; 20s; 10s"},
+		"accepts 401":     {lb.Amphora, https("/readyz", "200,401"), 0, "10s 20s 10s 14s 20s 20s 20s; 20s; 10s"},
+		"widened":         {lb.Amphora, https("/readyz", "200-599"), 0, "10s 20s never never 20s 20s 20s; 20s; 10s"},
 		"healthz":         {lb.Amphora, https("/healthz", "200"), 0, "10s 20s never 14s 20s 20s 20s; 20s; 10s"},
 		"mangled exclude": {lb.Amphora, https("/readyz?exclude=etcd&exclude=etcd-readiness", "200"), 0, "10s 20s 10s 14s 20s 20s 20s; 20s; 10s"},
 		"other path":      {lb.Amphora, https("/version", "200"), 0, "10s 20s never never 20s 20s 20s; 20s; 10s"},
@@ -79,9 +80,9 @@ func TestSolve(t *testing.T) {
 		want, advice string
 	}{
 		"amphora":            {builtin, "HTTPS /readyz 5/4/2/2", ""},
-		"OVN":                {policy(lb.OVN, 6*sec, 10*sec), "TCP 2/1/2/5", "Set ejectOutliers: true"},
-		"OVN with no drain":  {with(optedIn, func(p *lb.Policy) { p.Drain = false }), "TCP 2/1/2/5", "Set drain: true"},
-		"tcp":                {with(builtin, func(p *lb.Policy) { p.Probe = lb.ProbeTCP }), "TCP 5/4/2/2", ""},
+		"OVN":                {policy(lb.OVN, 6*sec, 10*sec), "TCP 2/1/2/10", "Set ejectOutliers: true"},
+		"OVN with no drain":  {with(optedIn, func(p *lb.Policy) { p.Drain = false }), "TCP 2/1/2/10", "Set drain: true"},
+		"tcp":                {with(builtin, func(p *lb.Policy) { p.Probe = lb.ProbeTCP }), "TCP 5/4/2/6", ""},
 		"readmit caps delay": {policy(lb.Amphora, 60*sec, 5*sec), "HTTPS /readyz 5/4/6/1", ""},
 		"counters stop":      {policy(lb.Amphora, 8*sec, time.Hour), "HTTPS /readyz 2/1/2/10", "etcd stall"},
 		"ample shutdown":     {shutdown(builtin, 15*sec), "HTTPS /readyz 5/4/2/2", ""},
@@ -90,13 +91,39 @@ func TestSolve(t *testing.T) {
 		"shortest shutdown":  {shutdown(builtin, 6*sec), "HTTPS /readyz 3/2/2/3", ""},
 		"too short shutdown": {shutdown(builtin, 5*sec), "HTTPS /readyz 5/4/2/2", "--shutdown-delay-duration=15s"},
 		"no shutdown delay":  {shutdown(builtin, 0), "HTTPS /readyz 5/4/2/2", "--shutdown-delay-duration=15s"},
-		"shutdown on OVN":    {shutdown(optedIn, 0), "TCP 2/1/2/5", ""},
+		"shutdown on OVN":    {shutdown(optedIn, 0), "TCP 2/1/2/10", ""},
 		"explicit stand":     {shutdown(pinned, 15*sec), "HTTPS /readyz 10/5/3/5", "--shutdown-delay-duration=35s"},
 	} {
-		got, err := Solve(tc.policy, 0)
+		got, err := Solve(tc.policy, Servers{}, 0)
 		advice := strings.Join(got.Advice, "\n")
 		if err != nil || got.String() != tc.want || !strings.Contains(advice, tc.advice) || tc.advice == "" && advice != "" || len(got.Why) < 2 {
 			t.Errorf("%s: got %s, advice %q, why %q, %v; want %s, advice %q", name, got, advice, got.Why, err, tc.want, tc.advice)
+		}
+	}
+}
+
+func TestTimingsAllowForWhatTheProbeCannotSee(t *testing.T) {
+	amphora, ovn := policy(lb.Amphora, 20*sec, 10*sec), policy(lb.OVN, 6*sec, 10*sec)
+	insisting, explicit, tightened := amphora, amphora, amphora
+	insisting.Probe, explicit.Timing, tightened.ShutdownDelay = lb.ProbeHTTPS, &lb.Timing{Delay: 5, Timeout: 4, MaxRetriesDown: 2, MaxRetries: 2}, new(6*sec)
+	for name, tc := range map[string]struct {
+		policy     lb.Policy
+		servers    Servers
+		want, says string
+	}{
+		"hardened":                  {amphora, Servers{Hardened: true}, "HTTPS /readyz 5/4/2/6", "readiness is unseen"},
+		"which takes longer":        {amphora, Servers{Hardened: true}, "HTTPS /readyz 5/4/2/6", "25s to 30s, which overrides readmitWithin"},
+		"and hides a shutdown":      {tightened, Servers{Hardened: true}, "HTTPS /readyz 5/4/2/6", ""},
+		"hardened on OVN":           {ovn, Servers{Hardened: true}, "TCP 2/1/2/10", "Octavia allows no more"},
+		"lone":                      {amphora, Servers{Lone: true}, "TCP 10/5/3/5", "nowhere else to go"},
+		"lone on OVN":               {ovn, Servers{Lone: true, Hardened: true}, "TCP 10/5/3/5", "nowhere else to go"},
+		"lone, by probe: https":     {insisting, Servers{Lone: true}, "HTTPS /readyz 5/4/2/2", ""},
+		"explicit timings stand":    {explicit, Servers{Lone: true}, "HTTPS /readyz 5/4/2/2", ""},
+		"with advice when hardened": {explicit, Servers{Hardened: true}, "HTTPS /readyz 5/4/2/2", "Set maxRetries: 6"},
+	} {
+		got, err := Solve(tc.policy, tc.servers, 0)
+		if said := strings.Join(append(got.Why, got.Advice...), " "); err != nil || got.String() != tc.want || !strings.Contains(said, tc.says) {
+			t.Errorf("%s: got %s, %v: %s\nwant %s, and %q", name, got, err, said, tc.want, tc.says)
 		}
 	}
 }
@@ -106,15 +133,15 @@ func TestSolveRefuses(t *testing.T) {
 	p.Origins = map[string]string{"detectWithin": "config.yaml:7"}
 	const want = "config.yaml:7: detectWithin: 3s is too short for amphora; the least it can do is 8s\n" +
 		"readmitWithin: 1.5s is too short for amphora; the least it can do is 2s"
-	if _, err := Solve(p, 0); err == nil || err.Error() != want {
+	if _, err := Solve(p, Servers{}, 0); err == nil || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}
 	p = policy(lb.OVN, 6*sec, 10*sec)
 	p.Probe = lb.ProbeHTTPS
-	if _, err := Solve(p, 0); !errors.Is(err, ErrNoHTTPS) {
+	if _, err := Solve(p, Servers{}, 0); !errors.Is(err, ErrNoHTTPS) {
 		t.Errorf("https on OVN: got %v", err)
 	}
-	if _, err := Solve(policy("", 20*sec, 10*sec), 0); !errors.Is(err, errNoModel) {
+	if _, err := Solve(policy("", 20*sec, 10*sec), Servers{}, 0); !errors.Is(err, errNoModel) {
 		t.Errorf("no model: got %v", err)
 	}
 }
@@ -173,15 +200,19 @@ func TestSolveProperties(t *testing.T) {
 			want = graceful
 		}
 
-		got, err := Solve(p, connect)
+		for probeFor(p).Type == lb.TCP && want.Delay != 0 && want.MaxRetries < 10 && (want.MaxRetries-1)*want.Delay < 22 {
+			want.MaxRetries++
+		}
+
+		got, err := Solve(p, Servers{}, connect)
 		if got.Timing != want || (err != nil) != (want.Delay == 0) {
 			t.Fatalf("%+v, connect %s: got %s, %v; want %s", p, connect, got.Timing, err, want)
 		}
 		if err != nil {
 			continue
 		}
-		if fallback := predict(lb.Probe{Type: lb.TCP}, got.Timing); fallback.WorstDetect() > p.DetectWithin || fallback.Readmit > p.ReadmitWithin {
-			t.Fatalf("%+v: %s misses the objectives on TCP", p, got.Timing)
+		if fallback := predict(lb.Probe{Type: lb.TCP}, got.Blind); fallback.WorstDetect() > p.DetectWithin {
+			t.Fatalf("%+v: %s ejects too late on TCP", p, got.Blind)
 		}
 		late := got.Type == lb.HTTPS && p.ShutdownDelay != nil && predict(got.Probe, got.Timing).Detect[Unready] > *p.ShutdownDelay
 		if advised := strings.Contains(strings.Join(got.Advice, ""), "--shutdown-delay-duration"); advised != late {

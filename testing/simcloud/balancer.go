@@ -30,6 +30,8 @@ type Spec struct {
 	Members []MemberSpec
 	// SharedCertificate makes the members look like one server to Ask.
 	SharedCertificate bool
+	// OldAmphora is one from before Octavia 9.1. It never reports DRAINING, and forgets all health at each reload.
+	OldAmphora bool
 	// Monitor is lb.CAPODefault by default.
 	Monitor *lb.Settings
 	// Tags go on all but the monitors, as CAPO's do.
@@ -71,7 +73,7 @@ func (c *Cloud) AddLoadBalancer(spec Spec) *LoadBalancer {
 		Provisioning: lb.Active, Tags: slices.Clone(spec.Tags), createdAt: now.Add(-time.Hour),
 		ovn: ovnProvider{c.options.OVN, c.options.OVNAgentLag},
 	}
-	s.ID = c.newID(s)
+	s.ID, s.oldAmphora = c.newID(s), spec.OldAmphora
 	if spec.SharedCertificate {
 		s.certificate = s.ID
 	}

@@ -24,13 +24,16 @@ type State struct {
 	// Pools has one pool for each listener; the API port's comes first.
 	Pools []*Pool
 
-	ovn       ovnProvider
-	createdAt time.Time
-	nextBeat  time.Time
-	change    *change
-	held      bool
-	failing   bool
-	stale     bool
+	ovn        ovnProvider
+	createdAt  time.Time
+	nextBeat   time.Time
+	change     *change
+	held       bool
+	failing    bool
+	stale      bool
+	oldAmphora bool
+	// amphoraDead is set while an amphora, active or standby, cannot be configured.
+	amphoraDead bool
 	// amphoraDown is set while no amphora serves the VIP, and failovers counts the times that another took it over.
 	amphoraDown bool
 	failovers   int

@@ -35,6 +35,9 @@ func (x *call) begin(s *State, p *Pool, status *lb.Provisioning, pending lb.Prov
 	}
 	*status = pending
 	s.change = &change{due: x.At.Add(x.options.ChangeTime + x.fault.Stall), pool: p, status: status, fails: x.fault.FailChange}
+	if s.amphoraDead {
+		s.change.due, s.change.fails = x.At.Add(agentRetries), true
+	}
 	s.change.leavesPending = x.fault.LeavePending && s.isOVN() && pending == pendingUpdate
 	x.Changed = !x.fault.NoEffect
 	return s.change
@@ -64,7 +67,7 @@ func (c *Cloud) advance(s *State, now time.Time) {
 			s.finish(next)
 			continue
 		}
-		if !s.stale {
+		if !s.stale && !s.amphoraDown {
 			s.report(next)
 		}
 		s.nextBeat = next.Add(c.heartbeat(s))
@@ -109,6 +112,9 @@ func (s *State) finish(now time.Time) {
 		// An amphora's whole configuration is written anew from the database.
 		for _, pool := range s.Pools {
 			pool.render(now, false)
+			if s.oldAmphora {
+				pool.forgetHealth()
+			}
 		}
 		return
 	}
@@ -214,7 +220,7 @@ func (p *Pool) report(s *State, now time.Time) {
 		case p.Applied == nil:
 			m.Health = lb.NoMonitor
 			up++
-		case m.applied.weightless && m.checker.unproven:
+		case m.applied.weightless && (m.checker.unproven || s.oldAmphora):
 			m.Health = lb.Online
 		case m.applied.weightless:
 			m.Health = lb.Draining

@@ -52,8 +52,9 @@ const (
 	Returned
 	// Troubled: a change has failed in Octavia, or stays pending.
 	Troubled
-	// Unscouted: a trial has to do without scouts.
-	Unscouted
+	// Widened and Narrowed: the probe accepts any answer, as every server fails it; or no longer does.
+	Widened
+	Narrowed
 )
 
 // Transition is one thing that happened.
@@ -118,9 +119,7 @@ func (t *Tracker) Sent(now time.Time, d plan.Decision, err error) {
 		return d.Step.Action == lb.UpdateMember && earlier.missed && earlier.Step.Member.ID == d.Step.Member.ID
 	})
 	t.unseen = append(t.unseen, w)
-	if t.trouble.pendingSince.IsZero() {
-		t.trouble.pendingSince = now // the engine may not observe a slow change for minutes
-	}
+	t.trouble.sent(now)
 
 	if t.removal != nil && d.Step.Action == lb.CreateMonitor {
 		t.removal.forScouts = d.Scouted()
@@ -176,8 +175,10 @@ func (t *Tracker) meaning(w write) []Transition {
 		return nil // successor tells of it
 	case w.Reason == lb.MemberReturning, w.Reason == lb.Scouting:
 		return nil
-	case w.StartsTrial() && !w.Scouted():
-		return []Transition{{Kind: Unscouted, Reason: lb.NoScouts, Message: w.Message}}
+	case w.Reason == lb.ProbeWidened:
+		return as(Widened)
+	case w.Reason == lb.ProbeNarrowed:
+		return as(Narrowed)
 	case w.Reason == lb.MemberReturned:
 		return as(Returned)
 	case step.Action == lb.UpdateMember:
@@ -248,7 +249,7 @@ func (t *Tracker) missed(w *write) []Transition {
 	}
 	w.misses++
 	if w.Step.Action == lb.AddScouts && w.turnedAway() {
-		return []Transition{{Kind: Unscouted, Reason: lb.NoScouts, Message: lb.Printable("the trial has to do without scouts: " + w.err.Error())}}
+		return nil // the state says so, and it is no trouble of the cloud's
 	}
 	if w.Step.Action != lb.UpdateMember || w.Reason == lb.Scouting {
 		return t.trouble.missed(*w)

@@ -10,6 +10,8 @@ import (
 const (
 	// slowChange is far longer than a change takes on a sound cloud.
 	slowChange = 2 * time.Minute
+	// The engine observes a slow change again within this time, unless it cannot read Octavia.
+	longestGap = slowChange + 30*time.Second
 	// This many writes in a row that have no effect are more than a blip.
 	failedWriteLimit = 4
 )
@@ -18,20 +20,26 @@ const (
 // that begins while we watch counts: a large cloud always has some old wrecks.
 type troubleWatch struct {
 	// sound is set if the last observation that was not pending had nothing in ERROR.
-	sound        bool
-	pendingSince time.Time
-	failedWrites int
+	sound bool
+	// pendingAt is the latest time at which the change that began at pendingSince was known to be under way.
+	pendingSince, pendingAt time.Time
+	failedWrites            int
 }
 
 func troubled(reason lb.Reason, message string) []Transition {
 	return []Transition{{Kind: Troubled, Reason: reason, Message: message}}
 }
 
+// sent starts the clock, as the engine may not observe a slow change for minutes.
+func (w *troubleWatch) sent(now time.Time) { w.pendingSince, w.pendingAt = now, now }
+
 func (w *troubleWatch) saw(now time.Time, s lb.Snapshot) []Transition {
 	if s.Busy() {
-		if w.pendingSince.IsZero() {
+		// After a gap, this may well be another change.
+		if w.pendingSince.IsZero() || now.Sub(w.pendingAt) > longestGap {
 			w.pendingSince = now
 		}
+		w.pendingAt = now
 		if w.sound && now.Sub(w.pendingSince) >= slowChange {
 			w.sound = false
 			return troubled(lb.LoadBalancerStuck, "a change has been pending for "+slowChange.String())

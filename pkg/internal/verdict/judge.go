@@ -16,7 +16,9 @@ const (
 	// That is longer than it may be kept a backup, where no dial can reach it.
 	failureLasts = 45 * time.Minute
 	// hangLasts is how long a dial that hung counts against a member that we have lost.
-	hangLasts = 5 * time.Second
+	hangLasts = 8 * time.Second
+	// The pool is silent once a whole tick's requests have gone unanswered.
+	silentAfter = 1500 * time.Millisecond
 )
 
 // Judge follows the members of one pool. Its zero value is ready. It is not safe for concurrent use.
@@ -27,6 +29,9 @@ type Judge struct {
 	steadySince time.Time
 	// steadyAt is the latest tick that was on time.
 	steadyAt time.Time
+	// answeredAt is when any member last answered, and allLostAt is the report's.
+	answeredAt, allLostAt time.Time
+	latestRound           Round
 }
 
 type member struct {
@@ -39,6 +44,8 @@ type member struct {
 	closed bool
 	// hungAt is when a dial last hung that can only have been sent to this member.
 	hungAt time.Time
+	// acceptedAt is the start of the latest round in which its host accepted a connection.
+	acceptedAt time.Time
 	// failing is set if the verdict's Rotation belongs to the present failure.
 	failing bool
 	// outSince is set while Octavia shows the member out of rotation.
@@ -85,11 +92,18 @@ func (j *Judge) Answered(id string, sent, now time.Time, answer lb.Answer) {
 	m := j.find(id)
 	if answer.Status != 0 {
 		m.take(sent, now, answer)
+		j.answeredAt = now
 		return
 	}
 	// The load balancer may close the connection to a silent server.
 	m.closed = !answer.TimedOut() && !m.silentFor(now, proof)
 	m.answers, m.connected, m.verdict.LostAt = answers{}, false, now
+
+	justLost := func(m *member) bool { return !m.verdict.LostAt.IsZero() && now.Sub(m.verdict.LostAt) <= proof }
+	stillHeard := func(m *member) bool { return m.connected && !m.silentFor(now, proof) }
+	if j.count(justLost) > 1 && j.count(stillHeard) == 0 {
+		j.allLostAt = now
+	}
 }
 
 // Forget drops all that is known of a member, since its answers may have been another server's.
@@ -109,7 +123,8 @@ func (j *Judge) Ticked(now time.Time, late bool) {
 
 // Report returns the verdicts.
 func (j *Judge) Report(now time.Time) Report {
-	r := Report{At: now, SteadyAt: j.steadyAt}
+	r := Report{At: now, SteadyAt: j.steadyAt, AllLostAt: j.allLostAt}
+	r.Silent, r.Accepting = j.silence(now)
 	// One identified member of several proves nothing: they may all show its certificate.
 	if j.count(func(m *member) bool { return m.identified }) < min(2, len(j.members)) {
 		return r
@@ -121,6 +136,7 @@ func (j *Judge) Report(now time.Time) Report {
 			m.goodSince, m.refusedSince = time.Time{}, time.Time{}
 		}
 		m.judge(now, fails)
+		m.verdict.Listens = j.listens(m, now)
 		j.followTraffic(m, now, fails)
 		j.followReach(m, now)
 		r.Members[i] = m.verdict
@@ -129,6 +145,38 @@ func (j *Judge) Report(now time.Time) Report {
 		}
 	}
 	return r
+}
+
+// silence reports whether no member answers, and whether the load balancer accepts connections meanwhile.
+func (j *Judge) silence(now time.Time) (silent, accepting bool) {
+	if j.answeredAt.IsZero() || now.Sub(j.answeredAt) <= silentAfter || j.count(func(m *member) bool { return m.identified }) == 0 {
+		return false, false
+	}
+	round := j.latestRound
+	if !round.At.After(j.answeredAt) {
+		return true, false
+	}
+	// A server whose certificate names no member gets no request, so its handshake is all the answer that there is.
+	return !round.Unnamed, round.Accepted
+}
+
+func (j *Judge) listens(m *member, now time.Time) bool {
+	answering := m.connected && m.latest.Status != 0 && !m.silentFor(now, prompt)
+	return answering || !m.acceptedAt.IsZero() && !m.acceptedAt.Before(later(later(m.asked, m.verdict.LostAt), j.steadySince))
+}
+
+// followHosts notes whose hosts accept connections. HAProxy passes a dial on from a vanished host, but one to a frozen server never ends.
+func (j *Judge) followHosts(r Round) {
+	j.latestRound = r
+	for _, m := range j.members {
+		mute := !m.connected || !m.asked.IsZero() && !m.asked.After(r.At)
+		switch {
+		case slices.Contains(r.Reached, m.live.ID), mute && r.Hung && !r.PassedOn && len(r.Reached) > 0:
+			m.acceptedAt = r.At
+		case mute && r.PassedOn:
+			m.acceptedAt = time.Time{}
+		}
+	}
 }
 
 func (j *Judge) count(matches func(*member) bool) int {

@@ -43,6 +43,8 @@ type Member struct {
 	Status int
 	Checks string
 	Silent bool
+	// Listens is set if its host has accepted a connection since its trouble began. HAProxy passes over a host that does not.
+	Listens bool
 	// LostAt is when its connection ended. It is zero while we hold one.
 	LostAt time.Time
 	// Rotation is the latest time for which it got new connections while Failing.
@@ -76,6 +78,12 @@ type Report struct {
 	Members []Member
 	// Outlier is the id of the member that fails while every other is proved well, if one does.
 	Outlier string
+	// Silent is set while no member answers, although one has before. The fault may then be the load balancer's.
+	Silent bool
+	// Accepting is set if the load balancer has accepted a connection during that silence.
+	Accepting bool
+	// AllLostAt is the last time at which every held connection ended together, as they do when an amphora is lost.
+	AllLostAt time.Time
 }
 
 // lasts is until the next tick is late.

@@ -21,8 +21,12 @@ type Round struct {
 	At time.Time
 	// Reached holds the id of the member behind each dial that got a certificate.
 	Reached []string
-	// Failed is set if a dial got none, and Hung if one timed out, as when it is sent to a frozen or vanished server.
+	// Failed is set if a dial got none in time, and Hung if one was sent to a frozen or vanished server.
 	Failed, Hung bool
+	// PassedOn is set if a dial that hung then ended on another member.
+	PassedOn bool
+	// Accepted is set if the load balancer accepted a dial, and Unnamed if one got a certificate that names no member.
+	Accepted, Unnamed bool
 }
 
 // traffic is what the rounds have shown of a member in trouble.
@@ -42,6 +46,7 @@ func (j *Judge) NeedsRound() bool {
 // Dialled notes a round. Rounds come in the order in which they began.
 func (j *Judge) Dialled(r Round) {
 	j.audit(r)
+	j.followHosts(r)
 	lost := j.count(func(m *member) bool { return !m.connected && !m.live.Disabled })
 	for _, m := range j.members {
 		takenOut := m.live.Backup || m.live.Disabled

@@ -24,6 +24,11 @@ const (
 	longestPause = 5 * time.Minute
 	// searchesToGiveUp is how many fruitless searches are reported.
 	searchesToGiveUp = 6
+
+	// A dial waits this much longer than the load balancer needs to pass it on from a vanished host.
+	passOnMargin = 250 * time.Millisecond
+	// A host that holds connections up for longer than this fails clients, whatever becomes of those connections.
+	longestConnectTimeout = 10 * time.Second
 )
 
 // NewLimit returns the limit on dials for the watches of one process. A handshake
@@ -35,6 +40,10 @@ type dialler struct {
 	// shared is the process's limit. Each of the other two lets a pool of three have a round
 	// each second for two minutes, and from then on one in ten seconds, whatever the servers do.
 	shared, searches, counts *rate.Limiter
+	// early is for the rounds of dialIfOverdue.
+	early *rate.Limiter
+	// dialTakes is how long the latest dial took that went straight to a server.
+	dialTakes time.Duration
 	// rounds are those under way, oldest first.
 	rounds []*round
 
@@ -50,7 +59,7 @@ type round struct {
 }
 
 func newDialler(shared *rate.Limiter) dialler {
-	return dialler{shared: shared, searches: rate.NewLimiter(0.3, 360), counts: rate.NewLimiter(0.6, 720)}
+	return dialler{shared: shared, searches: rate.NewLimiter(0.3, 360), counts: rate.NewLimiter(0.6, 720), early: rate.NewLimiter(0.6, 72)}
 }
 
 func (d *dialler) searchAfresh() { d.nextSearch, d.searched, d.certificates = time.Time{}, 0, nil }
@@ -83,6 +92,18 @@ func (w *watch) dialIfDue(now time.Time) {
 	w.startRound(now, members)
 }
 
+// dialIfOverdue starts a round as soon as an answer is late. Telling a frozen server from a vanished host
+// takes the load balancer's whole connect timeout, and a frozen one fails clients until then.
+func (w *watch) dialIfOverdue(now time.Time) {
+	d, dials := &w.dialler, 2*len(w.target.Pool.Members)
+	justLate := func(c *connection) bool { return !c.asked.IsZero() && now.Sub(c.asked) < 2*judgeAfter }
+	// When we are short of CPU every answer is late. Those rounds must leave the process's limit to the others.
+	spare := d.shared.TokensAt(now) > float64(d.shared.Burst())/2
+	if w.target.ConnectTimeout > 0 && spare && now.Sub(d.countedAt) >= interval && slices.ContainsFunc(w.held, justLate) && d.allows(d.early, now, dials) {
+		w.startRound(now, dials)
+	}
+}
+
 // missing reports whether a dial could reach the member, and we hold no sound connection to it.
 func (w *watch) missing(m lb.Member) bool {
 	return !m.Backup && !m.Disabled && !slices.ContainsFunc(w.held, func(c *connection) bool { return c.member == m.ID && !c.doubted })
@@ -100,6 +121,7 @@ func (w *watch) tellIfUnseen() {
 func (w *watch) startRound(now time.Time, dials int) {
 	r, address := &round{Round: verdict.Round{At: now}, waiting: dials}, w.target.Address
 	w.dialler.rounds = append(w.dialler.rounds, r)
+	timeout := max(probe.Timeout, min(w.target.ConnectTimeout, longestConnectTimeout)+w.dialler.dialTakes+passOnMargin)
 	for range dials {
 		w.start(func() {
 			var d probe.Dialled
@@ -108,7 +130,7 @@ func (w *watch) startRound(now time.Time, dials int) {
 					d.Held.Close()
 				}
 			}()
-			d = w.host.Dial(w.ctx, address, probe.Timeout)
+			d = w.host.Dial(w.ctx, address, timeout)
 		})
 	}
 }
@@ -116,8 +138,15 @@ func (w *watch) startRound(now time.Time, dials int) {
 func (w *watch) dialled(r *round, d probe.Dialled) {
 	dialler := &w.dialler
 	r.waiting--
-	r.Failed = r.Failed || d.Held == nil
-	r.Hung = r.Hung || d.Failure.TimedOut()
+	took, connectTimeout := time.Since(r.At), w.target.ConnectTimeout
+	passedOn := d.Held != nil && connectTimeout > 0 && took >= connectTimeout
+	r.PassedOn = r.PassedOn || passedOn
+	r.Failed = r.Failed || d.Held == nil || passedOn
+	r.Hung = r.Hung || d.Failure.TimedOut() || passedOn
+	r.Accepted = r.Accepted || d.Held != nil || d.Failure.Closed() || d.Failure.Failure == lb.NoAnswer
+	if d.Held != nil && took < probe.Timeout && !passedOn {
+		dialler.dialTakes = took
+	}
 	if d.Held != nil {
 		if !slices.Contains(dialler.certificates, d.Certificate.Digest) && len(dialler.certificates) < mostMembers {
 			dialler.certificates = append(dialler.certificates, d.Certificate.Digest)
@@ -127,11 +156,13 @@ func (w *watch) dialled(r *round, d probe.Dialled) {
 			r.Reached = append(r.Reached, m.ID)
 			w.keep(m.ID, d, time.Now())
 		} else {
+			r.Unnamed = true
 			d.Held.Close()
 		}
 	}
 	for len(dialler.rounds) > 0 && dialler.rounds[0].waiting == 0 {
 		w.judge.Dialled(dialler.rounds[0].Round)
 		dialler.rounds = dialler.rounds[1:]
+		w.publishIfComplete()
 	}
 }

@@ -114,5 +114,8 @@ func (w *watch) answered(c *connection, answer lb.Answer) {
 	}
 	w.judge.Answered(c.member, sent, now, answer)
 	w.troubled = w.troubled || changed
+	if !slices.ContainsFunc(w.held, func(c *connection) bool { return !c.asked.IsZero() }) {
+		w.overdue.Stop()
+	}
 	w.publishIfComplete()
 }

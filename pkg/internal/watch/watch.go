@@ -34,6 +34,8 @@ type Target struct {
 	// Address is the load balancer's HOST:PORT.
 	Address, Path string
 	Pool          lb.Pool
+	// ConnectTimeout is how long the load balancer waits for a host before it tries another member. It is zero if it never does.
+	ConnectTimeout time.Duration
 }
 
 // Host is what a watch needs of its owner. Only Dial and Contain are called on other goroutines than Run's.
@@ -68,11 +70,13 @@ type watch struct {
 	contested map[string]time.Time
 	// troubled is set while the next answer may decide a verdict, which must not wait for the tick.
 	troubled bool
+	// overdue fires shortly after a tick, unless all its requests have been answered by then.
+	overdue *time.Timer
 }
 
 // Run watches until ctx ends. dials is the limit that all watches of the process share.
 func Run(ctx context.Context, host Host, dials *rate.Limiter) {
-	w := &watch{host: host, results: make(chan func()), dialler: newDialler(dials)}
+	w := &watch{host: host, results: make(chan func()), dialler: newDialler(dials), overdue: time.NewTimer(interval)}
 	var stop context.CancelFunc
 	w.ctx, stop = context.WithCancel(ctx)
 	defer w.running.Wait()
@@ -88,6 +92,9 @@ func Run(ctx context.Context, host Host, dials *rate.Limiter) {
 			return
 		case handle := <-w.results:
 			handle()
+		case <-w.overdue.C:
+			w.publishIfComplete()
+			w.dialIfOverdue(time.Now())
 		case <-timer.C:
 			now = time.Now()
 			w.tick(now, now.Sub(due) > lateBy)
@@ -119,8 +126,8 @@ func (w *watch) tick(now time.Time, late bool) {
 	for _, c := range w.held {
 		w.ask(c, now)
 	}
-	if w.troubled {
-		time.AfterFunc(judgeAfter, func() { w.post(w.publishIfComplete) })
+	if len(w.held) > 0 {
+		w.overdue.Reset(judgeAfter)
 	}
 	w.dialIfDue(now)
 }

@@ -1,0 +1,66 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/tuning"
+)
+
+// A new monitor starts every member at full health, whatever the old one knew. So before a swap, each member
+// that is ejected becomes a backup. It gets no connection while another is up, and HAProxy turns to it if none is.
+
+// ejectedInRotationSoon returns the write that keeps an ejected member out during the swap that is due, if there is one.
+func (s *situation) ejectedInRotationSoon() *Decision {
+	i := slices.IndexFunc(s.pool.Members, func(m lb.Member) bool {
+		return m.Failing() && (!m.Backup || m.KeptOut() && inError(m))
+	})
+	if i < 0 || !s.monitor.Working() || s.Snapshot.APIMinor < tagsSince {
+		return nil
+	}
+	m := s.pool.Members[i]
+	m.Backup, m.Tags = true, append(withoutOurTags(m), lb.KeptOutTag)
+	d := act(lb.Scouting, lb.Step{Action: lb.UpdateMember, Member: m}, "make %s a backup, as it is ejected and the swap would let it back in", s.name(m))
+	d.subject = "keep out " + m.ID
+	return d
+}
+
+// keptOutNeedlessly puts a member back once the monitor has had the time to judge it, or the others need it.
+func keptOutNeedlessly(s *situation) *Decision {
+	if s.monitor != nil && s.monitor.ID == s.Progress.pass.keptOutFor {
+		return nil // its swap is about to start
+	}
+	for _, m := range s.members(lb.Member.KeptOut) {
+		if s.Leaving || s.monitorHasJudged(m) || s.whyAsideIsUnsafe(m) != "" {
+			m.Backup, m.Tags = false, withoutOurTags(m)
+			d := act(lb.Scouting, lb.Step{Action: lb.UpdateMember, Member: m}, "leave %s to the monitor again, as the swap is over", s.name(m))
+			d.subject, d.prompted = "release "+m.ID, true
+			return d
+		}
+	}
+	return nil
+}
+
+// monitorHasJudged allows a heartbeat for the statuses of the monitor before to go.
+func (s *situation) monitorHasJudged(m lb.Member) bool {
+	if !s.monitor.Working() {
+		return true
+	}
+	checkedFor := s.elapsed(s.Progress.checksSince) - s.Options.Heartbeat
+	detection := tuning.Predict(lb.Amphora, s.monitor.Settings, s.Snapshot.ConnectTimeout).WorstDetect()
+	return checkedFor >= detection || detection == tuning.Never || checkedFor >= 0 && m.Failing()
+}
+
+// keptOutAwaited waits for that, unless the next swap is due.
+func keptOutAwaited(s *situation) *Decision {
+	i := slices.IndexFunc(s.pool.Members, lb.Member.KeptOut)
+	if i < 0 {
+		return nil
+	}
+	if s.tuning() {
+		if next := wrongProbe(s); next != nil && next.Verdict == Act {
+			return nil
+		}
+	}
+	return wait(lb.WaitingForMembers, pollAgain, "waiting for the monitor to judge %s, which is a backup meanwhile", s.name(s.pool.Members[i]))
+}
