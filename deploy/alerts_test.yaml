@@ -455,3 +455,22 @@ tests:
       - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
         eval_time: 12m
         exp_samples: []
+
+  - name: hardened servers are not ready and not down, until one fails
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x60}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Tuned",reason="InSync"}', values: 1x60}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0+60x60}
+      - {series: 'lbhealth_pool_members{namespace="ns",cluster="a",status="failing"}', values: 0x39 1x20}
+      - {series: 'lbhealth_member_readiness_unseen{namespace="ns",cluster="a",machine="cp-0"}', values: 1x60}
+      - {series: 'lbhealth_member_readiness_unseen{namespace="ns",cluster="a",machine="cp-1"}', values: 1x39 stale}
+      - {series: 'lbhealth_member_ready{namespace="ns",cluster="a",machine="cp-1"}', values: _x40 0x20}
+    promql_expr_test:
+      - expr: ALERTS or machine:lbhealth_member_ready:max
+        eval_time: 39m
+        exp_samples: []
+      - expr: count by (alertname, machine) (ALERTS{alertstate="firing"})
+        eval_time: 46m
+        exp_samples:
+          - {labels: '{alertname="LBHealthMemberDown",machine="cp-1"}', value: 1}

@@ -193,6 +193,10 @@ spec:
                       description: How it fails by its own answers, such as the checks
                         of /readyz that it names.
                       type: string
+                    readinessUnseen:
+                      description: The monitor passes it, but nothing shows whether
+                        it is ready.
+                      type: boolean
                     ready:
                       description: The monitor passes it, and so do its own answers.
                       type: boolean
@@ -204,7 +208,8 @@ spec:
                         were well.
                       type: boolean
                     since:
-                      description: When ready was first seen as it is.
+                      description: When ready and readinessUnseen were first seen
+                        as they are.
                       format: date-time
                       type: string
                     status:
@@ -264,8 +269,13 @@ spec:
               probe:
                 description: What the monitor asks of a member.
                 type: string
+              readinessUnseen:
+                description: The monitor cannot tell a ready server from another,
+                  as the servers refuse anonymous requests or the probe is widened.
+                type: boolean
               readyMembers:
-                description: Ready members, of all.
+                description: Ready members, of all, and for how many readiness is
+                  unseen.
                 type: string
               reason:
                 description: Why the cluster is in that state.

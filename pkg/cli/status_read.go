@@ -23,6 +23,7 @@ type status struct {
 	// PredictedDetection is the worst case over the faults that the probe can see; Unseen lists the rest.
 	PredictedDetection *float64          `json:"predictedDetectionSeconds"`
 	Unseen             []tuning.Fault    `json:"unseenFaults"`
+	ReadinessUnseen    bool              `json:"readinessUnseen"`
 	HealthyMembers     int               `json:"healthyMembers"`
 	Members            []member          `json:"members"`
 	Recoveries         []health.Recovery `json:"recoveries,omitempty"`
@@ -31,9 +32,9 @@ type status struct {
 	Endpoint *endpoint   `json:"endpoint"`
 	Problems gate.Report `json:"problems"`
 
-	read, toldApart bool
-	address         string
-	settings        []health.Setting
+	read, toldApart    bool
+	address, whyUnseen string
+	settings           []health.Setting
 }
 
 type member struct {
@@ -81,6 +82,7 @@ func (c *statusCommand) examine(ctx context.Context, r reading) status {
 	}
 	s := newStatus(r)
 	s.Endpoint, s.Problems = newEndpoint(answers, r.LivePool()), problems(r, answers)
+	s.ReadinessUnseen, s.whyUnseen = r.ReadinessUnseen || slices.ContainsFunc(answers, lb.Answer.Refused), r.WhyUnseen()
 	s.addControllersFindings(r.Status)
 	if c.detailed() && reached(answers) {
 		s.addOwnAnswers(askMembers(ctx, r.LoadBalancer.Endpoint, r.LivePool()))
@@ -91,7 +93,9 @@ func (c *statusCommand) examine(ctx context.Context, r reading) status {
 // problems returns the gate's checks that do not pass, but for the monitor's, which the state covers.
 func problems(r reading, answers []lb.Answer) gate.Report {
 	ignore := []string{gate.MonitorInSync}
-	if !reached(answers) {
+	// Refusals alone are no problem: they are how a hardened cluster stays for good.
+	allServed := !slices.ContainsFunc(answers, func(a lb.Answer) bool { return !a.Served() })
+	if !reached(answers) || allServed && !r.LivePool().HidesMembers() {
 		ignore = append(ignore, gate.EndpointReady)
 	}
 	found := gate.Report{}

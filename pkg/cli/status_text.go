@@ -10,6 +10,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
+	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
 
 func (c *statusCommand) printFleet(w io.Writer, statuses []status, coloured bool) error {
@@ -29,6 +30,9 @@ func (c *statusCommand) printFleet(w io.Writer, statuses []status, coloured bool
 		if remark := s.remark(); remark != "" {
 			state += ", " + remark
 		}
+		if s.ReadinessUnseen {
+			state += ", readiness unseen"
+		}
 		if coloured {
 			state = "\x1b[" + s.colour() + "m" + state + "\x1b[0m"
 		}
@@ -47,8 +51,10 @@ func (s status) columns() []string {
 	}
 	if s.PredictedDetection != nil {
 		detection = fmt.Sprintf("%gs", *s.PredictedDetection)
-		if len(s.Unseen) > 0 {
+		if slices.Contains(s.Unseen, tuning.Frozen) {
 			detection += " (dead servers only)"
+		} else if len(s.Unseen) > 0 {
+			detection += " (dead or frozen servers only)"
 		}
 	}
 	return []string{s.Cluster, cmp.Or(s.LoadBalancer.Provider, "-"), probe, timings, healthy, detection}
@@ -119,6 +125,9 @@ func (s status) printDetail(w io.Writer) error {
 	}
 	if !s.read {
 		return nil
+	}
+	if s.ReadinessUnseen {
+		fmt.Fprintf(w, "  note:    %s\n", s.whyUnseen)
 	}
 	switch {
 	case s.endpointSilent():

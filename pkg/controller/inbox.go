@@ -259,7 +259,7 @@ func (in *inbox) reading() health.Reading {
 	s := in.status.Load()
 	r := health.Reading{Cluster: in.cluster, Verdicts: in.verdicts.Load(), EndpointFailing: in.endpoint == recovery.Failing}
 	r.State, r.Reason, r.Message, r.Policy = s.state, s.reason, s.message, s.policy
-	r.Solution.Advice, r.Solution.Timing = s.advice, s.recommended
+	r.Solution.Advice, r.Solution.Timing, r.Hardened = s.advice, s.recommended, s.hardened
 	if s.state != lb.Unknown && !s.idle() { // otherwise the snapshot is growing old
 		r.Snapshot = s.snapshot
 	}

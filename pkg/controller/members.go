@@ -27,7 +27,7 @@ type memberWatch struct {
 	mu       sync.Mutex
 	episodes verdict.Episodes
 
-	ready map[string]bool
+	ready, unseen map[string]bool
 	// harming is set while a failing member is in rotation, and toldUnseen until more servers are watched.
 	harming, toldUnseen bool
 	watched             int
@@ -95,13 +95,21 @@ func (m *memberWatch) Judged(r *verdict.Report) {
 
 	pool, cluster := m.Target().Pool, m.inbox.latestCluster().Cluster
 	m.reporter.watched(m.observe(r, pool, cluster))
-	if ready := verdict.Readiness(r, pool, cluster); !maps.Equal(ready, m.ready) {
-		m.ready = ready
-		m.reporter.metrics.SetReadiness(ready)
-	}
+	m.publishReadiness(r, pool, cluster)
 	m.toldUnseen, m.watched = m.toldUnseen && r.Watched() <= m.watched, r.Watched()
 	m.reporter.metrics.SetWatched(m.watched)
 	m.reporter.metrics.SetStrays(r.Strays())
+}
+
+func (m *memberWatch) publishReadiness(r *verdict.Report, pool lb.Pool, cluster lb.Cluster) {
+	s := m.inbox.status.Load()
+	if s.state == "" {
+		return // only the first pass tells whether the servers are hardened
+	}
+	if ready, unseen := verdict.Readiness(r, pool, cluster, s.hardened); !maps.Equal(ready, m.ready) || !maps.Equal(unseen, m.unseen) {
+		m.ready, m.unseen = ready, unseen
+		m.reporter.metrics.SetReadiness(ready, unseen)
+	}
 }
 
 func (m *memberWatch) observe(r *verdict.Report, pool lb.Pool, cluster lb.Cluster) verdict.News {

@@ -208,6 +208,7 @@ var fleeting = []lb.Reason{
 // concluded tells where a pass left the cluster, if that is news.
 func (r *reporter) concluded(s *status) {
 	r.metrics.SetState(s.state, s.reason)
+	r.metrics.SetHardened(s.hardened)
 	r.object.Changed()
 	if s.reason == r.told || s.state != lb.Blocked && slices.Contains(fleeting, s.reason) {
 		return

@@ -18,7 +18,7 @@ type status struct {
 	// advice and recommended are what the solver made of the policy in that pass.
 	advice      []string
 	recommended lb.Timing
-	// hardened is set if that pass found that the servers refuse anonymous requests.
+	// hardened is set if the last pass that read the load balancer found that the servers refuse anonymous requests.
 	hardened bool
 	// blind is set if that pass could not read the load balancer, not even with the last token.
 	blind bool

@@ -276,7 +276,10 @@ func (w *worker) observed(s lb.Snapshot) {
 func (w *worker) conclude(o engine.Outcome) {
 	next := *w.inbox.status.Load()
 	next.state, next.reason, next.message = o.State, o.Reason, o.Message
-	next.advice, next.recommended, next.hardened = o.Solution.Advice, o.Solution.Timing, o.Hardened
+	next.advice, next.recommended = o.Solution.Advice, o.Solution.Timing
+	if o.Snapshot.ID != "" { // a pass that could read nothing has learnt nothing of the servers
+		next.hardened = o.Hardened
+	}
 	next.blind = o.State == lb.Unknown && w.access.reserve == nil
 	next.midSwap = o.MidSwap && o.State == lb.Progressing
 	next.retrying = o.Err != nil && w.inbox.leastPriority() == lb.Urgent

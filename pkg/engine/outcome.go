@@ -93,9 +93,12 @@ func (s *Session) outcome(t Target, g goal, d plan.Decision) Outcome {
 	o := Outcome{
 		Reason: d.Reason, Message: d.Message, After: d.After, MidSwap: s.progress.MidSwap(), Snapshot: s.snapshot, Policy: g.policy, Solution: g.solution,
 	}
-	if g.invalid == nil && g.policy.Model != "" && s.snapshot.ID != "" {
-		servers := plan.Servers(s.input(t, g))
+	var servers tuning.Servers
+	if s.snapshot.ID != "" {
+		servers = plan.Servers(s.input(t, g))
 		o.Hardened = servers.Hardened
+	}
+	if g.invalid == nil && g.policy.Model != "" && s.snapshot.ID != "" {
 		o.Solution, _ = tuning.Solve(g.policy, servers, s.snapshot.ConnectTimeout) // it has solved this policy before
 		if monitor := s.snapshot.Pool.Monitor; d.Verdict == plan.Declined && monitor != nil && monitor.Path == "" && !servers.Lone {
 			o.Solution.Timing = cmp.Or(o.Solution.Blind, o.Solution.Timing)

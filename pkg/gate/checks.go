@@ -15,6 +15,12 @@ import (
 // member in three from two, even under random balancing.
 const Samples = 60
 
+// The two reasons for which passing the monitor is no sign that a server is ready.
+const (
+	UnseenWhenHardened = "readiness is unseen, as the servers refuse anonymous requests"
+	UnseenWhileWidened = "readiness is unseen, as the probe is widened to pass any answer"
+)
+
 func loadBalancerActive(in Input) (Status, string) {
 	s := in.Snapshot
 	switch {
@@ -36,8 +42,13 @@ func monitorInSync(in Input) (Status, string) {
 
 func memberQuorum(in Input) (Status, string) {
 	c := takeCensus(in.Snapshot.Pool, in.Cluster.Machines)
-	if 2*c.healthy <= c.total {
+	switch monitor := in.Snapshot.Pool.Monitor; {
+	case 2*c.healthy <= c.total:
 		return Fail, c.String()
+	case monitor.Widened():
+		return Warn, c.String() + "; " + UnseenWhileWidened
+	case in.Hardened:
+		return Pass, c.String() + "; " + UnseenWhenHardened
 	}
 	return Pass, c.String()
 }
@@ -98,19 +109,29 @@ func label(m lb.Member, pool lb.Pool, machines []lb.Machine) string {
 
 // endpointReady is the only check that sees an unready server behind a TCP
 // monitor. Failures that a minority of members explains are a warning.
+// So is a refusal, which shows that a server is there, but not that it is ready.
 func endpointReady(in Input) (Status, string) {
 	sent := len(in.Answers)
 	if sent == 0 {
 		return Fail, "no request reached the endpoint"
 	}
-	failed, causes := 0, map[string]int{}
+	failed, causes, refusals := 0, map[string]int{}, map[int]int{}
 	for _, answer := range in.Answers {
-		if !answer.Served() {
+		if answer.Refused() {
+			refusals[answer.Status]++
+		} else if !answer.Served() {
 			failed++
 			causes[cmp.Or(answer.Problem, fmt.Sprint("HTTP ", answer.Status))]++
 		}
 	}
-	message := fmt.Sprintf("%d of %d requests through the load balancer were served", sent-failed, sent)
+	outcome := "were served"
+	if len(refusals) > 0 {
+		outcome = "reached a running server"
+	}
+	message := fmt.Sprintf("%d of %d requests through the load balancer %s", sent-failed, sent, outcome)
+	for _, status := range slices.Sorted(maps.Keys(refusals)) {
+		message += fmt.Sprintf("; %d got HTTP %d, so readiness is unseen", refusals[status], status)
+	}
 	for _, cause := range slices.Sorted(maps.Keys(causes)) {
 		message += fmt.Sprintf("; %d failed: %s", causes[cause], cause)
 	}
@@ -123,6 +144,8 @@ func endpointReady(in Input) (Status, string) {
 		return Fail, "the endpoint cannot be checked from here, which says nothing of its clients: " + in.Answers[0].Problem
 	case failed == 0 && pool.HidesMembers():
 		return Warn, message + ", so nothing shows whether the others are ready"
+	case failed == 0 && len(refusals) > 0:
+		return Warn, message
 	case failed == 0:
 		return Pass, message
 	case failed == sent || failed > minorityFailures(sent, len(pool.Members)):

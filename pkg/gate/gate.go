@@ -19,6 +19,8 @@ type Input struct {
 	Cluster lb.Cluster
 	// OutOfSync says why the monitor is not as wanted; empty if it is.
 	OutOfSync string
+	// Hardened is set if the servers refuse anonymous requests.
+	Hardened bool
 	// Answers come from Samples requests to the endpoint.
 	Answers []lb.Answer
 	// Ignore names the checks to skip, as ParseIgnore returns them.

@@ -47,6 +47,9 @@ type Answer struct {
 // refusal of the anonymous request shows that much.
 func (a Answer) Served() bool { return a.ShuttingDown || a.Status > 0 && a.Status < 500 }
 
+// Refused reports whether a server turned the anonymous request down, which says nothing of its readiness.
+func (a Answer) Refused() bool { return a.Status >= 400 && a.Status < 500 }
+
 // Closed reports whether the connection was accepted and then closed, which is
 // what HAProxy does when its pool is empty. Unlike a timeout, that is an answer.
 func (a Answer) Closed() bool { return a.Failure == ConnectionClosed }

@@ -53,6 +53,8 @@ type Cluster struct {
 	reason lb.Reason
 	view   view
 	watch  watch
+	// hardened is set if the servers refuse anonymous requests.
+	hardened bool
 
 	recoveries        map[recovery.Kind]*recoveries
 	replacements      [len(replacementResults)]int
@@ -130,7 +132,7 @@ func (c *Cluster) SetState(state lb.State, reason lb.Reason) {
 		}
 		// The pool is gone, and the cloud has answered, though no snapshot will say so.
 		if reason == lb.LoadBalancerNotFound {
-			c.view, c.watch.ready = view{at: c.view.at, endpoint: c.view.endpoint}, nil
+			c.view, c.watch.ready, c.watch.unseen = view{at: c.view.at, endpoint: c.view.endpoint}, nil, nil
 		}
 	})
 }
@@ -184,6 +186,9 @@ func (c *Cluster) SetMembership(pool lb.Pool, machines []lb.Machine) {
 	}
 	c.update(func() { c.view.mismatches = mismatches })
 }
+
+// SetHardened records whether the servers refuse anonymous requests, which hides an unready one from any probe.
+func (c *Cluster) SetHardened(hardened bool) { c.update(func() { c.hardened = hardened }) }
 
 // SetProbeUnguarded records whether the pool has lbhealth's HTTPS probe while the mode is observe.
 func (c *Cluster) SetProbeUnguarded(unguarded bool) {

@@ -58,7 +58,7 @@ func (c *Cluster) collect(out chan<- prometheus.Metric) {
 	if c.state != "" {
 		emit(clusterState, 1, "cloud", c.cloud, "state", string(c.state), "reason", string(c.reason))
 	}
-	c.view.collect(emit)
+	c.view.collect(emit, c.hardened)
 	c.collectWatch(out, emit)
 	c.collectRecoveries(out, emit)
 	for result, n := range c.replacements {
@@ -89,7 +89,7 @@ func (a attempts) collect(emit emitter, f *family) {
 	emit(f, float64(a.failed), "result", "failed")
 }
 
-func (v view) collect(emit emitter) {
+func (v view) collect(emit emitter, hardened bool) {
 	if v.endpoint != "" {
 		emit(endpointState, 1, "state", string(v.endpoint))
 	}
@@ -114,15 +114,19 @@ func (v view) collect(emit emitter) {
 	if v.prediction == nil {
 		return
 	}
+	prediction := *v.prediction
+	if monitored && hardened {
+		prediction = prediction.WithoutReadiness()
+	}
 	for _, fault := range tuning.Faults() {
 		detect := math.Inf(1)
-		if d := v.prediction.Detect[fault]; monitored && d != tuning.Never {
+		if d := prediction.Detect[fault]; monitored && d != tuning.Never {
 			detect = d.Seconds()
 		}
 		emit(predictedDetection, detect, "fault", string(fault))
 	}
 	if monitored {
-		emit(predictedReadmission, v.prediction.Readmit.Seconds())
+		emit(predictedReadmission, prediction.Readmit.Seconds())
 	}
 }
 

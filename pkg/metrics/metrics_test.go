@@ -106,7 +106,7 @@ func everything(t *testing.T) fixture {
 	c.SetWatched(3)
 	c.SetStrays(1)
 	c.SetProbeUnguarded(true)
-	c.SetReadiness(map[string]bool{"cp-a": true, "cp-b": false})
+	c.SetReadiness(map[string]bool{"cp-a": true, "cp-b": false}, map[string]bool{"cp-d": true})
 	c.SetMembership(lb.Pool{Name: "pool", Members: []lb.Member{{Name: "pool-gone", Provisioning: lb.Active}}}, []lb.Machine{{InfraName: "new"}})
 	c.EndpointRequest(lb.Answer{Status: http.StatusUnauthorized})
 	for _, a := range []lb.Answer{{Status: 200}, {Status: 500, ShuttingDown: true}, {Status: 500}, lb.NoAnswer.Answer()} {
@@ -177,7 +177,7 @@ func TestMembersThatAreTakenOut(t *testing.T) {
 
 func TestReadinessIsReplacedAndMembershipOutlivesASnapshot(t *testing.T) {
 	f := everything(t)
-	f.atRest("a").SetReadiness(map[string]bool{"cp-c": true})
+	f.atRest("a").SetReadiness(map[string]bool{"cp-c": true}, nil)
 	f.want(`member_ready{machine="cp-c"} 1`, `membership_mismatches 2`)
 	f.wantNo("cp-a")
 }
@@ -285,7 +285,7 @@ func TestOddNamesDoNotBreakAScrape(t *testing.T) {
 	c.SetCloud("\xfe")
 	c.SetState(lb.Tuned, lb.InSync)
 	c.Recovered(outage(recovery.OfPool, 1))
-	c.SetReadiness(map[string]bool{"m\xfe": false, "m\xff": true})
+	c.SetReadiness(map[string]bool{"m\xfe": false, "m\xff": true}, map[string]bool{"n\xfe": true, "n\xff": true})
 	f.want("member_ready{cluster=\"bad\ufffd\\\" \",machine=\"m\ufffd\",namespace=\"\"} 0")
 	f.want("fail_opens_total{cluster=\"bad\ufffd\\\" \",namespace=\"\"} 0")
 }
@@ -295,7 +295,7 @@ func BenchmarkScrape3000Clusters(b *testing.B) {
 	for i := range 3000 {
 		c := f.atRest(fmt.Sprint("cluster-", i))
 		c.SetWatched(3)
-		c.SetReadiness(map[string]bool{"a": true, "b": true, "c": true})
+		c.SetReadiness(map[string]bool{"a": true, "b": true, "c": true}, nil)
 		c.SetMembership(capoSnapshot().Pool, []lb.Machine{{}})
 		c.EndpointRequest(lb.Answer{})
 		c.MemberRequest(lb.Answer{})

@@ -38,7 +38,9 @@ var (
 	strayMembers = gauge("stray_members",
 		"Members that still get new connections although they are disabled, backups or ejected. Absent while there is none.")
 	memberReady = gauge("member_ready",
-		"1 if the Machine's API server is ready: by its own answer where the watch sees it, else in Octavia's view.", "machine")
+		"1 if the Machine's API server is ready: by its own answer where the watch sees it, else in Octavia's view. Absent while its readiness is unseen.", "machine")
+	memberReadinessUnseen = gauge("member_readiness_unseen",
+		"1 if nothing shows whether the Machine's API server is ready, as it refuses anonymous requests or the probe is widened. Absent otherwise.", "machine")
 	lastInRotation = gauge("last_bad_member_in_rotation_seconds",
 		"How long the latest bad member stayed in rotation, for each probe that was in force at a failure.", "probe")
 	monitorPresent = gauge("monitor_present",

@@ -11,10 +11,10 @@ import (
 
 // watch is what the member watch knows of a cluster now.
 type watch struct {
-	started bool
-	members int
-	strays  int
-	ready   map[string]bool
+	started       bool
+	members       int
+	strays        int
+	ready, unseen map[string]bool
 }
 
 // rotation holds the times that bad members stayed in rotation under one probe.
@@ -31,8 +31,11 @@ func (c *Cluster) SetWatched(n int) {
 // SetStrays records how many members get traffic although they should be out of rotation.
 func (c *Cluster) SetStrays(n int) { c.update(func() { c.watch.strays = n }) }
 
-// SetReadiness replaces the readiness of all members, by Machine. The caller must not change the map afterwards.
-func (c *Cluster) SetReadiness(ready map[string]bool) { c.update(func() { c.watch.ready = ready }) }
+// SetReadiness replaces the readiness of all members, by Machine, and the set of those whose readiness is unseen.
+// The caller must not change the maps afterwards.
+func (c *Cluster) SetReadiness(ready, unseen map[string]bool) {
+	c.update(func() { c.watch.ready, c.watch.unseen = ready, unseen })
+}
 
 // EndpointRequest counts a request on a new connection through the load balancer.
 func (c *Cluster) EndpointRequest(a lb.Answer) { c.endpointRequests.count(a) }
@@ -75,6 +78,9 @@ func (c *Cluster) collectWatch(out chan<- prometheus.Metric, emit emitter) {
 	}
 	for machine, ready := range printableKeys(c.watch.ready) {
 		emit(memberReady, oneIf(ready), "machine", machine)
+	}
+	for machine := range printableKeys(c.watch.unseen) {
+		emit(memberReadinessUnseen, 1, "machine", machine)
 	}
 	c.endpointRequests.collect(emit, endpointRequestsTotal)
 	c.memberRequests.collect(emit, memberRequestsTotal)

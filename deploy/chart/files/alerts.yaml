@@ -9,6 +9,7 @@ groups:
         expr: >-
           max by (namespace, cluster, machine) (lbhealth_member_ready)
           or on (namespace, cluster) max by (namespace, cluster) (lbhealth_pool_members{status="failing"}) == bool 0
+          unless on (namespace, cluster) lbhealth_member_readiness_unseen
       # Off HTTPS after a failure, or after having had it. The rule reads its own past, because a retry changes the reason.
       - record: cluster:lbhealth_fell_back:info
         expr: >-
@@ -147,11 +148,15 @@ groups:
         annotations:
           summary: The load balancer of {{ $labels.namespace }}/{{ $labels.cluster }} sends traffic to a member that should be out of rotation.
           runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthstraytraffic
-      # A Machine that has not been ready yet gets 15 minutes more, to join.
+      # A Machine that has not been ready yet gets 15 minutes more, to join. A hardened one is never seen ready, so passing the monitor will do.
       - alert: LBHealthMemberDown
         expr: >-
           machine:lbhealth_member_ready:max == 0
-          and (max_over_time(machine:lbhealth_member_ready:max[30m]) == 1 or machine:lbhealth_member_ready:max offset 15m)
+          and (
+            max_over_time(machine:lbhealth_member_ready:max[30m]) == 1
+            or max by (namespace, cluster, machine) (max_over_time(lbhealth_member_readiness_unseen[30m]))
+            or machine:lbhealth_member_ready:max offset 15m
+          )
           and on (namespace, cluster) cluster:lbhealth_watched:info
           unless on (namespace, cluster) cluster:lbhealth_problem:info{problem="PoolEmpty"}
         for: 5m

@@ -55,7 +55,7 @@ spec:
                       lastTransitionTime: {type: string, format: date-time}
                 probe: {type: string, description: What the monitor asks of a member.}
                 timings: {type: string, description: "The monitor's delay/timeout/down/up."}
-                readyMembers: {type: string, description: "Ready members, of all."}
+                readyMembers: {type: string, description: "Ready members, of all, and for how many readiness is unseen."}
                 loadBalancer:
                   type: object
                   properties:
@@ -90,6 +90,7 @@ spec:
                     inError: {type: boolean}
                 predictedDetectionSeconds: {type: number, description: "The longest that the monitor takes to eject a member. Computed, not measured."}
                 unseenFaults: {type: array, items: {type: string}, description: The faults that the monitor never sees.}
+                readinessUnseen: {type: boolean, description: "The monitor cannot tell a ready server from another, as the servers refuse anonymous requests or the probe is widened."}
                 members:
                   type: array
                   items:
@@ -102,7 +103,8 @@ spec:
                       port: {type: integer}
                       status: {type: string, description: Its operating status in Octavia.}
                       ready: {type: boolean, description: "The monitor passes it, and so do its own answers."}
-                      since: {type: string, format: date-time, description: When ready was first seen as it is.}
+                      readinessUnseen: {type: boolean, description: "The monitor passes it, but nothing shows whether it is ready."}
+                      since: {type: string, format: date-time, description: When ready and readinessUnseen were first seen as they are.}
                       problem: {type: string, description: "How it fails by its own answers, such as the checks of /readyz that it names."}
                       backup: {type: boolean}
                       disabled: {type: boolean}

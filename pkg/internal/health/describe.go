@@ -54,12 +54,17 @@ func Describe(r Reading) Status {
 		}
 	}
 	s.Pool = &Pool{ID: lb.Printable(snapshot.Pool.ID), Name: lb.Printable(snapshot.Pool.Name), Sticky: snapshot.Pool.Sticky()}
-	s.describeMonitor(snapshot, r.Policy.Model)
+	s.describeMonitor(snapshot, r.Policy.Model, r.Hardened)
 	s.Members, s.EndpointFailing, s.Checks = members(r), r.EndpointFailing, checks(r)
 	if ProbeUnguarded(r.Policy.Mode, snapshot.Pool) {
 		s.Checks = append(s.Checks, unguardedWarning(snapshot.Pool.Monitor.Probe))
 	}
 	s.ReadyMembers = fmt.Sprintf("%d/%d", s.count(isReady), len(s.Members))
+	unseen := s.count(isUnseen)
+	if unseen > 0 {
+		s.ReadyMembers += fmt.Sprintf(" (%d unseen)", unseen)
+	}
+	s.ReadinessUnseen = unseen > 0 || r.Hardened || s.Widened()
 	return s
 }
 
@@ -69,7 +74,7 @@ func (r Reading) timingsOwned() bool {
 	return spec != nil && spec.Owner != "" && (!r.Cluster.Custody.Orphaned || r.Reason == lb.TimingsOwned || r.Reason == lb.TimingsUnsafe)
 }
 
-func (s *Status) describeMonitor(snapshot lb.Snapshot, model lb.Model) {
+func (s *Status) describeMonitor(snapshot lb.Snapshot, model lb.Model, hardened bool) {
 	m := snapshot.Pool.Monitor
 	if m == nil {
 		s.Probe = "none"
@@ -81,6 +86,9 @@ func (s *Status) describeMonitor(snapshot lb.Snapshot, model lb.Model) {
 		return
 	}
 	prediction := tuning.Predict(model, m.Settings, snapshot.ConnectTimeout)
+	if hardened {
+		prediction = prediction.WithoutReadiness()
+	}
 	if worst := prediction.WorstDetect(); worst != tuning.Never {
 		s.PredictedDetection = new(worst.Seconds())
 	}
@@ -96,10 +104,14 @@ func members(r Reading) []Member {
 			Address: lb.Printable(m.Address), Port: m.Port, Status: lb.Health(lb.Printable(string(m.Health))),
 			Backup: m.Backup, Disabled: m.Disabled, Drained: m.Drained(), SetAside: m.SetAside(), Returning: m.Returning(),
 		}
-		if v := r.Verdicts.Of(m.ID); v.State == verdict.Failing {
+		v := r.Verdicts.Of(m.ID)
+		if v.State == verdict.Failing {
 			member.Problem, member.Since = v.Problem(), metav1.NewTime(v.Since)
 		}
-		member.Ready = member.Healthy() && member.Problem == ""
+		if member.Healthy() && member.Problem == "" {
+			member.ReadinessUnseen = v.ReadinessUnseen(r.Snapshot.Pool, r.Hardened)
+			member.Ready = !member.ReadinessUnseen
+		}
 		all = append(all, member)
 	}
 	slices.SortFunc(all, func(a, b Member) int { return cmp.Or(cmp.Compare(a.Machine, b.Machine), cmp.Compare(a.ID, b.ID)) })
@@ -112,6 +124,19 @@ func (m Member) Healthy() bool {
 }
 
 func isReady(m Member) bool { return m.Ready }
+
+func isUnseen(m Member) bool { return m.ReadinessUnseen }
+
+// Widened reports whether the pool's probe passes any answer.
+func (s Status) Widened() bool { return s.Monitor != nil && s.Monitor.Widened() }
+
+// WhyUnseen puts ReadinessUnseen in words.
+func (s Status) WhyUnseen() string {
+	if s.Widened() {
+		return gate.UnseenWhileWidened
+	}
+	return gate.UnseenWhenHardened
+}
 
 func (s Status) count(matches func(Member) bool) int {
 	n := 0
@@ -128,7 +153,7 @@ func (s Status) HealthyMembers() int { return s.count(Member.Healthy) }
 
 // checks leaves the endpoint to the reader's own requests, unless the watch has seen traffic stray.
 func checks(r Reading) gate.Report {
-	in := gate.Input{Snapshot: r.Snapshot, Cluster: r.Cluster.Cluster}
+	in := gate.Input{Snapshot: r.Snapshot, Cluster: r.Cluster.Cluster, Hardened: r.Hardened}
 	if outOfSync(r.State, r.Reason) {
 		in.OutOfSync = r.Message
 	}

@@ -28,7 +28,9 @@ func (s Status) following(stored Status, now time.Time) Status {
 	s.Message = fmt.Sprintf("%.*s", longestMessage, s.Message)
 	s.Members = slices.Clone(s.Members)
 	for i, m := range s.Members {
-		was := slices.IndexFunc(stored.Members, func(was Member) bool { return was.ID == m.ID && was.Ready == m.Ready })
+		was := slices.IndexFunc(stored.Members, func(was Member) bool {
+			return was.ID == m.ID && was.Ready == m.Ready && was.ReadinessUnseen == m.ReadinessUnseen
+		})
 		switch {
 		case was >= 0:
 			s.Members[i].Since = stored.Members[was].Since
@@ -84,31 +86,36 @@ func (s Status) probeUnguarded() metav1.Condition {
 }
 
 // ready holds where `lbhealth check` would pass, with the watch's verdicts in place of its requests.
+// Hardened servers can never show that they are ready, so for them it is enough to pass the monitor.
 func (s Status) ready() metav1.Condition {
 	c := metav1.Condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: string(s.Reason), Message: s.Message}
 	failed := slices.IndexFunc(s.Checks, func(c gate.Result) bool { return c.Status == gate.Fail })
 	staying := s.count(func(m Member) bool { return !m.Drained })
+	ready := s.count(func(m Member) bool { return m.Ready && !m.Drained })
+	unseen := s.count(func(m Member) bool { return m.ReadinessUnseen && !m.Drained })
 	switch {
 	case s.State == lb.Unknown:
 		c.Status = metav1.ConditionUnknown
 	case outOfSync(s.State, s.Reason):
 	case failed >= 0:
 		c.Reason, c.Message = "CheckFailed", s.Checks[failed].Name+": "+s.Checks[failed].Message
-	case s.Pool != nil && 2*s.count(func(m Member) bool { return m.Ready && !m.Drained }) <= staying:
+	case s.Pool != nil && 2*(ready+unseen) <= staying:
 		c.Reason, c.Message = membersNotReady, s.membersReady().Message
+	case s.Widened() && 2*ready <= staying: // they all failed when last seen
+		c.Status, c.Reason, c.Message = metav1.ConditionUnknown, readinessUnseen, s.WhyUnseen()
 	default:
 		c.Status = metav1.ConditionTrue
 	}
 	return c
 }
 
-const membersNotReady = "MembersNotReady"
+const membersNotReady, readinessUnseen = "MembersNotReady", "ReadinessUnseen"
 
 func (s Status) membersReady() metav1.Condition {
 	c := metav1.Condition{Type: "MembersReady", Status: metav1.ConditionFalse}
 	var unready []string
 	for _, m := range s.Members {
-		if !m.Ready && !m.Drained {
+		if !m.Ready && !m.ReadinessUnseen && !m.Drained {
 			unready = append(unready, m.Machine)
 		}
 	}
@@ -121,6 +128,8 @@ func (s Status) membersReady() metav1.Condition {
 		c.Reason, c.Message = membersNotReady, fmt.Sprintf("not ready: %.*s", longestMessage, strings.Join(unready, ", "))
 	case s.EndpointFailing:
 		c.Reason, c.Message = "EndpointFailing", "the controller's requests through the load balancer fail"
+	case s.count(func(m Member) bool { return m.ReadinessUnseen && !m.Drained }) > 0:
+		c.Status, c.Reason, c.Message = metav1.ConditionUnknown, readinessUnseen, s.WhyUnseen()
 	default:
 		c.Status, c.Reason = metav1.ConditionTrue, "MembersReady"
 	}

@@ -52,8 +52,10 @@ type Status struct {
 	Monitor            *Monitor       `json:"monitor,omitempty"`
 	PredictedDetection *float64       `json:"predictedDetectionSeconds,omitempty"`
 	UnseenFaults       []tuning.Fault `json:"unseenFaults,omitempty"`
-	Members            []Member       `json:"members,omitempty"`
-	EndpointFailing    bool           `json:"endpointFailing,omitempty"`
+	// ReadinessUnseen is set if the servers refuse anonymous requests, or the probe is widened.
+	ReadinessUnseen bool     `json:"readinessUnseen,omitempty"`
+	Members         []Member `json:"members,omitempty"`
+	EndpointFailing bool     `json:"endpointFailing,omitempty"`
 	// Checks are those of `lbhealth check` that need no requests of the reader's own.
 	Checks gate.Report `json:"checks,omitempty"`
 
@@ -101,7 +103,9 @@ type Member struct {
 	// Status is Octavia's. Ready also takes in what the server itself answers.
 	Status lb.Health `json:"status"`
 	Ready  bool      `json:"ready"`
-	// Since is when Ready was first seen as it is. It is zero in a live reading.
+	// ReadinessUnseen is set in place of Ready if the member passes the monitor, but nothing shows whether it is ready.
+	ReadinessUnseen bool `json:"readinessUnseen,omitempty"`
+	// Since is when those two were first seen as they are. It is zero in a live reading.
 	Since metav1.Time `json:"since,omitzero"`
 	// Problem is what the member watch has against it.
 	Problem string `json:"problem,omitempty"`

@@ -276,19 +276,3 @@ func (e *Episodes) Covers(r recovery.Recovery) bool {
 	}
 	return false
 }
-
-// Readiness says of each staying member, by its Machine's name, whether it is ready.
-// It goes by Octavia's status where there is no verdict, and leaves out a member that has neither.
-func Readiness(r *Report, pool lb.Pool, cluster lb.Cluster) map[string]bool {
-	ready := make(map[string]bool, len(pool.Members))
-	for _, m := range pool.Members {
-		switch state := r.Of(m.ID).State; {
-		case departing(m, pool, cluster):
-		case state == Well || state == Failing || state == Stopping:
-			ready[pool.MachineName(m, cluster)] = state == Well
-		case pool.Monitor.Working() && (m.Healthy() || m.Failing()):
-			ready[pool.MachineName(m, cluster)] = m.Healthy()
-		}
-	}
-	return ready
-}
