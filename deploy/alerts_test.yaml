@@ -474,3 +474,16 @@ tests:
         eval_time: 46m
         exp_samples:
           - {labels: '{alertname="LBHealthMemberDown",machine="cp-1"}', value: 1}
+
+  - name: a widened probe has failed open, and is not on TCP
+    interval: 1m
+    input_series:
+      - {series: 'lbhealth_build_info', values: 1x60}
+      - {series: 'lbhealth_cluster_state{namespace="ns",cluster="a",cloud="east",state="Fallback",reason="ProbeWidened"}', values: 1x60}
+      - {series: 'lbhealth_last_observation_timestamp_seconds{namespace="ns",cluster="a"}', values: 0+60x60}
+      - {series: 'lbhealth_monitor_present{namespace="ns",cluster="a",probe="HTTPS"}', values: 1x60}
+    promql_expr_test:
+      - expr: count by (alertname, cluster) (ALERTS{alertstate="firing"})
+        eval_time: 45m
+        exp_samples:
+          - {labels: '{alertname="LBHealthFailedOpen",cluster="a"}', value: 1}

@@ -13,7 +13,7 @@ groups:
       # Off HTTPS after a failure, or after having had it. The rule reads its own past, because a retry changes the reason.
       - record: cluster:lbhealth_fell_back:info
         expr: >-
-          max without (state, reason) (cluster:lbhealth_watched:info{state="Fallback", reason!="TooFewMembers"})
+          max without (state, reason) (cluster:lbhealth_watched:info{state="Fallback", reason!~"TooFewMembers|ProbeWidened"})
           and on (namespace, cluster) (
             cluster:lbhealth_watched:info{reason=~"FailedOpen|ReadyMemberFailing|TrialFailed|SwapInterrupted|EndpointNotReady|QuotaExceeded"}
             or max_over_time(lbhealth_monitor_present{probe="HTTPS"}[15m])
@@ -56,7 +56,7 @@ groups:
         expr: max without (state, reason) (cluster:lbhealth_watched:info) and on (namespace, cluster) lbhealth_probe_unguarded == 1
       - record: cluster:lbhealth_problem:info
         labels: {problem: FailedOpen}
-        expr: max without (state, reason) (cluster:lbhealth_watched:info{reason=~"FailedOpen|ReadyMemberFailing"})
+        expr: max without (state, reason) (cluster:lbhealth_watched:info{reason=~"FailedOpen|ReadyMemberFailing|ProbeWidened"})
       - record: cluster:lbhealth_problem:info
         labels: {problem: StaysOnTCP}
         expr: >-
@@ -76,7 +76,7 @@ groups:
         labels: {problem: Blocked}
         expr: >-
           max without (state, reason) (
-            cluster:lbhealth_watched:info{state="Blocked", reason!~"RollbackFailed|MemberStuckOut|FailedOpen|ReadyMemberFailing|LoadBalancerStuck|LoadBalancerInError|WriteFight|BadCredentials|RolloutHalted"}
+            cluster:lbhealth_watched:info{state="Blocked", reason!~"RollbackFailed|MemberStuckOut|FailedOpen|ReadyMemberFailing|ProbeWidened|LoadBalancerStuck|LoadBalancerInError|WriteFight|BadCredentials|RolloutHalted"}
             or cluster:lbhealth_watched:info{reason="LoadBalancerNotFound"}
           )
       - record: cluster:lbhealth_problem:info
@@ -193,7 +193,7 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: Members of {{ $labels.namespace }}/{{ $labels.cluster }} failed the HTTPS probe, and it is back on TCP.
+          summary: Members of {{ $labels.namespace }}/{{ $labels.cluster }} failed the HTTPS probe, so it has been widened or is back on TCP.
           runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthfailedopen
       - alert: LBHealthStaysOnTCP
         expr: cluster:lbhealth_own_problem:info{problem="StaysOnTCP"}
