@@ -29,8 +29,12 @@ const (
 	NotReady Mode = "not ready"
 	// ShuttingDown is in its shutdown delay: 500 on /readyz, but clients are served.
 	ShuttingDown Mode = "shutting down"
+	// LostKMS cannot reach its KMS plugin: 500 on /readyz, but clients that need no new key are served.
+	LostKMS Mode = "lost kms"
 	// Unauthorized has anonymous access off: 401 unless a request has an Authorization header.
 	Unauthorized Mode = "unauthorized"
+	// Forbidden has lost the role binding that opens the health paths: 403 unless a request has that header.
+	Forbidden Mode = "forbidden"
 	// Incompatible serves Go clients, lbhealth's probe among them, but refuses the
 	// handshake of HAProxy's check. It stands for any fault that no preflight can see.
 	Incompatible Mode = "incompatible"

@@ -23,7 +23,9 @@ func TestModes(t *testing.T) {
 	}{
 		{member.NotReady, lb.Answer{Status: 500}, 500},
 		{member.ShuttingDown, lb.Answer{Status: 500, ShuttingDown: true}, 200},
+		{member.LostKMS, lb.Answer{Status: 500}, 200},
 		{member.Unauthorized, lb.Answer{Status: 401}, 200},
+		{member.Forbidden, lb.Answer{Status: 403}, 200},
 		{member.Incompatible, lb.Answer{Status: 200}, 200},
 		{member.Stopped, lb.Answer{}, 0},
 		{member.Ready, lb.Answer{Status: 200}, 200},

@@ -12,7 +12,7 @@ import (
 const etcdCheckTakes = 2 * time.Second
 
 // readyChecks are some of kube-apiserver's, in its order.
-var readyChecks = []string{"ping", "log", "etcd", "etcd-readiness", "informer-sync", "poststarthook/rbac/bootstrap-roles", "shutdown"}
+var readyChecks = []string{"ping", "log", "etcd", "etcd-readiness", "kms-providers", "informer-sync", "poststarthook/rbac/bootstrap-roles", "shutdown"}
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	mode, anonymous := s.thawed(r.Context()), r.Header.Get("Authorization") == ""
@@ -23,13 +23,15 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case anonymous && mode == Unauthorized:
 		status(w, http.StatusUnauthorized, "Unauthorized")
-	case anonymous && (!health && r.URL.Path != "/version" || r.Method != http.MethodGet):
+	case anonymous && (mode == Forbidden || !health && r.URL.Path != "/version" || r.Method != http.MethodGet):
 		status(w, http.StatusForbidden, `forbidden: User "system:anonymous" cannot get this path`)
 	case r.URL.Path == "/readyz" && mode == NotReady:
 		s.awaitEtcdCheck()
 		notReady(w, "etcd", "etcd-readiness")
 	case r.URL.Path == "/readyz" && mode == ShuttingDown:
 		notReady(w, "shutdown")
+	case r.URL.Path == "/readyz" && mode == LostKMS:
+		notReady(w, "kms-providers")
 	case health:
 		fmt.Fprint(w, "ok")
 	case mode == NotReady:

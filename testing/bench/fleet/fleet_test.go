@@ -68,8 +68,8 @@ func TestEndpointFollowsItsLoadBalancer(t *testing.T) {
 		}
 	}
 	expect("healthy", http.StatusOK)
-	balancer.SetAnswer(simcloud.Unauthorized)
-	expect("not yet ejected", http.StatusUnauthorized)
+	balancer.SetAnswer(simcloud.Forbidden)
+	expect("not yet ejected", http.StatusForbidden)
 	failure{&cluster{balancer: balancer}, make(chan time.Time, 1)}.show(3, lb.Down)
 	expect("empty", 0)
 	balancer.Edit(disableMonitor)
@@ -87,7 +87,7 @@ func TestHistoryTimesAPoolFromItsFirstEmptying(t *testing.T) {
 				t.Errorf("empty for %s and on TCP after %s; want %s and %s", h.empty, h.untilTCP, empty, untilTCP)
 			}
 		}
-		balancer.SetAnswer(simcloud.Unauthorized)
+		balancer.SetAnswer(simcloud.Forbidden)
 		after(1, span{}, span{1, true})
 		after(19, span{0, true}, span{20, true})
 		balancer.Edit(disableMonitor)

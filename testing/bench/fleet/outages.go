@@ -26,7 +26,7 @@ const (
 
 // tuned is the monitor that lbhealth's defaults ask for.
 var tuned = lb.Settings{
-	Probe:  lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: "200"},
+	Probe:  lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: "200,401"},
 	Timing: lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 2, MaxRetriesDown: 2},
 }
 
@@ -162,12 +162,12 @@ func (b *bench) settle(ctx context.Context) error {
 	return nil
 }
 
-// refuseChecks has every member that is still there answer 401, as when anonymous access is turned off.
+// refuseChecks has every member that is still there answer 403, as when the role binding that opens /readyz is removed.
 // The load balancer's own checks then eject them, and its next heartbeat tells Octavia.
 func (c *cluster) refuseChecks() {
 	for i, m := range c.balancer.State().Pool().Members {
 		if m.Answer != simcloud.Dropped {
-			c.balancer.SetAnswer(simcloud.Unauthorized, i)
+			c.balancer.SetAnswer(simcloud.Forbidden, i)
 		}
 	}
 }
