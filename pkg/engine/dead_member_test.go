@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,7 +11,7 @@ import (
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
-var timedTCP = lb.Settings{Probe: lb.Probe{Type: lb.TCP}, Timing: lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 2, MaxRetriesDown: 2}}
+var timedTCP = lb.Settings{Probe: lb.Probe{Type: lb.TCP}, Timing: lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 6, MaxRetriesDown: 2}}
 
 // eachCluster runs a test on CAPO's timings and on ours, with a certificate for each member and with one for all.
 func eachCluster(t *testing.T, test func(*testing.T, simcloud.Spec)) {
@@ -59,6 +60,24 @@ func TestADeadMemberIsNeverRecordedAsHavingPassed(t *testing.T) {
 	}
 }
 
+func TestAnEjectedMemberGetsNoConnectionBecauseOfASwap(t *testing.T) {
+	simulate(t, simcloud.Spec{Members: []simcloud.MemberSpec{{}, {}, {Answer: simcloud.Dropped}}}, func(r *rig) {
+		hasIt := func(rotation []*simcloud.Member) bool {
+			return slices.ContainsFunc(rotation, func(m *simcloud.Member) bool { return m.Answer == simcloud.Dropped })
+		}
+		if r.ever(hasIt, r.tune) {
+			r.Error("it was in rotation during the swap")
+		}
+		r.target.Restore = true
+		if r.ever(hasIt, func() { r.expect(r.converge(), lb.Disabled, lb.Restored, onCAPODefault) }) {
+			r.Error("it was in rotation during the restore")
+		}
+		if m := r.balancer.State().Pool().Members[2]; m.Backup || len(m.Tags) > 0 {
+			r.Errorf("it is left as %+v", m.Member)
+		}
+	})
+}
+
 func TestTwoMembersThatHaveJustDiedKeepTCP(t *testing.T) {
 	eachCluster(t, func(t *testing.T, spec simcloud.Spec) {
 		simulate(t, spec, func(r *rig) {
@@ -91,6 +110,7 @@ func TestADeadMemberBlocksNothingAfterALostGap(t *testing.T) {
 			})
 			return simcloud.Fault{}
 		})
+		r.testAmphora()
 		r.expect(r.pass(), lb.Progressing, lb.SwapInterrupted, onTCP)
 		r.tune()
 	})

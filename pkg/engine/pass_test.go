@@ -19,7 +19,7 @@ func TestConvertRestAndRestore(t *testing.T) {
 		var gaps []time.Duration
 		r.session.GapClosed = func(d time.Duration) { gaps = append(gaps, d) }
 		r.expect(r.converge(), lb.Tuned, lb.InSync, onHTTPS)
-		r.wrote("pool", "delete", "create HTTPS", "scouts", "pool", "update", "unscout", "unscout", "unscout")
+		r.wrote("scouts", "unscout", "pool", "delete", "create HTTPS", "scouts", "pool", "update", "unscout", "unscout", "unscout")
 		if len(gaps) != 1 || gaps[0] < 2*time.Second || gaps[0] > 4*time.Second {
 			r.Errorf("reported the gaps %v, for two changes of a second each", gaps)
 		}
@@ -36,8 +36,8 @@ func TestConvertRestAndRestore(t *testing.T) {
 
 func TestAChangeOfModeIsHeededInMidPass(t *testing.T) {
 	for write, want := range map[string][]string{
-		"update": {"pool", "delete", "create HTTPS", "scouts", "pool", "update", "unscout", "unscout", "unscout", "pool", "delete", "create TCP", "pool"},
-		"delete": {"pool", "delete", "create HTTPS", "scouts", "disable", "pool", "delete", "create TCP", "unscout", "unscout", "unscout", "pool"},
+		"update": {"scouts", "unscout", "pool", "delete", "create HTTPS", "scouts", "pool", "update", "unscout", "unscout", "unscout", "pool", "delete", "create TCP", "pool"},
+		"delete": {"scouts", "unscout", "pool", "delete", "create HTTPS", "scouts", "disable", "pool", "delete", "create TCP", "unscout", "unscout", "unscout", "pool"},
 	} {
 		simulate(t, simcloud.Spec{}, func(r *rig) {
 			r.on(write, func() simcloud.Fault {
@@ -63,16 +63,18 @@ func TestSIGTERM(t *testing.T) {
 
 	t.Run("before the gap opens none", func(t *testing.T) {
 		simulate(t, timed, func(r *rig) {
+			r.testAmphora()
 			stopOn(r, "pool", simcloud.Fault{})
-			r.wrote("pool")
+			r.wrote("unscout", "pool")
 			r.restart()
 			r.tune()
 		})
 	})
 	t.Run("in the gap fills it with TCP", func(t *testing.T) {
 		simulate(t, timed, func(r *rig) {
+			r.testAmphora()
 			o := stopOn(r, "delete", simcloud.Fault{})
-			r.wrote("pool", "delete", "create TCP")
+			r.wrote("unscout", "pool", "delete", "create TCP")
 			if m := r.balancer.State().Pool().Monitor; !errors.Is(o.Err, context.Canceled) || o.Reason == lb.RollbackFailed || m.Provisioning != lb.Active {
 				r.Errorf("got %s (%v), and the monitor is %s", o.Reason, o.Err, m.Provisioning)
 			}
@@ -82,6 +84,7 @@ func TestSIGTERM(t *testing.T) {
 	})
 	t.Run("in a gap that is stuck waits two minutes", func(t *testing.T) {
 		simulate(t, timed, func(r *rig) {
+			r.testAmphora()
 			began := time.Now()
 			stopOn(r, "delete", simcloud.Fault{Stall: simcloud.Forever})
 			if took := time.Since(began); took < 2*time.Minute || took > 2*time.Minute+10*time.Second {
@@ -92,7 +95,7 @@ func TestSIGTERM(t *testing.T) {
 	t.Run("in a rollback finishes it", func(t *testing.T) {
 		simulate(t, timed, func(r *rig) {
 			r.tune()
-			r.harden()
+			r.forbid()
 			stopOn(r, "disable", simcloud.Fault{})
 			r.wrote("disable", "pool", "delete", "create TCP")
 		})
@@ -103,7 +106,7 @@ func TestRefusedCreateGoesBackToTCP(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
 		r.on("create HTTPS", status(http.StatusNotImplemented))
 		r.expect(r.converge(), lb.Fallback, lb.ProviderLacksHTTPS, onTCP)
-		r.wrote("pool", "delete", "create HTTPS", "create TCP", "pool")
+		r.wrote("scouts", "unscout", "pool", "delete", "create HTTPS", "create TCP", "pool")
 		r.restart()
 		r.expect(r.pass(), lb.Fallback, lb.ProviderLacksHTTPS, onTCP)
 		r.wrote()
@@ -128,7 +131,7 @@ func TestQuota(t *testing.T) {
 		simulate(t, simcloud.Spec{}, func(r *rig) {
 			r.tune()
 			r.setQuota(0)
-			r.harden()
+			r.forbid()
 			o := r.pass()
 			r.expect(o, lb.Blocked, lb.RollbackFailed, "no monitor")
 			if !errors.Is(o.Err, lb.ErrQuota) || !r.balancer.Ask("/readyz").Served() {
@@ -137,35 +140,6 @@ func TestQuota(t *testing.T) {
 			r.setQuota(1)
 			r.expect(r.pass(), lb.Fallback, lb.FailedOpen, onTCP)
 		})
-	})
-}
-
-func TestFailedTrialWithoutScoutsIsRolledBackAndRemembered(t *testing.T) {
-	simulate(t, simcloud.Spec{}, func(r *rig) {
-		r.setMemberQuota(3)
-		r.balancer.SetAnswer(simcloud.Incompatible)
-		r.balancer.LoseHeartbeats(true) // the endpoint has to tell
-		began := time.Now()
-		r.expect(r.converge(), lb.Fallback, lb.TrialFailed, onTCP)
-		r.wrote("pool", "update", "pool", "delete", "create HTTPS", "disable", "pool", "delete", "create TCP")
-		if took := time.Since(began); took > 40*time.Second {
-			r.Errorf("took %s of simulated time, which is longer than the trial", took)
-		}
-		r.restart()
-		r.expect(r.pass(), lb.Fallback, lb.TrialFailed, onTCP)
-		r.wrote()
-	})
-}
-
-func TestTimeoutsDoNotEndATrial(t *testing.T) {
-	simulate(t, simcloud.Spec{}, func(r *rig) {
-		r.setMemberQuota(3)
-		r.expect(r.pass(), lb.Progressing, lb.OnTrial, onHTTPS)
-		r.session.Sample = func(_ context.Context, _, _ string, n int) []lb.Answer {
-			time.Sleep(3 * time.Second)
-			return make([]lb.Answer, n)
-		}
-		r.tune()
 	})
 }
 
@@ -181,7 +155,7 @@ func TestDelayThatHAProxyRejectsDoesNotLockThePool(t *testing.T) {
 func TestRollbackGoesOnWithoutItsRecord(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
 		r.tune()
-		r.harden()
+		r.forbid()
 		r.on("pool", status(http.StatusInternalServerError))
 		r.expect(r.pass(), lb.Blocked, lb.WriteFailed, onTCP)
 		r.wrote("disable", "pool", "delete", "create TCP", "pool")
@@ -201,7 +175,7 @@ func TestRollbackGoesOnWithoutItsRecord(t *testing.T) {
 func TestRollbackGetsPastAPoolInError(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
 		r.tune()
-		r.harden()
+		r.forbid()
 		failures := 2
 		r.on("pool", func() simcloud.Fault {
 			failures--
@@ -222,7 +196,7 @@ func TestBrokenPolicyStillFailsOpen(t *testing.T) {
 			}
 			r.expect(r.pass(), lb.Blocked, lb.InvalidConfig, onHTTPS)
 			r.wrote()
-			r.harden()
+			r.forbid()
 			r.expect(r.pass(), lb.Blocked, lb.InvalidConfig, want)
 			r.wrote("disable", "pool", "delete", "create TCP")
 		})
@@ -237,9 +211,9 @@ func TestObserveNeverWrites(t *testing.T) {
 	}{
 		"untuned":          {"", func(*rig) {}, lb.ChangesNeeded},
 		"tuned":            {"", (*rig).tune, lb.InSync},
-		"an emptied pool":  {"", func(r *rig) { r.tune(); r.harden() }, lb.ChangesNeeded},
+		"an emptied pool":  {"", func(r *rig) { r.tune(); r.forbid() }, lb.ChangesNeeded},
 		"no monitor":       {"", func(r *rig) { r.balancer.Edit(func(s *simcloud.State) { s.Pool().Monitor = nil }) }, lb.ChangesNeeded},
-		"a trial":          {"", func(r *rig) { r.pass() }, lb.OnTrial},
+		"another's trial":  {"", func(r *rig) { r.testAmphora(); r.pass(); r.restart() }, lb.OnTrial},
 		"another provider": {"f5", func(*rig) {}, lb.UnknownProvider},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -252,9 +226,6 @@ func TestObserveNeverWrites(t *testing.T) {
 				for range 3 {
 					r.expect(r.pass(), lb.Observing, tc.reason, monitor)
 					time.Sleep(time.Minute)
-					if tc.reason == lb.OnTrial {
-						tc.reason = lb.ChangesNeeded // its end is due
-					}
 				}
 				r.wrote()
 			})
@@ -270,7 +241,7 @@ func TestTrialWaitsForItsTurnAndRollbackDoesNot(t *testing.T) {
 		turn = plan.Granted
 		r.tune()
 		turn = plan.Halted
-		r.harden()
+		r.forbid()
 		r.expect(r.pass(), lb.Fallback, lb.FailedOpen, onTCP)
 	})
 }
@@ -292,7 +263,7 @@ func TestChangedCostsOneRequest(t *testing.T) {
 		if r.session.Changed(r.Context(), r.target) || len(r.cloud.Requests()) != 1 {
 			r.Errorf("at rest, it saw a change or made %d requests", len(r.cloud.Requests()))
 		}
-		r.harden()
+		r.forbid()
 		if !r.session.Changed(r.Context(), r.target) {
 			r.Error("it missed the members' failure")
 		}
@@ -320,7 +291,7 @@ func TestAnUpdateThatOVNLeavesPendingIsRepeated(t *testing.T) {
 		simulate(t, simcloud.Spec{Provider: "ovn"}, func(r *rig) {
 			r.on(write, once())
 			began := time.Now()
-			r.expect(r.converge(), lb.Tuned, lb.InSync, "TCP 2/1/2/5")
+			r.expect(r.converge(), lb.Tuned, lb.InSync, "TCP 2/1/2/10")
 			r.wrote(want...)
 			if took := time.Since(began); took > 20*time.Second {
 				r.Errorf("took %s of simulated time", took)
@@ -352,7 +323,7 @@ func (c *prioritized) Take(ctx context.Context, p lb.Priority, pool lb.Pool, ste
 func TestOnlyTheWriteThatOpensAPoolIsUrgent(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
 		r.tune()
-		r.harden()
+		r.forbid()
 		cloud := &prioritized{Cloud: r.target.Cloud}
 		r.target.Cloud = cloud
 		r.expect(r.session.Pass(r.Context(), r.target, lb.Urgent), lb.Fallback, lb.FailedOpen, onTCP)

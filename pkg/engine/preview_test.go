@@ -49,10 +49,10 @@ func TestPreviewIsWhatPassesDo(t *testing.T) {
 		"another path": pool(func(p *simcloud.Pool) {
 			p.Monitor.Probe = lb.Probe{Type: lb.HTTPS, Path: "/livez", ExpectedCodes: "200"}
 		}),
-		"hardened":       answer(simcloud.Unauthorized),
-		"one dead":       answer(simcloud.Refused, 0),
-		"two dead":       answer(simcloud.Refused, 0, 1),
-		"hardened later": func(r *rig) { r.converge(); r.harden() },
+		"hardened":        answer(simcloud.Unauthorized),
+		"one dead":        answer(simcloud.Refused, 0),
+		"two dead":        answer(simcloud.Refused, 0, 1),
+		"forbidden later": func(r *rig) { r.converge(); r.forbid() },
 	}
 	for name, start := range starts {
 		for _, provider := range []string{"amphora", "ovn"} {

@@ -22,7 +22,7 @@ import (
 
 const (
 	onCAPODefault = "TCP 10/5/3/5"
-	onTCP         = "TCP 5/4/2/2"
+	onTCP         = "TCP 5/4/2/6"
 	onHTTPS       = "HTTPS /readyz 5/4/2/2"
 	onScouting    = "HTTPS /readyz 5/4/10/2"
 )
@@ -105,9 +105,17 @@ func (r *rig) tune() {
 	r.cloud.ForgetRequests()
 }
 
-// harden makes every member answer 401, and waits for Octavia to show it.
-func (r *rig) harden() {
-	r.balancer.SetAnswer(simcloud.Unauthorized)
+// forbid makes every member answer 403, and waits for Octavia to show it.
+func (r *rig) forbid() {
+	r.balancer.SetAnswer(simcloud.Forbidden)
+	time.Sleep(30 * time.Second)
+}
+
+// testAmphora sends the scout that goes before a session's first swap, and waits for it to pass. The next pass removes it, and swaps.
+func (r *rig) testAmphora() {
+	r.Helper()
+	r.pass()
+	r.wrote("scouts")
 	time.Sleep(30 * time.Second)
 }
 

@@ -3,21 +3,27 @@ package engine_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/plan"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
-// everEmpty reports whether the pool has nobody in rotation at any time during work.
-func (r *rig) everEmpty(work func()) (empty bool) {
+func (r *rig) everEmpty(work func()) bool {
+	return r.ever(func(rotation []*simcloud.Member) bool { return len(rotation) == 0 }, work)
+}
+
+// ever reports whether the members in rotation match at any time during work.
+func (r *rig) ever(matches func(rotation []*simcloud.Member) bool, work func()) (matched bool) {
 	done, watched := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(watched)
 		for tick := time.Tick(250 * time.Millisecond); ; {
-			empty = empty || len(r.balancer.State().Pool().InRotation()) == 0
+			matched = matched || matches(r.balancer.State().Pool().InRotation())
 			select {
 			case <-done:
 				return
@@ -27,7 +33,7 @@ func (r *rig) everEmpty(work func()) (empty bool) {
 	}()
 	defer func() { close(done); <-watched }()
 	work()
-	return empty
+	return matched
 }
 
 func (r *rig) expectNoScouts() {
@@ -45,7 +51,7 @@ func TestAWrongProbeNeverEmptiesThePool(t *testing.T) {
 					simulate(t, simcloud.Spec{}, func(r *rig) {
 						r.balancer.SetAnswer(simcloud.Incompatible)
 						r.cloud.SetHook(func(request simcloud.Request) simcloud.Fault {
-							if request.Route == "PUT pools/ID/members" && !heartbeats {
+							if request.Route == "POST healthmonitors" && !heartbeats {
 								r.balancer.LoseHeartbeats(true)
 							}
 							return simcloud.Fault{Delay: latency}
@@ -66,6 +72,7 @@ func TestAWrongProbeNeverEmptiesThePool(t *testing.T) {
 func TestAReloadBehindTheScoutsProvesNothing(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
 		r.balancer.SetAnswer(simcloud.Incompatible)
+		r.testAmphora()
 		r.expect(r.pass(), lb.Progressing, lb.OnTrial, onScouting)
 		snapshot, err := r.target.Cloud.Observe(r.Context(), lb.Routine, r.balancer.ID, 0)
 		if err == nil {
@@ -90,6 +97,7 @@ func TestAReloadBehindTheScoutsProvesNothing(t *testing.T) {
 
 func TestScoutsAreNoMembers(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.testAmphora()
 		pool := r.pass().Snapshot.Pool
 		listed, err := r.target.Cloud.Members(r.Context(), lb.Routine, pool.ID)
 		if len(pool.Members) != 3 || len(pool.Scouts) != 3 || len(listed) != 3 || err != nil {
@@ -103,20 +111,89 @@ func TestScoutsAreNoMembers(t *testing.T) {
 
 func TestLeavingWithdrawsAnUnprovenProbe(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.testAmphora()
 		r.expect(r.pass(), lb.Progressing, lb.OnTrial, onScouting)
 		r.cloud.ForgetRequests()
 		if !r.session.Leave(r.Context(), func(context.Context) engine.Target { return r.target }) {
 			r.Error("it gave up")
 		}
-		r.wrote("disable", "pool", "delete", "create TCP")
+		r.wrote("disable", "pool", "delete", "create TCP", "unscout", "unscout", "unscout")
 		r.restart()
 		r.tune()
 		r.expectNoScouts()
 	})
 }
 
+func TestObservingBeginsOnceOurTrialIsUndone(t *testing.T) {
+	for _, write := range []string{"unscout", "pool", "delete", "create HTTPS", "scouts"} {
+		simulate(t, simcloud.Spec{}, func(r *rig) {
+			r.balancer.SetAnswer(simcloud.Incompatible)
+			r.testAmphora()
+			r.on(write, func() simcloud.Fault {
+				r.mode = lb.Observe
+				return simcloud.Fault{}
+			})
+			empty := r.everEmpty(func() {
+				r.converge()
+				time.Sleep(2 * time.Minute)
+			})
+			r.expectNoScouts()
+			pool := r.balancer.State().Pool()
+			if o := r.pass(); empty || o.State != lb.Observing || pool.Monitor.Type != lb.TCP || pool.Monitor.MaxRetriesDown == 10 || plan.InTrial(o.Snapshot.Pool) {
+				r.Errorf("from %q on: %s with %s and the tags %q; the pool was empty: %t", write, o.State, pool.Monitor, pool.Tags, empty)
+			}
+		})
+	}
+}
+
+func TestNoScoutsNoTrial(t *testing.T) {
+	for name, tc := range map[string]struct {
+		spec    simcloud.Spec
+		prepare func(*rig)
+	}{
+		"no quota":       {prepare: func(r *rig) { r.setMemberQuota(3) }},
+		"quota for two":  {prepare: func(r *rig) { r.setMemberQuota(5) }},
+		"no permission":  {prepare: func(r *rig) { r.on("scouts", status(http.StatusForbidden)) }},
+		"an old amphora": {spec: simcloud.Spec{OldAmphora: true}, prepare: func(*rig) {}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, tc.spec, func(r *rig) {
+				id := r.balancer.State().Pool().Monitor.ID
+				r.balancer.SetAnswer(simcloud.Incompatible)
+				tc.prepare(r)
+				if r.everEmpty(func() { r.expect(r.converge(), lb.Fallback, lb.NoScouts, onTCP) }) || r.balancer.State().Pool().Monitor.ID != id {
+					r.Error("the pool was empty, or its monitor was replaced")
+				}
+				r.expectNoScouts()
+				r.cloud.ForgetRequests()
+				r.restart()
+				r.expect(r.pass(), lb.Fallback, lb.NoScouts, onTCP)
+				r.wrote()
+			})
+		})
+	}
+}
+
+func TestHardeningCostsNothingWithNoController(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.tune()
+		r.balancer.SetAnswer(simcloud.Unauthorized)
+		if r.everEmpty(func() { time.Sleep(time.Minute) }) {
+			r.Error("the pool was empty")
+		}
+		r.restart()
+		o := r.converge()
+		r.expect(o, lb.Tuned, lb.InSync, "HTTPS /readyz 5/4/2/6")
+		r.wrote("update")
+		if !o.Hardened || o.Solution.MaxRetries != 6 {
+			r.Errorf("it reports hardened: %t, and recommends %s", o.Hardened, o.Solution.Settings)
+		}
+	})
+}
+
 func TestScoutsWhoseCreationFailsLeaveNoMemberInError(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.testAmphora()
 		r.on("scouts", func() simcloud.Fault {
 			return simcloud.Fault{FailChange: true}
 		})
@@ -150,9 +227,10 @@ func TestCAPOUndoesThePatientTimingsOfAWrongProbe(t *testing.T) {
 	for after := time.Duration(0); after < 3*time.Second; after += 300 * time.Millisecond {
 		simulate(t, simcloud.Spec{Monitor: &timedTCP}, func(r *rig) {
 			r.balancer.SetAnswer(simcloud.Incompatible)
+			r.testAmphora()
 			pool := r.pass().Snapshot.Pool
 			undone := *pool.Monitor
-			undone.Timing = timedTCP.Timing
+			undone.MaxRetriesDown = 2
 			// Changes take so long that there is no time for an observation after CAPO's.
 			r.cloud.SetHook(func(simcloud.Request) simcloud.Fault {
 				return simcloud.Fault{Delay: 400 * time.Millisecond, Stall: 3 * time.Second}
