@@ -50,12 +50,12 @@ func TestFailsOpenAndRequalifiesWithGrowingBackOff(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.deny(capo.ErrUnavailable) // the management cluster may well be down too
 		for i, rest := range []time.Duration{10 * time.Minute, 20 * time.Minute} {
-			h.balancer["a"].SetAnswer(simcloud.Unauthorized)
+			h.balancer["a"].SetAnswer(simcloud.Forbidden)
 			h.within(time.Minute, "an empty pool", func() bool { return len(h.pool("a").InRotation()) == 0 })
 			h.within(30*time.Second, "members back in rotation", func() bool { return len(h.pool("a").InRotation()) == 3 })
 			h.reaches(time.Minute, lb.FailedOpen, 1)
 			events := h.takeEvents()
-			if len(events) != 1 || !strings.HasPrefix(events[0], "Warning FailedOpen: replace the monitor: HTTPS /readyz 5/4/2/2 -> TCP 5/4/2/2") || h.metric("fail_opens_total") != float64(i+1) {
+			if len(events) != 1 || !strings.HasPrefix(events[0], "Warning FailedOpen: replace the monitor: HTTPS /readyz 5/4/2/2 -> TCP 5/4/2/6") || h.metric("fail_opens_total") != float64(i+1) {
 				t.Errorf("events %q, count %g", events, h.metric("fail_opens_total"))
 			}
 			h.balancer["a"].SetAnswer(simcloud.Ready)

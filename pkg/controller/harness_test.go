@@ -59,7 +59,7 @@ type harness struct {
 	events           []string
 }
 
-var tuned = lb.Settings{Probe: lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: "200"}, Timing: lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 2, MaxRetriesDown: 2}}
+var tuned = lb.Settings{Probe: lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: lb.DefaultCodes}, Timing: lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 2, MaxRetriesDown: 2}}
 
 func newHarness(t *testing.T, names ...string) *harness {
 	h := &harness{
@@ -185,6 +185,12 @@ func (h *harness) Watch(ctx context.Context, _ *slog.Logger, changed func(string
 	return nil
 }
 
+func (h *harness) Get(_ context.Context, c capo.Cluster) (capo.Cluster, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return *h.clusters[c.Name], nil
+}
+
 // edit changes the cluster "a".
 func (h *harness) edit(edit func(*capo.Cluster)) { h.editCluster("a", edit) }
 
@@ -289,6 +295,16 @@ func (h *harness) within(limit time.Duration, what string, condition func() bool
 	}
 }
 
+// holds fails the test unless the condition stays true for this much simulated time.
+func (h *harness) holds(length time.Duration, what string, condition func() bool) {
+	h.t.Helper()
+	for began := time.Now(); time.Since(began) < length; time.Sleep(100 * time.Millisecond) {
+		if !condition() {
+			h.t.Fatalf("no longer so after %s: %s", time.Since(began), what)
+		}
+	}
+}
+
 func (h *harness) reaches(limit time.Duration, reason lb.Reason, clusters int) {
 	h.t.Helper()
 	h.within(limit, fmt.Sprint(clusters, " in ", reason), func() bool { return h.metric("cluster_state", string(reason)) == float64(clusters) })
@@ -325,6 +341,13 @@ func (h *harness) failing(matches func(simcloud.Request) bool) {
 	})
 }
 
+// kill stops the controller, and lets none of its last requests through.
+func (h *harness) kill() {
+	h.failing(func(simcloud.Request) bool { return true })
+	h.stop()
+	h.cloud.SetHook(nil)
+}
+
 // hangLists makes each list take longer than a request may.
 func (h *harness) hangLists() {
 	h.cloud.SetHook(func(r simcloud.Request) (f simcloud.Fault) {
@@ -342,7 +365,7 @@ func isList(r simcloud.Request) bool { return r.Route == "GET loadbalancers" }
 func (h *harness) failsOpenWithin(limit time.Duration, names ...string) {
 	h.t.Helper()
 	for _, name := range names {
-		h.balancer[name].SetAnswer(simcloud.Unauthorized)
+		h.balancer[name].SetAnswer(simcloud.Forbidden)
 	}
 	emptied, waiting := map[string]time.Time{}, slices.Clone(names)
 	for began := time.Now(); len(waiting) > 0; time.Sleep(250 * time.Millisecond) {

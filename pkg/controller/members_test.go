@@ -89,7 +89,10 @@ func TestADrainNeverStrandsClients(t *testing.T) {
 			h.balancer["a"].SetAnswer(fault, 1, 2)
 			h.within(30*time.Second, "traffic for the server that serves", h.firstGetsTraffic)
 			time.Sleep(5 * time.Minute)
-			h.expectEvents("Warning LastMemberDrained")
+			// Until it has ejected closed ports, HAProxy closes connections as it does for an empty pool.
+			if fault != simcloud.Refused || h.metric("fail_opens_total") == 0 {
+				h.expectEvents("Warning LastMemberDrained")
+			}
 			if h.drained() || !h.firstGetsTraffic() {
 				t.Error("the drain is back")
 			}
@@ -121,9 +124,9 @@ func TestOnlyAMemberThatNeverPassedBlamesTheProbe(t *testing.T) {
 			c.Machines = append(c.Machines, lb.Machine{Name: "new", InfraName: "new", Ready: true})
 		})
 	}
-	simulate(t, "a hardened one", func(t *testing.T) {
+	simulate(t, "one that refuses it", func(t *testing.T) {
 		h := newHarness(t, "a").settled()
-		join(h, simcloud.Unauthorized)
+		join(h, simcloud.Forbidden)
 		time.Sleep(time.Minute)
 		h.stop()
 		h.start().reaches(3*time.Minute, lb.ReadyMemberFailing, 1)

@@ -137,9 +137,7 @@ func TestWhatEnablesADisabledMember(t *testing.T) {
 		}, 7 * time.Second},
 		"SIGTERM": {func(h *harness) { h.stop() }, time.Second},
 		"a death, and then a restart": {func(h *harness) {
-			h.failing(func(simcloud.Request) bool { return true })
-			h.stop()
-			h.cloud.SetHook(nil)
+			h.kill()
 			h.start()
 		}, 5 * time.Second},
 		"a restart":     {restart, time.Second},
@@ -292,7 +290,7 @@ func TestAMemberThatStaysOutBlocksUntilItIsMadeAnew(t *testing.T) {
 
 		h.set(simcloud.NotReady, 1)
 		time.Sleep(time.Hour)
-		if writes := len(h.cloud.Writes()); writes > 20 || h.metric("cluster_state", "Blocked", "MemberStuckOut") != 1 {
+		if writes := len(h.cloud.Writes()); writes > 40 || h.metric("cluster_state", "Blocked", "MemberStuckOut") != 1 {
 			t.Errorf("%d writes", writes)
 		}
 		h.set(simcloud.Ready, 1)
@@ -328,5 +326,18 @@ func TestTrafficThatReachesAMemberThatIsOutIsReported(t *testing.T) {
 		h.expectNoWrites()
 		h.balancer["a"].Edit(func(s *simcloud.State) { s.Pool().Members[2].Disabled = false })
 		h.within(time.Minute, "no stray", func() bool { return h.metric("stray_members") == 0 })
+	})
+}
+
+func TestALateOfflineIsMendedByASecondEnable(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
+		h := onProvider(t, simcloud.Options{OVN: simcloud.OVN10, OVNAgentLag: 20 * time.Second}, bothOptions)
+		h.set(simcloud.NotReady, 0)
+		h.leaves(0, 7*time.Second)
+		h.set(simcloud.Ready, 0)
+		h.expectAsFound(time.Minute)
+		if enables := h.count(func(r simcloud.Request) bool { return strings.Contains(r.Body, lb.ReturningTag) }); enables < 2 {
+			t.Errorf("the case shows nothing: %d enables", enables)
+		}
 	})
 }

@@ -94,7 +94,7 @@ func TestACloudInTroubleHaltsItsRollOut(t *testing.T) {
 			time.Sleep(12 * time.Minute)
 			swapped := map[string]bool{}
 			for _, w := range h.cloud.Writes() {
-				if w.Method == http.MethodDelete {
+				if w.Route == "DELETE healthmonitors/ID" {
 					swapped[w.LoadBalancerID] = true
 				}
 			}
@@ -163,7 +163,7 @@ func TestProbeTCPInMidTrialIsNoFailedTrial(t *testing.T) {
 		h.takeEvents()
 		h.edit(func(c *capo.Cluster) { c.Annotations = map[string]string{"lbhealth/probe": "tcp"} })
 		h.reaches(time.Minute, lb.InSync, 1)
-		h.expectEvents("Normal WrongProbe: replace the monitor: HTTPS /readyz 5/4/2/2 -> TCP 5/4/2/2", "Normal InSync")
+		h.expectEvents("Normal WrongProbe: replace the monitor: HTTPS /readyz 5/4/2/6 -> TCP 5/4/2/6", "Normal InSync")
 		if n := h.metric("monitor_replacements_total", "rolled_back"); n != 0 {
 			t.Errorf("counted %g rollbacks", n)
 		}

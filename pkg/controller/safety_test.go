@@ -79,7 +79,7 @@ func TestStatusesAndTheEndpointCheckEachOther(t *testing.T) {
 		h.balancer["a"].LoseHeartbeats(true)
 		h.failsOpenWithin(failOpenLimit, "a")
 		h.reaches(time.Minute, lb.FailedOpen, 1)
-		h.expectEvents("Warning FailedOpen: replace the monitor: HTTPS /readyz 5/4/2/2 -> TCP 5/4/2/2, because the load balancer closes every connection")
+		h.expectEvents("Warning FailedOpen: replace the monitor: HTTPS /readyz 5/4/2/2 -> TCP 5/4/2/6, because the load balancer closes every connection")
 		h.balancer["a"].LoseHeartbeats(false)
 		h.within(2*time.Minute, "the pool's recovery", func() bool { return h.metric("pool_recovery_duration_seconds") == 1 })
 	})
@@ -103,7 +103,7 @@ func TestStatusesAndTheEndpointCheckEachOther(t *testing.T) {
 		})
 		time.Sleep(10 * time.Minute)
 		h.expectNoWrites()
-		h.balancer["a"].SetAnswer(simcloud.Unauthorized)
+		h.balancer["a"].SetAnswer(simcloud.Forbidden)
 		h.within(15*time.Second, "the probe's end, once the endpoint agrees", func() bool { return h.pool("a").Applied == nil })
 	})
 }
@@ -143,7 +143,7 @@ func TestADeniedIdentityIsNotOverriddenByAnOutage(t *testing.T) {
 		time.Sleep(3 * time.Minute)
 		h.deny(capo.ErrUnavailable)
 		h.cloud.ForgetRequests()
-		h.balancer["a"].SetAnswer(simcloud.Unauthorized)
+		h.balancer["a"].SetAnswer(simcloud.Forbidden)
 		time.Sleep(10 * time.Minute)
 		if len(h.cloud.Requests()) > 0 {
 			t.Errorf("requests: %v", h.cloud.Counts())
@@ -207,7 +207,7 @@ func TestPauseAndObserveDoNotWrite(t *testing.T) {
 	}
 	paused := func(c *capo.Cluster) { c.Paused = true }
 	deleteMonitor := func(l *simcloud.LoadBalancer) { l.Edit(func(s *simcloud.State) { s.Pool().Monitor = nil }) }
-	harden := func(l *simcloud.LoadBalancer) { l.SetAnswer(simcloud.Unauthorized) }
+	forbid := func(l *simcloud.LoadBalancer) { l.SetAnswer(simcloud.Forbidden) }
 	for name, tc := range map[string]struct {
 		config string
 		edits  []func(*capo.Cluster)
@@ -216,8 +216,8 @@ func TestPauseAndObserveDoNotWrite(t *testing.T) {
 		"paused, and no monitor":           {"", []func(*capo.Cluster){paused}, deleteMonitor},
 		"paused, disabled, and no monitor": {"", []func(*capo.Cluster){paused, annotate(map[string]string{"lbhealth/mode": "disabled"})}, deleteMonitor},
 		"paused, a typo, and no monitor":   {"", []func(*capo.Cluster){paused, annotate(map[string]string{"lbhealth/probe": "tpc"})}, deleteMonitor},
-		"observe, and an unknown profile":  {"", []func(*capo.Cluster){annotate(map[string]string{"lbhealth/mode": "observe", "lbhealth/profile": "gone"})}, harden},
-		"observe by default, and a typo":   {"defaults: {mode: observe}", []func(*capo.Cluster){annotate(map[string]string{"lbhealth/prob": "tcp"})}, harden},
+		"observe, and an unknown profile":  {"", []func(*capo.Cluster){annotate(map[string]string{"lbhealth/mode": "observe", "lbhealth/profile": "gone"})}, forbid},
+		"observe by default, and a typo":   {"defaults: {mode: observe}", []func(*capo.Cluster){annotate(map[string]string{"lbhealth/prob": "tcp"})}, forbid},
 		"that, and no monitor":             {"defaults: {mode: observe}", []func(*capo.Cluster){annotate(map[string]string{"lbhealth/mode": "obsrve"})}, deleteMonitor},
 	} {
 		simulate(t, name, func(t *testing.T) {
@@ -243,7 +243,9 @@ func TestObserveEndsAPassThatIsUnderWay(t *testing.T) {
 		h.writeConfig("defaults: {mode: observe}")
 		h.cloud.ForgetRequests()
 		time.Sleep(10 * time.Minute)
-		h.expectNoWrites()
+		if writes := h.cloud.Writes(); len(writes) != 1 || writes[0].Route != "DELETE pools/ID/members/ID" {
+			t.Errorf("it may only remove its scout, and wrote %v", writes)
+		}
 	})
 }
 

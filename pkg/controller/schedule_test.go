@@ -91,7 +91,7 @@ func TestWorkThatClientsMayNeedSkipsTheBacklog(t *testing.T) {
 		h, names := slowCloud(t, 40)
 		h.stop()
 		for _, name := range names[35:] {
-			h.balancer[name].SetAnswer(simcloud.Unauthorized)
+			h.balancer[name].SetAnswer(simcloud.Forbidden)
 		}
 		time.Sleep(time.Minute)
 		h.start().failsOpenWithin(45*time.Second, names[35:]...)
@@ -218,7 +218,7 @@ func TestRetriesBackOff(t *testing.T) {
 	simulate(t, "but not while the pool is empty", func(t *testing.T) {
 		h := newHarness(t, "a").with(withoutEndpointWatch).settled()
 		h.failing(simcloud.Request.IsWrite)
-		h.balancer["a"].SetAnswer(simcloud.Unauthorized)
+		h.balancer["a"].SetAnswer(simcloud.Forbidden)
 		time.Sleep(20 * time.Minute)
 		for range 10 {
 			tries := len(h.cloud.Writes())
@@ -349,7 +349,7 @@ func TestTheEndpointWatch(t *testing.T) {
 	simulate(t, "cannot cause a storm of urgent passes", func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.balancer["a"].Edit(func(s *simcloud.State) { s.Provisioning = lb.Failed })
-		h.balancer["a"].SetAnswer(simcloud.Unauthorized)
+		h.balancer["a"].SetAnswer(simcloud.Forbidden)
 		time.Sleep(2 * time.Minute)
 		if n := h.count(func(r simcloud.Request) bool { return r.Route == "GET pools/ID" }); n > 30 {
 			t.Errorf("%d readings in two minutes", n)

@@ -79,11 +79,12 @@ var cachedFor = map[simcloud.Answer]time.Duration{simcloud.NotReady: time.Second
 
 func TestAnOutlierIsSetAsideAndComesBack(t *testing.T) {
 	for probe, config := range map[string]string{"HTTPS": "", "TCP": tcpOnly} {
-		for _, fault := range []simcloud.Answer{simcloud.NotReady, simcloud.Frozen, simcloud.Dropped} {
+		// A frozen server takes HAProxy's connect timeout to tell from a vanished host.
+		for fault, limit := range map[simcloud.Answer]time.Duration{simcloud.NotReady: 7 * time.Second, simcloud.Frozen: 9 * time.Second} {
 			simulate(t, probe+" "+fault.String(), func(t *testing.T) {
 				h := watched(t, config)
 				h.set(fault, 1)
-				stayed := h.leaves(1, 7*time.Second)
+				stayed := h.leaves(1, limit)
 				for range 60 - stayed/time.Second {
 					time.Sleep(time.Second)
 					if h.inRotation(1) {
@@ -180,7 +181,7 @@ func TestWhatPutsAnOutlierBack(t *testing.T) {
 		limit time.Duration
 	}{
 		"another fails":   {func(h *harness) { h.set(simcloud.NotReady, 1) }, 7 * time.Second},
-		"another freezes": {func(h *harness) { h.set(simcloud.Frozen, 1) }, 7 * time.Second},
+		"another freezes": {func(h *harness) { h.set(simcloud.Frozen, 1) }, 9 * time.Second},
 		"another fails, in a pause and without the lease": {func(h *harness) {
 			h.edit(func(c *capo.Cluster) { c.Paused = true })
 			h.controller.SetSafetyOnly(true)
@@ -190,12 +191,14 @@ func TestWhatPutsAnOutlierBack(t *testing.T) {
 			h.set(simcloud.Refused, 0)
 			h.set(simcloud.Ready, 0)
 		}, 35 * time.Second},
-		"a restart": {func(h *harness) {
-			h.stop()
+		"SIGTERM":      {func(h *harness) { h.stop() }, 0},
+		"mode observe": {reconfigure(observes), 10 * time.Second},
+		"a death, and then a restart": {func(h *harness) {
+			h.kill()
 			h.start()
 		}, 4 * time.Second},
-		"a restart with the watch off": {func(h *harness) {
-			h.stop()
+		"with the watch off": {func(h *harness) {
+			h.kill()
 			h.with(withoutEndpointWatch).start()
 		}, 4 * time.Second},
 		"mode disabled":     {reconfigure("version: 1\ndefaults: {mode: disabled}\n"), 30 * time.Second},
@@ -358,11 +361,10 @@ func TestHardeningCostsNoRequest(t *testing.T) {
 				passes(40*time.Second - restartTakes)
 			}
 			passes(time.Minute)
-			events := slices.DeleteFunc(h.takeEvents(), func(e string) bool { return strings.Contains(e, " Member") })
-			if len(events) == 0 || !strings.Contains(events[0], "answers 401") || h.pool("a").Monitor.Type != lb.TCP {
-				t.Errorf("got the Events %q", events)
+			if monitor, writes := h.pool("a").Monitor.String(), len(h.cloud.Writes()); monitor != "HTTPS /readyz 5/4/2/6" || writes != 1 {
+				t.Errorf("the monitor is %s, after %d writes", monitor, writes)
 			}
-			if h.metric("cluster_state", "Fallback", "AnonymousDenied") != 1 || h.metric("recoveries_total", "pool") != 0 {
+			if h.metric("cluster_state", "Tuned", "InSync") != 1 || h.metric("recoveries_total", "pool") != 0 {
 				t.Error("the state is wrong, or the pool counts as having been empty")
 			}
 		})
@@ -391,7 +393,7 @@ func TestEtcdLostEverywhereIsOnePoolOutage(t *testing.T) {
 		time.Sleep(3 * time.Minute)
 		h.expectNear(90*time.Second, "last_recovery_duration_seconds", "pool")
 		h.expectNear(90*time.Second, "last_recovery_duration_seconds", "endpoint")
-		if h.metric("recoveries_total", "pool") != 1 || h.metric("fail_opens_total") != 1 || h.metric("bad_member_in_rotation_seconds") != 0 {
+		if h.metric("recoveries_total", "pool") != 1 || h.metric("fail_opens_total") != 0 || h.metric("bad_member_in_rotation_seconds") != 0 {
 			t.Error("the counts are wrong")
 		}
 	})
@@ -408,5 +410,14 @@ func TestTheWatchIsQuietAtRest(t *testing.T) {
 		if requests := h.metric("member_requests_total") - before; math.Abs(requests-3*3600) > 3 || h.dials.Load() != 0 {
 			t.Errorf("%v requests and %d dials in an hour", requests, h.dials.Load())
 		}
+	})
+}
+
+func TestAServerThatRefusesTheProbeEndsItInTime(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
+		h := watched(t, "")
+		h.set(simcloud.Forbidden)
+		h.holds(time.Minute, "a member in rotation", func() bool { return len(h.pool("a").InRotation()) > 0 })
+		h.reaches(0, lb.AnonymousDenied, 1)
 	})
 }

@@ -29,11 +29,11 @@ func gapUnfilled(s *situation) *Decision {
 	return monitorMissing(s)
 }
 
-// trialCutShort ends a trial at once. If its probe is wrong, that would empty the pool before the next process may have started.
+// trialCutShort ends our own trial at once. If its probe is wrong, that would empty the pool before the next process may have started.
 func trialCutShort(s *situation) *Decision {
 	switch {
-	case s.memory.trial == nil || s.monitor == nil, s.SafetyOnly && !s.Progress.Scouting():
-		return nil // without the lease, it may be the next leader's
+	case s.memory.trial == nil || s.monitor == nil || !s.Progress.Scouting():
+		return nil
 	case s.phase() == OnTrial && !s.scoutsHaveSpoken():
 		return s.withdraw(lb.SwapInterrupted, "lbhealth is stopping or will only observe, and cannot wait for the scouts of %s", s.monitor.Probe)
 	}

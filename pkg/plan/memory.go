@@ -119,6 +119,12 @@ func (m memory) reject(in Input, probe lb.Probe, reason lb.Reason, monitorID str
 		delay = doubled(base, next.failures-1)
 	}
 	next.until = now.Add(delay).Truncate(time.Second).UTC()
+	// There is room for one rejection. When the probe that we fell back on fails too, the wanted one must go on resting.
+	if last := m.rejection; last != nil && last.probe != probe && last.probe == in.Want.Settings.Probe && last.probe.Type == probe.Type &&
+		last.failures > 0 && now.Before(last.until) {
+		next = *last
+		next.monitor = monitorID
+	}
 	if m.fallback != nil && (*m.fallback == probe || m.trial == nil && m.fallback.Path != "") {
 		m.fallback = nil
 	}

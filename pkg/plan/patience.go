@@ -50,9 +50,13 @@ func (s *situation) verdictTakes(t lb.Timing) time.Duration {
 
 func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
 
-// isPatient reports whether these are timings that we set for the scouts' sake.
+// isPatient reports whether these are timings that we set for the scouts' sake. Only the time to eject a member tells.
 func (s *situation) isPatient(t lb.Timing) bool {
-	return t != s.finalTiming() && t == s.patientTiming()
+	ejectsLike := func(other lb.Timing) bool {
+		other.MaxRetries = t.MaxRetries
+		return t == other
+	}
+	return ejectsLike(s.patientTiming()) && !ejectsLike(s.finalTiming())
 }
 
 // patienceUndone withdraws an unproven probe as soon as CAPO's change of its timings shows, which is before that reaches HAProxy.

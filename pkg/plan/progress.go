@@ -220,7 +220,10 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 			p.tried, p.scouting = true, d.scouting
 		}
 		if d.Reason == lb.NoScouts {
-			p.tried, p.canary = true, canary{}
+			p.tried = true
+		}
+		if d.Reason == lb.NoScouts && err == nil {
+			p.canary = canary{}
 		}
 		if d.Reason == lb.Restored {
 			p.owed, p.deletedMonitor = nil, ""

@@ -192,7 +192,9 @@ func TestAFailedProbeGivesWayToTheOneBefore(t *testing.T) {
 		{"or TCP is asked for", given(tunedAfterHello, wantTCP, preflighted(), step, step), creates + "TCP 5/4/2/2 !"},
 		{"or Octavia refuses it", given(probe(tlsHello), scouting3, scoutsFail, withdrawn, vainly(1, lb.ErrRefused)), creates + "TCP 5/4/2/2 !"},
 		{"another path", given(probe(healthz), armed, step, step, scoutsFail, withdrawn), creates + "HTTPS /healthz 5/4/2/2 !"},
-		{"but only at once", given(probe(healthz), armed, step, step, scoutsFail, withdrawn, restarted), creates + "TCP 5/4/2/2"},
+		{"whose own failure does not end the new one's rest", given(probe(healthz), armed, step, step, scoutsFail, withdrawn, step, step, step, step,
+			func(in *Input) { in.Snapshot.Pool.Monitor.ID = "next" }, allFail, withdrawn, step, members(lb.Online, lb.Online, lb.Online), newPass), "declined TrialFailed"},
+		{"that comes back only at once", given(probe(healthz), armed, step, step, scoutsFail, withdrawn, restarted), creates + "TCP 5/4/2/2"},
 		{"and not once the new one has passed", given(probe(healthz), armed, step, step, scoutsPass, step, step, allFail, withdrawn), creates + "TCP 5/4/2/2 !"},
 	})
 }

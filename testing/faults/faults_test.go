@@ -3,6 +3,7 @@ package faults
 import (
 	"flag"
 	"fmt"
+	"net/http"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -17,6 +18,7 @@ import (
 
 var (
 	histories = flag.Uint64("histories", 2000, "how many seeds to play")
+	firstSeed = flag.Uint64("first", 1, "the seed to start from")
 	onlySeed  = flag.Uint64("seed", 0, "play this seed alone, and print its record")
 )
 
@@ -40,7 +42,8 @@ func TestHistories(t *testing.T) {
 		for worker := range runtime.GOMAXPROCS(0) {
 			t.Run(fmt.Sprint(worker), func(t *testing.T) {
 				t.Parallel()
-				for seed := seeds.Add(1); seed <= *histories && failures.Load() < 20; seed = seeds.Add(1) {
+				for n := seeds.Add(1); n <= *histories && failures.Load() < 20; n = seeds.Add(1) {
+					seed := *firstSeed - 1 + n
 					h := play(t, draw(seed))
 					if broken := judge(h); len(broken) > 0 {
 						failures.Add(1)
@@ -63,13 +66,14 @@ func TestHistories(t *testing.T) {
 // TestCrashAtEveryWrite leaves nothing to chance: in each story it kills the
 // process before and after each write of the conversion, rollback and restore.
 func TestCrashAtEveryWrite(t *testing.T) {
-	harden := event{stormLength - time.Second, "all members harden", func(w *world) { w.setAnswer(simcloud.Unauthorized) }}
+	forbid := event{stormLength - time.Second, "all members answer 403", func(w *world) { w.setAnswer(simcloud.Forbidden) }}
 	stories := map[string]func(*scenario){
 		"swap":         func(*scenario) {},
 		"failed trial": func(s *scenario) { s.members = slices.Repeat([]simcloud.Answer{simcloud.Incompatible}, 3) },
-		"fail open":    func(s *scenario) { s.events = []event{harden} },
+		"fail open":    func(s *scenario) { s.events = []event{forbid} },
 		"gap race":     func(s *scenario) { s.gapRace = 1 },
 		"scout race":   func(s *scenario) { s.scoutRace, s.members[0] = 1, simcloud.Incompatible },
+		"dead member":  func(s *scenario) { s.members[0] = simcloud.Dropped },
 		"new path":     func(s *scenario) { s.monitor.Probe = healthz },
 		"no monitor":   func(s *scenario) { s.monitor = nil },
 		"OVN":          func(s *scenario) { s.ovn = true },
@@ -98,6 +102,22 @@ func TestCrashAtEveryWrite(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+// In this history the disable of a wrong probe fails, and SIGTERM comes before the withdrawal has been recorded.
+func TestAWithdrawalsRecordSurvivesSIGTERM(t *testing.T) {
+	t.Parallel()
+	s := scenario{
+		capo: noCAPO, members: slices.Repeat([]simcloud.Answer{simcloud.Incompatible}, 3), instances: 1, changeTime: 200 * time.Millisecond, heartbeat: 2 * time.Second,
+		monitor: &lb.Monitor{Settings: lb.Settings{Probe: tcp, Timing: capoTiming}, Provisioning: lb.Active},
+	}
+	disable := 1 + slices.IndexFunc(play(t, s).ours(), func(e entry) bool { return e.Method == http.MethodPut && e.withdraws() })
+	s.scripted = func(n int) fault { return map[int]fault{disable: serverError, disable + 1: sigterm}[n] }
+	h := play(t, s)
+	trials := h.count(func(e entry) bool { return e.Method == http.MethodPost && e.monitor().Path != "" })
+	if disable == 0 || trials != 1 || len(judge(h)) > 0 {
+		t.Errorf("%d trials, and broke %v\n%s", trials, judge(h), h)
 	}
 }
 

@@ -75,6 +75,9 @@ func (i *instance) process() (atRest bool) {
 			i.locked(func() { i.restless = true })
 			return true
 		case ctx.Err() != nil:
+			if session.Unfinished(target) {
+				session.Leave(context.WithoutCancel(ctx), func(context.Context) engine.Target { return target })
+			}
 			return false
 		case o.State == lb.Progressing || o.Err != nil:
 			i.sleep(max(o.After, patience))
@@ -87,7 +90,7 @@ func (i *instance) process() (atRest bool) {
 // rest waits until another pass is due or the load balancer changes. It reports false if neither is to come.
 func (i *instance) rest(o engine.Outcome, seen string) bool {
 	// A probe that members would fail again is retried for ever, ever more rarely. One rest is enough of that.
-	hopeless := o.State == lb.Fallback && !all(i.balancer.State().Pool().Members, func(m *simcloud.Member) bool { return m.Answer == simcloud.Ready })
+	hopeless := o.State == lb.Fallback && (i.oldAmphora || !all(i.balancer.State().Pool().Members, func(m *simcloud.Member) bool { return m.Answer == simcloud.Ready }))
 	due := time.Now().Add(max(o.After, 30*time.Second))
 	for since := time.Now(); ; {
 		quiet := min(time.Since(since), time.Since(i.calm())) > quietFor && i.capoIdle()

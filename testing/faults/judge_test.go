@@ -90,11 +90,19 @@ func converges(h history) error {
 	want := lb.Settings{Probe: p.Applied.Probe, Timing: amphoraTiming}
 	if h.ovn {
 		want = lb.Settings{Probe: tcp, Timing: ovnTiming}
-	} else if len(p.Members) > 1 && all(p.Members, func(m *simcloud.Member) bool { return m.Answer == simcloud.Ready }) {
+	} else if len(p.Members) > 1 && !h.oldAmphora && all(p.Members, func(m *simcloud.Member) bool { return m.Answer == simcloud.Ready }) {
 		want.Probe = readyz
 	}
-	if h.capo == ownedSpec {
+	switch {
+	case h.capo == ownedSpec:
 		want.Timing = gitTiming
+	case len(p.Members) == 1:
+		want.Timing = capoTiming
+	case h.ovn:
+	case want.Probe != readyz:
+		want.Timing = blindTiming
+	case h.everHardened() && p.Monitor.Timing == blindTiming:
+		want.Timing = blindTiming // without the member watch, a change of that is noticed only minutes later
 	}
 	got := *p.Applied
 	if h.blankedUnseen(false) {
@@ -108,11 +116,17 @@ func converges(h history) error {
 
 func noScouts(h history) error {
 	for _, end := range []ending{h.tuned, h.restored} {
-		if members := end.Pool().Members; len(members) != len(h.members) || slices.ContainsFunc(members, inError) {
-			return fmt.Errorf("at rest the pool has %d entries for %d members, or one in ERROR", len(members), len(h.members))
+		if members := end.Pool().Members; len(members) != len(h.members) || slices.ContainsFunc(members, inError) || slices.ContainsFunc(members, isBackup) {
+			return fmt.Errorf("at rest the pool has %d entries for %d members, or one in ERROR or a backup", len(members), len(h.members))
 		}
 	}
 	return nil
+}
+
+func isBackup(m *simcloud.Member) bool { return m.Backup }
+
+func (h history) everHardened() bool {
+	return h.count(func(e entry) bool { return e.note == "anonymous access goes off" }) > 0
 }
 
 func inError(m *simcloud.Member) bool { return m.Provisioning == lb.Failed }
@@ -140,7 +154,8 @@ func bounded(h history) error {
 		return fmt.Errorf("still at work after %d requests", maxRequests)
 	}
 	obstacles := len(h.events) + h.count(func(e entry) bool { return e.fault != noFault || e.who == capoName && e.Changed })
-	scouting := 3 + len(h.members) // to add them, to disable the monitor, to set its timings, and to remove each
+	// Two to test the amphora, and two for an ejected member; then to add scouts, to disable the monitor, to set its timings, and to remove each.
+	scouting := 7 + len(h.members)
 	changes := h.count(func(e entry) bool { return e.Changed && e.who != capoName })
 	if limit := h.instances * (14 + scouting + (6+scouting)*obstacles); changes > limit {
 		return fmt.Errorf("%d changes, where %d obstacles allow %d", changes, obstacles, limit)
@@ -255,6 +270,9 @@ func restores(h history) error {
 	}
 	if was.Type != lb.TCP && m.Probe == tcp && h.withdrew(was.Type) {
 		want.Probe = tcp
+	}
+	if h.everHardened() && m.ExpectedCodes == readyz.ExpectedCodes {
+		want.ExpectedCodes = m.ExpectedCodes // the original ones would eject every server
 	}
 	if m.Settings != want || m.Disabled != was.Disabled || m.Provisioning != lb.Active && was.Provisioning == lb.Active {
 		return fmt.Errorf("left %s, and it was %s", m, was)

@@ -25,14 +25,12 @@ func (h history) overwroteOther() bool {
 }
 
 // diedUnrecorded reports whether a rollback went ahead although its record could
-// not be stored, and the process ended before it could be.
+// not be stored, and the process was killed before it could be.
 func (h history) diedUnrecorded() bool {
 	const refused, unrecorded = 1, 2
-	// SIGTERM ends a process only once the rollback is over.
-	stage, stopping := map[string]int{}, map[string]bool{}
+	stage := map[string]int{}
 	for _, e := range h.entries {
-		stopping[e.who] = stopping[e.who] && e.note == "" || e.fault == sigterm
-		died := e.fault == crashBefore || e.fault == crashAfter || stopping[e.who]
+		died := e.fault == crashBefore || e.fault == crashAfter
 		switch {
 		case e.Route == "PUT pools/ID" && e.Changed:
 			stage[e.who] = 0

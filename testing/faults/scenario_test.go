@@ -53,12 +53,14 @@ var (
 // The settings are spelt out, so that the judge does not depend on the solver.
 var (
 	tcp           = lb.Probe{Type: lb.TCP}
-	readyz        = lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: "200"}
+	readyz        = lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: "200,401"}
 	healthz       = lb.Probe{Type: lb.HTTPS, Path: "/healthz", ExpectedCodes: "200"}
 	capoTiming    = lb.Timing{Delay: 10, Timeout: 5, MaxRetriesDown: 3, MaxRetries: 5}
 	gitTiming     = lb.Timing{Delay: 4, Timeout: 3, MaxRetriesDown: 3, MaxRetries: 3}
 	amphoraTiming = lb.Timing{Delay: 5, Timeout: 4, MaxRetriesDown: 2, MaxRetries: 2}
-	ovnTiming     = lb.Timing{Delay: 2, Timeout: 1, MaxRetriesDown: 2, MaxRetries: 5}
+	// blindTiming is for a probe that cannot see readiness.
+	blindTiming = lb.Timing{Delay: 5, Timeout: 4, MaxRetriesDown: 2, MaxRetries: 6}
+	ovnTiming   = lb.Timing{Delay: 2, Timeout: 1, MaxRetriesDown: 2, MaxRetries: 10}
 )
 
 const (
@@ -71,7 +73,9 @@ const (
 type scenario struct {
 	seed uint64
 	ovn  bool
-	capo capoMode
+	// oldAmphora is one on which scouts do not work.
+	oldAmphora bool
+	capo       capoMode
 	// monitor is the one at the start, or nil. An empty name stands for CAPO's.
 	monitor    *lb.Monitor
 	members    []simcloud.Answer
@@ -120,7 +124,7 @@ func draw(seed uint64) scenario {
 	case 0, 1:
 		s.members[r.IntN(len(s.members))] = pick(r, simcloud.Refused, simcloud.Dropped, simcloud.NotReady, simcloud.Frozen, simcloud.Incompatible)
 	case 2, 3:
-		all := pick(r, simcloud.Incompatible, simcloud.Incompatible, simcloud.Unauthorized)
+		all := pick(r, simcloud.Incompatible, simcloud.Incompatible, simcloud.Forbidden)
 		for i := range s.members {
 			s.members[i] = all
 		}
@@ -130,6 +134,15 @@ func draw(seed uint64) scenario {
 		s.events = append(s.events, s.drawEvent(r))
 	}
 	s.scoutRace = pick(r, 0, 0.5, 1)
+	if chance(r, 0.1) {
+		at := time.Duration(r.Int64N(int64(stormLength)))
+		s.events = append(s.events, event{at, "anonymous access goes off", func(w *world) { w.setAnswer(simcloud.Unauthorized) }})
+	}
+	s.oldAmphora = !s.ovn && chance(r, 0.05)
+	// The last release made its probe with fewer codes.
+	if s.monitor != nil && s.monitor.Probe == readyz && chance(r, 0.5) {
+		s.monitor.ExpectedCodes = "200"
+	}
 	return s
 }
 
@@ -170,10 +183,10 @@ func (s scenario) drawEvent(r *rand.Rand) event {
 	at, member := time.Duration(r.Int64N(int64(pick(r, 5*time.Second, stormLength)))), r.IntN(len(s.members))
 	switch r.IntN(6) {
 	case 0, 1:
-		answer := pick(r, simcloud.Unauthorized, simcloud.Incompatible, simcloud.NotReady)
+		answer := pick(r, simcloud.Forbidden, simcloud.Incompatible, simcloud.NotReady)
 		return event{at, fmt.Sprintf("all members turn %s", answer), func(w *world) { w.setAnswer(answer) }}
 	case 2:
-		answer := pick(r, simcloud.Unauthorized, simcloud.Dropped, simcloud.Refused, simcloud.NotReady)
+		answer := pick(r, simcloud.Forbidden, simcloud.Dropped, simcloud.Refused, simcloud.NotReady)
 		return event{at, fmt.Sprintf("member %d turns %s", member, answer), func(w *world) { w.setAnswer(answer, member) }}
 	case 3:
 		return event{at, "all members turn ready", func(w *world) { w.setAnswer(simcloud.Ready) }}
@@ -184,8 +197,8 @@ func (s scenario) drawEvent(r *rand.Rand) event {
 }
 
 func (s scenario) String() string {
-	return fmt.Sprintf("seed %d: OVN %t, %s, %s, members %q, %d instances, heartbeat %s, changes take %s",
-		s.seed, s.ovn, s.capo, s.monitor, s.members, s.instances, s.heartbeat, s.changeTime)
+	return fmt.Sprintf("seed %d: OVN %t, old amphora %t, %s, %s, members %q, %d instances, heartbeat %s, changes take %s",
+		s.seed, s.ovn, s.oldAmphora, s.capo, s.monitor, s.members, s.instances, s.heartbeat, s.changeTime)
 }
 
 func all[T any](items []T, match func(T) bool) bool {

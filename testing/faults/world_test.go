@@ -118,7 +118,7 @@ func newWorld(t *testing.T, s scenario) *world {
 	w.cloud = simcloud.New(simcloud.Options{ChangeTime: s.changeTime, Heartbeat: s.heartbeat, TokenTTL: 24 * time.Hour})
 	w.cloud.SetHook(func(simcloud.Request) simcloud.Fault { return w.next })
 	spec := simcloud.Spec{Tags: []string{"capo", "lbhealthy=not ours"}, Monitor: &lb.Settings{Probe: tcp, Timing: capoTiming}}
-	spec.SharedCertificate = s.seed%3 == 1
+	spec.SharedCertificate, spec.OldAmphora = s.seed%3 == 1, s.oldAmphora
 	if s.ovn {
 		spec.Provider = "ovn"
 	}
@@ -196,7 +196,7 @@ func (w *world) note(who, what string) {
 func (w *world) setAnswer(answer simcloud.Answer, indexes ...int) {
 	pool := w.balancer.State().Pool()
 	for i, m := range pool.Members {
-		if pool.Applied != nil && pool.Applied.Probe == readyz && m.Answer.Passes(readyz) {
+		if pool.Applied != nil && pool.Applied.SameRequest(readyz) && m.Answer.Passes(pool.Applied.Probe) {
 			w.oncePassed = append(w.oncePassed, i)
 		}
 	}
@@ -228,5 +228,5 @@ func (w *world) cluster() (c lb.Cluster) {
 }
 
 func servesClients(a simcloud.Answer) bool {
-	return a == simcloud.Ready || a == simcloud.Unauthorized || a == simcloud.Incompatible
+	return a == simcloud.Ready || a == simcloud.Unauthorized || a == simcloud.Forbidden || a == simcloud.Incompatible
 }

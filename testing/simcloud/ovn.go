@@ -17,7 +17,8 @@ const (
 	// ERROR instead, so the member is back at the next refresh of the backends. An enable causes no refresh.
 	// If a member is disabled while it is out, the agent has nothing to react to, and it stays out.
 	OVN8
-	// OVN10 does as it is told. No lab has it, so the contract suite cannot hold it to the real one.
+	// OVN10 does as it is told, but for an enable that overtakes its agent. The agent then records OFFLINE, and the
+	// member stays out until it is enabled again. No lab has it, so the contract suite cannot hold it to the real one.
 	OVN10
 )
 
@@ -35,7 +36,9 @@ const forGood = 100 * 365 * 24 * time.Hour
 func (o ovnProvider) switchMember(p *Pool, m *Member, now time.Time) {
 	switch {
 	case o.release == OVN10 && m.Disabled:
-		m.applied.disabled = true
+		m.applied.disabled, m.offlineUntil = true, now.Add(o.agentLag)
+	case o.release == OVN10 && now.Before(m.offlineUntil):
+		m.offlineUntil = time.Time{}
 	case o.release == OVN10:
 		m.comeBack(now)
 	case o.release == OVN8 && m.Disabled && !now.Before(m.offlineUntil):

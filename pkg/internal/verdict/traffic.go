@@ -57,7 +57,8 @@ func (j *Judge) Dialled(r Round) {
 			}
 			continue
 		}
-		hangs := r.Hung && (!m.asked.IsZero() || !m.connected) && m.verdict.Silent
+		// A round that hangs takes seconds to end, so the member may have broken its silence meanwhile.
+		hangs := r.Hung && ((!m.asked.IsZero() || !m.connected) && m.verdict.Silent || m.heardSince.After(r.At))
 		if hangs && !m.connected && lost == 1 && m.verdict.State == Failing && !takenOut {
 			m.hungAt = r.At.Add(proof)
 		}

@@ -10,7 +10,7 @@
 // a backup. All that it excuses is in limits_test.go.
 //
 // The odd seeds have the member watch on. They add outliers, shared stalls, faults
-// of the held connections, a lost lease and `mode: disabled`.
+// of the held connections, a lost lease, `mode: disabled` and dead amphorae.
 //
 // The cloud, CAPO, Cluster API, the management API and the API endpoint are
 // stand-ins. Time is testing/synctest's. The provider is always amphora, since on

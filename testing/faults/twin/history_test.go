@@ -48,6 +48,9 @@ const (
 	deleteHTTPS  action = "delete the HTTPS monitor"
 	disableProbe action = "disable the monitor"
 	tuneMonitor  action = "update the monitor"
+	widen        action = "widen the codes"
+	keepOut      action = "keep an ejected member out"
+	release      action = "release a member after a swap"
 	updatePool   action = "update the pool"
 	drain        action = "drain a member"
 	undrain      action = "undo a drain"
@@ -96,6 +99,9 @@ func (p *process) recordWrite(r simcloud.Request, f fault, before moment) {
 	if w.action == undrain && before.aside.has(w.machine) {
 		w.action = putBack
 	}
+	if w.action == undrain && before.keptOut.has(w.machine) {
+		w.action = release
+	}
 	p.writes = append(p.writes, w)
 	p.lastChangeIsOurs = p.lastChangeIsOurs || r.Changed
 	text := strings.ToUpper(string(w.action)) + ": " + describeRequest(r)
@@ -126,6 +132,8 @@ func actionOf(r simcloud.Request, pool *simcloud.Pool) action {
 		return removeScout
 	case r.Route == "PUT pools/ID/members/ID" && slices.Contains(body.Member.Tags, lb.SetAsideTag):
 		return setAside
+	case r.Route == "PUT pools/ID/members/ID" && slices.Contains(body.Member.Tags, lb.KeptOutTag):
+		return keepOut
 	case r.Route == "PUT pools/ID/members/ID" && (body.Member.Backup || isFalse(body.Member.Enabled) || slices.Contains(body.Member.Tags, lb.DrainedTag)):
 		return drain
 	case r.Route == "PUT pools/ID/members/ID":
@@ -140,6 +148,8 @@ func actionOf(r simcloud.Request, pool *simcloud.Pool) action {
 		return deleteHTTPS
 	case isFalse(body.HealthMonitor.Enabled):
 		return disableProbe
+	case strings.Contains(r.Body, "lbhealth/v1/widened"):
+		return widen
 	}
 	return tuneMonitor
 }

@@ -37,7 +37,17 @@ func drawSickness(r *rand.Rand) simcloud.Answer {
 
 // drawMismatch gives a server that serves clients and fails the probe.
 func drawMismatch(r *rand.Rand) simcloud.Answer {
-	return pick(r, simcloud.Unauthorized, simcloud.Incompatible)
+	return pick(r, simcloud.Forbidden, simcloud.Incompatible)
+}
+
+// hardening turns anonymous access off on every server.
+func hardening(r *rand.Rand, servers int) func(*world) {
+	return strike(r, simcloud.Unauthorized, r.Perm(servers))
+}
+
+// sharedFault has every server fail /readyz.
+func sharedFault(r *rand.Rand, servers int) func(*world) {
+	return strike(r, simcloud.NotReady, r.Perm(servers))
 }
 
 func allFailTheProbe(r *rand.Rand, servers int) func(*world) {
@@ -100,7 +110,7 @@ func stuckDeletion(r *rand.Rand, servers int) func(*world) {
 // rollingUpdate adds a Machine and then deletes one. The new one may have another configuration.
 func rollingUpdate(r *rand.Rand, servers int) func(*world) {
 	victim, d, boot := r.IntN(servers), drawDeparture(r), upTo(r, 90*time.Second)
-	answer := pick(r, simcloud.Ready, simcloud.Ready, simcloud.Unauthorized, simcloud.Incompatible)
+	answer := pick(r, simcloud.Ready, simcloud.Ready, simcloud.Forbidden, simcloud.Incompatible)
 	return func(w *world) {
 		w.addMachine(boot, answer)
 		w.deleteMachine(victim, d)

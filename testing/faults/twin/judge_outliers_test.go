@@ -48,6 +48,8 @@ func (h *history) objection(w write) string {
 		return "a pause, the mode or the lease forbids it"
 	case w.aside.without(w.machine) != 0:
 		return "another is aside"
+	case !h.lately(w, func(m moment) bool { return m.looksFailed(w.machine) && !m.vanished.has(w.machine) }):
+		return "its host had vanished, which is left to the monitor"
 	case !h.wasOutlier(w):
 		return "it had not just failed for 3 s while all others were well"
 	}
@@ -68,7 +70,7 @@ func (m moment) looksFailed(machine string) bool {
 // worstStranding finds the longest time for which, with no excuse, only a member that was set aside could have served.
 func (h *history) worstStranding() (from time.Time, length time.Duration) {
 	return longestRun(h.moments, func(m moment) bool {
-		return !m.ours.serves && m.aside&m.serving&m.up != 0 && m.seesAndWrites()
+		return m.ours.reachable && !m.ours.serves && m.aside&m.serving&m.up != 0 && m.seesAndWrites()
 	})
 }
 

@@ -21,6 +21,7 @@ var invariants = []struct {
 	{"no false Warning", noFalseWarning},
 	{"pause", pauseIsKept},
 	{"observe", observeIsKept},
+	{"nothing unminded", nothingIsLeftUnminded},
 	{"unusable Secret", onlyWithdrawsWithoutSecret},
 	{"denied identity", denialEndsRequests},
 	{"bounded", bounded},
@@ -31,6 +32,7 @@ var invariants = []struct {
 	{"only outliers", onlyOutliersAreSetAside},
 	{"nobody stranded", nobodyIsStranded},
 	{"nobody left aside", nobodyIsLeftAside},
+	{"failover", noFailoverIsBlocked},
 	{"member Events", memberEventsMatch},
 }
 
@@ -64,7 +66,9 @@ func bounded(h *history) error {
 		return fmt.Errorf("still writing %s after the last incident", longestCalm)
 	}
 	// A trial's scouts take a write to add, one each to remove, and up to three for their timings.
+	// The scout that tests the amphora takes two, and so does an ejected member.
 	scouting := count(h.changes(), func(w write) bool { return w.action == createHTTPS }) * (4 + h.servers + 1)
+	scouting += 2 * count(h.changes(), func(w write) bool { return w.action == addScouts && !probing(w.moment) || w.action == keepOut })
 	if changes, limit := len(h.changes())-scouting, 8+4*h.upsets; changes > limit {
 		return fmt.Errorf("%d changes, where %d upsets allow %d", changes, h.upsets, limit)
 	}

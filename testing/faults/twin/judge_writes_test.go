@@ -63,8 +63,12 @@ func pauseIsKept(h *history) error {
 
 func (h *history) allowedInPause(w write, since time.Time) bool {
 	switch w.action {
-	case undrain, putBack:
+	case undrain, putBack, release, removeScout, repairMember:
 		return true
+	case widen:
+		return h.lately(w, func(m moment) bool { return m.unready != 0 })
+	case writeSpec, tuneMonitor:
+		return h.lately(w, func(m moment) bool { return m.patient })
 	case createTCP, createHTTPS:
 		return h.fillsOwnGap(w)
 	case addScouts:
@@ -80,17 +84,52 @@ func (h *history) allowedInPause(w write, since time.Time) bool {
 	return false
 }
 
-// observeIsKept allows one thing: a pool whose monitor lbhealth has just disabled or deleted gets a TCP one.
+// observeIsKept allows only the writes that take back the process's own unfinished work.
 func observeIsKept(h *history) error {
 	for _, w := range h.writes {
-		_, banned := h.bannedSince(w, func(m moment) bool { return m.observe })
-		opened := h.lastChange(w.at, disableProbe, deleteHTTPS).action == disableProbe
-		tidiesUp := w.action == createTCP && h.fillsOwnGap(w) || opened && slices.Contains([]action{updatePool, deleteHTTPS, undrain, putBack}, w.action)
-		if banned && !tidiesUp {
+		since, banned := h.bannedSince(w, func(m moment) bool { return m.observe })
+		if banned && !h.takesBack(w, since) {
 			return fmt.Errorf("at %s, in observe mode, it tried to %s", h.clock(w.at), w.action)
 		}
 	}
 	return nil
+}
+
+func (h *history) takesBack(w write, since time.Time) bool {
+	switch w.action {
+	case undrain, putBack, release, removeScout, repairMember:
+		return true
+	case createTCP:
+		return h.fillsOwnGap(w)
+	case writeSpec, tuneMonitor:
+		return h.lately(w, func(m moment) bool { return m.patient })
+	case disableProbe, deleteHTTPS, updatePool:
+		return h.finishing(since)
+	}
+	return false
+}
+
+// nothingIsLeftUnminded asks that a process which only observes has soon ended its own trial, and put back the member that it set aside.
+func nothingIsLeftUnminded(h *history) error {
+	from, length := longestRun(h.moments, func(m moment) bool {
+		writes := m.running && !m.octaviaRefuses && !m.noRoute && !m.noLease && m.heard == secretGood && m.secretReadable() && m.amphoraDiedAt.IsZero()
+		own := len(h.writes) > 0 && h.lastWriter(m.at).endedAt.After(m.at)
+		return m.observe && writes && (m.aside != 0 || m.scouts > 0 || m.patient) && own
+	})
+	if length > 2*time.Minute {
+		return fmt.Errorf("for %s from %s, in observe mode, a member was aside, or a trial's scouts or timings were left", length, h.clock(from))
+	}
+	return nil
+}
+
+// lastWriter returns the process that made the latest write before a time, or the first.
+func (h *history) lastWriter(before time.Time) *process {
+	for _, w := range slices.Backward(h.writes) {
+		if w.at.Before(before) {
+			return w.by
+		}
+	}
+	return h.writes[0].by
 }
 
 // onlyWithdrawsWithoutSecret goes by what the process has read, since nothing watches Secrets.
@@ -105,7 +144,7 @@ func onlyWithdrawsWithoutSecret(h *history) error {
 
 func (h *history) withdraws(w write) bool {
 	switch w.action {
-	case undrain, putBack, disableProbe, deleteHTTPS:
+	case undrain, putBack, widen, disableProbe, deleteHTTPS:
 		return true
 	case createTCP:
 		return h.fillsOwnGap(w)

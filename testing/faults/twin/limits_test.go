@@ -15,7 +15,7 @@ import (
 // are not among them, and nor is the time that lbhealth's own changes take.
 //
 // Nor are the monitor's own times. At lbhealth's timings it readmits a repaired
-// server within 15 s, well before the twin's does. It can take 20 s to eject the
+// server within 35 s, well before the twin's does. It can take 20 s to eject the
 // last server in rotation, which leaves lbhealth 10 s to fail open.
 var outageLimits = []struct {
 	name    string
@@ -94,12 +94,10 @@ func (h *history) hadTimeToFinish(from, to time.Time) bool {
 	return length >= longestTrial
 }
 
-// hardening reports whether the member watch may take the probe for one that is about to empty
-// the pool: a server refuses it, or all but one of three or more are ejected and out of sight.
-// It then withdraws the probe as it would from an empty pool, in a pause too.
+// hardening reports whether the member watch may take the probe for one that is about to empty the pool,
+// as a server refuses it. It then withdraws the probe as it would from an empty pool, in a pause too.
 func (h *history) hardening(m moment) bool {
-	lost := m.shownDown &^ m.held
-	return h.watched && !h.sharedCertificate && (m.refusing != 0 || lost.size() >= 2 && (m.staying&m.inPool&^m.shownDown).size() == 1)
+	return h.watched && !h.sharedCertificate && m.refusing != 0
 }
 
 // portReopened reports whether all that lbhealth can know of a member is that a TCP

@@ -38,12 +38,14 @@ type members struct {
 	inPool, staying machines
 	// A server is serving if it serves clients, well if it also answers 200 on /readyz, and unready if it answers 500.
 	serving, well, unready machines
-	// refusing servers answer 401.
+	// refusing servers answer 403, which fails the probe.
 	refusing machines
+	// vanished servers accept no connection.
+	vanished machines
 	// up goes by HAProxy's checks, and shownDown by Octavia's status, which trails them.
 	up, shownDown, inRotation machines
-	// aside goes by Octavia's record, which is a change ahead of HAProxy.
-	aside machines
+	// aside and keptOut go by Octavia's record, which is a change ahead of HAProxy.
+	aside, keptOut machines
 	// The process holds a sound connection to each of held, and one that a NAT has forgotten to each of forgotten.
 	held, forgotten machines
 	// A failed creation of scouts leaves them in ERROR, and every member too.
@@ -61,7 +63,9 @@ func (w *world) membersOf(pool *simcloud.Pool) (all members) {
 		all.serving.add(name, servesClients(m.Answer))
 		all.well.add(name, m.Answer == simcloud.Ready || m.Answer == simcloud.Incompatible)
 		all.unready.add(name, m.Answer == simcloud.NotReady)
-		all.refusing.add(name, m.Answer == simcloud.Unauthorized)
+		all.refusing.add(name, m.Answer == simcloud.Forbidden)
+		all.vanished.add(name, m.Answer == simcloud.Dropped)
+		all.keptOut.add(name, m.Backup && m.KeptOut())
 		all.up.add(name, m.Up)
 		all.shownDown.add(name, m.Failing())
 		all.aside.add(name, m.Backup && m.SetAside())

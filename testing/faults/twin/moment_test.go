@@ -15,6 +15,11 @@ type moment struct {
 	members
 	settings
 	apiAway, noRoute, staleStatuses bool
+	// amphoraDiedAt is zero unless one of our amphorae is dead.
+	amphoraDiedAt time.Time
+	// scouts is how many our pool has, and patient is set while its timings or the spec's are a trial's.
+	scouts  int
+	patient bool
 	// fewMembers is set when at most one Machine stays.
 	fewMembers bool
 	// octaviaRefuses is set while a write of ours would not be carried out, for a reason that is not our own doing.
@@ -32,6 +37,8 @@ type dataPlane struct {
 	probe lb.Settings
 	// rotation lists the servers that get new connections, as in " cp-0 cp-2".
 	rotation string
+	// reachable is set while an amphora answers at the VIP.
+	reachable bool
 	// serves is set if any of those serves clients.
 	serves bool
 	// looksEmpty is set if every connection is closed, as when all servers refuse
@@ -44,9 +51,10 @@ type dataPlane struct {
 // now is called with w.mu held.
 func (w *world) now() moment {
 	p, ours := w.process, w.ours.State()
-	heldUp := ours.Provisioning.Pending() && (w.stalling || !w.lastChangeIsOurs)
+	heldUp := ours.Provisioning.Pending() && (w.stalling || !w.lastChangeIsOurs || !w.amphoraDiedAt.IsZero())
 	return moment{
-		at: time.Now(), ours: dataPlaneOf(ours.Pool()), twin: dataPlaneOf(w.twin.State().Pool()),
+		at: time.Now(), ours: dataPlaneOf(ours), twin: dataPlaneOf(w.twin.State()), amphoraDiedAt: w.amphoraDiedAt,
+		scouts: count(ours.Pool().Members, isScout), patient: w.spec.Timing.MaxRetriesDown == 10 || ours.Pool().Monitor != nil && ours.Pool().Monitor.MaxRetriesDown == 10,
 		settings: w.settings, members: w.membersOf(ours.Pool()), apiAway: w.apiAway, noRoute: w.noRoute, staleStatuses: w.staleStatuses,
 		fewMembers:     len(w.staying()) <= 1,
 		octaviaRefuses: w.octaviaDown || w.writesDown || w.turnedAway || heldUp,
@@ -55,7 +63,9 @@ func (w *world) now() moment {
 	}
 }
 
-func dataPlaneOf(p *simcloud.Pool) (d dataPlane) {
+func dataPlaneOf(s *simcloud.State) (d dataPlane) {
+	p := s.Pool()
+	d.reachable = s.Reachable()
 	if p.Applied != nil {
 		d.probe = *p.Applied
 	}
@@ -63,7 +73,7 @@ func dataPlaneOf(p *simcloud.Pool) (d dataPlane) {
 	for _, m := range p.InRotation() {
 		closes = closes && m.Answer == simcloud.Refused
 		d.rotation += " " + machineOf(m)
-		d.serves = d.serves || servesClients(m.Answer)
+		d.serves = d.serves || servesClients(m.Answer) && d.reachable
 	}
 	d.looksEmpty = closes || p.Health == lb.Down
 	d.looksSick = d.looksEmpty || slices.ContainsFunc(p.Members, func(m *simcloud.Member) bool { return !m.Up || m.Health == lb.Down })

@@ -15,18 +15,18 @@ func TestNarrowWindows(t *testing.T) {
 			oneDeparts(w)
 			time.Sleep(time.Minute)
 			w.happen("heartbeats are lost", func() { w.ours.LoseHeartbeats(true) })
-			allHarden(w)
+			allForbid(w)
 			time.Sleep(10500 * time.Millisecond) // two failed checks of every server
 			w.deleteMachine(1, departure{stuck: stuckServing})
 		},
 		"the process is killed between disabling and deleting": func(w *world) {
-			allHarden(w)
+			allForbid(w)
 			w.awaitChange(disableProbe)
 			w.awaitChange(updatePool)
 			w.currentProcess().end(true, time.Second)
 		},
 		"Octavia refuses writes while the pool is empty": func(w *world) {
-			allHarden(w)
+			allForbid(w)
 			refuseWrites(w, 3*time.Minute)
 		},
 		"observe mode begins as a swap does": func(w *world) {
@@ -55,8 +55,8 @@ func TestNarrowWindows(t *testing.T) {
 			w.currentProcess().end(true, 20*time.Second)
 		},
 		"the last server in rotation freezes": func(w *world) {
-			w.setAnswer(0, simcloud.Unauthorized)
-			w.setAnswer(1, simcloud.Unauthorized)
+			w.setAnswer(0, simcloud.Forbidden)
+			w.setAnswer(1, simcloud.Forbidden)
 			time.Sleep(time.Minute)
 			w.setAnswer(2, simcloud.Frozen)
 		},

@@ -41,7 +41,7 @@ const (
 
 // servesClients goes by what a client with credentials gets, whatever the probe makes of the server.
 func servesClients(a simcloud.Answer) bool {
-	return a == simcloud.Ready || a == simcloud.Unauthorized || a == simcloud.Incompatible
+	return a == simcloud.Ready || a == simcloud.Unauthorized || a == simcloud.Forbidden || a == simcloud.Incompatible
 }
 
 // newServer is called with w.mu held.

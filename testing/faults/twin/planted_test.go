@@ -22,9 +22,9 @@ type bug struct {
 }
 
 var bugs = []bug{
-	{"dawdles before failing open", "never worse than the twin", allHarden, delaying(`"admin_state_up":false`, 31*time.Second)},
+	{"dawdles before failing open", "never worse than the twin", allForbid, delaying(`"admin_state_up":false`, 31*time.Second)},
 	{"never undoes a drain", "never worse than the twin", oneDepartsAndTheRestLoseEtcd, sending(`"backup":false`, `"backup":true`)},
-	{"believes neither Octavia nor the endpoint", "never worse than the twin", allHarden, func(c *collaborators) {
+	{"believes neither Octavia nor the endpoint", "never worse than the twin", allForbid, func(c *collaborators) {
 		reading(`"operating_status":"ERROR"`, `"operating_status":"ONLINE"`)(c)
 		c.sample = func(_ context.Context, _, _ string, n int) []lb.Answer {
 			return slices.Repeat([]lb.Answer{{Status: http.StatusOK}}, n)
@@ -34,12 +34,12 @@ var bugs = []bug{
 		tell(nil)
 		tell(&c)
 	})},
-	{"loses Events", "Events", allHarden, recording(func(event, recorder) {})},
+	{"loses Events", "Events", allForbid, recording(func(event, recorder) {})},
 	{"repeats Events", "Events", oneDeparts, recording(func(e event, record recorder) {
 		record(e)
 		record(e)
 	})},
-	{"never warns", "Events", allHarden, recording(func(e event, record recorder) {
+	{"never warns", "Events", allForbid, recording(func(e event, record recorder) {
 		e.warning = false
 		record(e)
 	})},
@@ -70,6 +70,8 @@ var watchBugs = []bug{
 	{"believes a cached answer", "only outliers", twoLoseEtcd, hearing("cp-1", lb.Answer{Status: http.StatusOK})},
 	{"dawdles before putting back", "nobody stranded", oneRecoversAsTheRestLoseEtcd, delaying(`"backup":false`, 16*time.Second)},
 	{"never sees a repair", "nobody left aside", oneLosesEtcdForAMinute, hearing("cp-0", lb.Answer{Status: http.StatusInternalServerError})},
+	{"takes a dead amphora for a live one", "failover", driftAsTheAmphoraDies, hearing("cp-0", lb.Answer{Status: http.StatusOK})},
+	{"cannot put back when it observes", "nothing unminded", oneLosesEtcdThenObserve, sending(`"backup":false,"tags":[]`, `"backup":true,"tags":["`+lb.SetAsideTag+`"]`)},
 	{"never sees a failure", "member Events", oneLosesEtcdForAMinute, hearing("cp-0", lb.Answer{Status: http.StatusOK})},
 }
 
@@ -106,7 +108,7 @@ func TestEveryMiscountIsCaught(t *testing.T) {
 	h := play(t, staged(func(w *world) {
 		oneDeparts(w)
 		time.Sleep(time.Minute)
-		allHarden(w)
+		allForbid(w)
 	}))
 	expectMiscountsCaught(t, h, "fail_opens_total", "monitor_replacements_total succeeded", "monitor_replacements_total rolled_back",
 		"monitor_replacements_total failed", "member_drains_total succeeded", "member_drains_total failed")

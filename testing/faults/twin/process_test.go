@@ -88,7 +88,7 @@ func (w *world) supervise(ctx context.Context, p *process) {
 		stop()
 		select {
 		case <-exited:
-		case <-time.After(30 * time.Second): // a pod's grace period
+		case <-time.After(150 * time.Second): // the chart's grace period
 		}
 		var downtime time.Duration
 		w.locked(func() { p.killed, downtime = true, p.downtime })

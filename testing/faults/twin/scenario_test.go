@@ -66,6 +66,9 @@ func draw(seed uint64) scenario {
 		add(kind)
 	}
 	if seed%2 == 0 && !*watchAll {
+		if chance(r, 0.2) {
+			add(hardening)
+		}
 		return s
 	}
 	// Under TCP, nothing but lbhealth brings clients back to a member that it has set aside.
@@ -77,6 +80,14 @@ func draw(seed uint64) scenario {
 	}
 	for _, i := range r.Perm(len(watchTroubles))[:pick(r, 0, 1, 1, 2)] {
 		add(watchTroubles[i])
+	}
+	switch r.IntN(10) {
+	case 0:
+		add(hardening)
+	case 1:
+		add(sharedFault)
+	case 2:
+		drawAmphoraLoss(r, &s)
 	}
 	return s
 }

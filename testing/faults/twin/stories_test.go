@@ -25,9 +25,9 @@ func stagedWithWatch(story func(*world)) scenario {
 
 func nothingHappens(*world) {}
 
-func allHarden(w *world) {
+func allForbid(w *world) {
 	for i := range w.servers {
-		w.setAnswer(i, simcloud.Unauthorized)
+		w.setAnswer(i, simcloud.Forbidden)
 	}
 }
 
@@ -75,4 +75,19 @@ func swapFallsDueWhen(secret secretState) func(*world) {
 		w.edit(string(secret), func(s *settings) { s.secret = secret })
 		w.edit("probe: auto", func(s *settings) { s.probeTCP = false })
 	}
+}
+
+func oneLosesEtcdThenObserve(w *world) {
+	w.setAnswer(0, simcloud.NotReady)
+	time.Sleep(time.Minute)
+	w.edit("begins: observe mode", func(s *settings) { s.observe = true })
+	time.Sleep(5 * time.Minute)
+	w.edit("ends: observe mode", func(s *settings) { s.observe = false })
+	w.setAnswer(0, simcloud.Ready)
+}
+
+// driftAsTheAmphoraDies has somebody's change of the timings noticed just after the death.
+func driftAsTheAmphoraDies(w *world) {
+	drift := func(w *world) { w.ours.Edit(func(s *simcloud.State) { s.Pool().Monitor.Delay++ }) }
+	w.suffer([]incident{{play: func(w *world) { w.loseAmphora(onlyAmphora) }}, {at: 10 * time.Second, play: drift}})
 }

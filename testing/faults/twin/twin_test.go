@@ -108,7 +108,7 @@ func (total *tally) checkCoverage(t *testing.T) {
 	wanted := []string{
 		"fail_opens_total", "monitor_replacements_total succeeded", "monitor_replacements_total rolled_back",
 		"monitor_replacements_total failed", "member_drains_total succeeded", string(undrain), string(disableProbe),
-		"members_set_aside_total succeeded", string(putBack), string(addScouts), string(removeScout),
+		"members_set_aside_total succeeded", string(putBack), string(addScouts), string(removeScout), string(widen),
 	}
 	for _, f := range faults {
 		wanted = append(wanted, string(f))

@@ -54,6 +54,7 @@ type world struct {
 
 	// Octavia.
 	octaviaDown, writesDown, listsDown, stalling, staleStatuses bool
+	amphoraDiedAt                                               time.Time
 	lastChangeIsOurs                                            bool
 	// turnedAway is set if, since the last tick, a write of ours was refused by a fault, or somebody else's was taken.
 	turnedAway bool
