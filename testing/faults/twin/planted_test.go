@@ -70,7 +70,11 @@ var watchBugs = []bug{
 	{"believes a cached answer", "only outliers", twoLoseEtcd, hearing("cp-1", lb.Answer{Status: http.StatusOK})},
 	{"dawdles before putting back", "nobody stranded", oneRecoversAsTheRestLoseEtcd, delaying(`"backup":false`, 16*time.Second)},
 	{"never sees a repair", "nobody left aside", oneLosesEtcdForAMinute, hearing("cp-0", lb.Answer{Status: http.StatusInternalServerError})},
-	{"takes a dead amphora for a live one", "failover", driftAsTheAmphoraDies, hearing("cp-0", lb.Answer{Status: http.StatusOK})},
+	{"takes a dead amphora for a live one", "failover", driftAsTheAmphoraDies, func(c *collaborators) {
+		for _, machine := range []string{"cp-0", "cp-1", "cp-2"} {
+			hearing(machine, lb.Answer{Status: http.StatusOK})(c)
+		}
+	}},
 	{"cannot put back when it observes", "nothing unminded", oneLosesEtcdThenObserve, sending(`"backup":false,"tags":[]`, `"backup":true,"tags":["`+lb.SetAsideTag+`"]`)},
 	{"never sees a failure", "member Events", oneLosesEtcdForAMinute, hearing("cp-0", lb.Answer{Status: http.StatusOK})},
 }
