@@ -11,16 +11,17 @@ defaults:
   mode: enforce
   # auto (HTTPS where it is safe, else TCP), https or tcp.
   probe: auto
-  # What an HTTPS probe asks for, and the statuses that pass.
+  # What an HTTPS probe asks for, and the statuses that pass. Without 401,
+  # turning anonymous access off would eject every server.
   path: /readyz
-  expectedCodes: "200"
+  expectedCodes: "200,401"
 
 # By the load balancer's provider. Overrides defaults.
 providers:
   amphora: # also amphorav1, amphorav2 and octavia
     # The longest that a failed member may stay in the pool.
     detectWithin: 20s
-    # The longest that a repaired member may stay out of it.
+    # The longest that a repaired member may stay out of it, where the probe sees readiness.
     readmitWithin: 10s
     # Stop new connections to a control-plane machine that is being deleted.
     drain: true
