@@ -25,6 +25,10 @@ func (b *LoadBalancer) FailChanges(on bool) error { return b.steer("fail", on) }
 // LoseHeartbeats freezes the statuses that Octavia shows for an amphora load balancer's members.
 func (b *LoadBalancer) LoseHeartbeats(on bool) error { return b.steer("silent", on) }
 
+// ImitateOldImage makes an amphora a stand-in for one from before Octavia 9.1, which
+// reports no member as DRAINING and forgets the members' health at each reload.
+func (b *LoadBalancer) ImitateOldImage() error { return b.steer("old-image", true) }
+
 func (b *LoadBalancer) steer(name string, on bool) error {
 	path := filepath.Join(b.lab.Dir, name+"-"+b.ID)
 	if on {

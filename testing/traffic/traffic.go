@@ -65,6 +65,11 @@ func (t Timeline) Failures() Timeline {
 	return slices.DeleteFunc(slices.Clone(t), func(r Result) bool { return !r.Failed() })
 }
 
+// Slower returns the requests that took at least this long.
+func (t Timeline) Slower(least time.Duration) Timeline {
+	return slices.DeleteFunc(slices.Clone(t), func(r Result) bool { return r.Took < least })
+}
+
 // Between returns the requests that started at or after from, and before to.
 func (t Timeline) Between(from, to time.Time) Timeline {
 	return slices.DeleteFunc(slices.Clone(t), func(r Result) bool { return r.Start.Before(from) || !r.Start.Before(to) })
