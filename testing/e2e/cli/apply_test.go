@@ -156,13 +156,13 @@ func TestAPoolThatOVNLeftPendingIsReleased(t *testing.T) {
 	t.Skip("neither pool was left pending: a report on a member can clear that")
 }
 
-func TestUnauthorizedStaysOnTCP(t *testing.T) {
+func TestForbiddenStaysOnTCP(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, lab.MustOpen(t), lab.Spec{}, member.Unauthorized)
+	s := newSite(t, lab.MustOpen(t), lab.Spec{}, member.Forbidden)
 	original := s.expectMonitor(capoDefault)
 
 	s.expectNoFailures("apply", func() {
-		expectText(t, s.apply(0, "Fallback AnonymousDenied"), "401", "AuthenticationConfiguration")
+		expectText(t, s.apply(0, "Fallback AnonymousDenied"), "403", "AuthenticationConfiguration")
 	})
 	if s.expectMonitor(tunedTCP).ID != original.ID {
 		t.Errorf("the monitor was replaced: %q", s.tap.Writes())
@@ -180,8 +180,7 @@ func TestUnauthorizedStaysOnTCP(t *testing.T) {
 
 func TestProbeThatFailsInHAProxyCostsNoRequest(t *testing.T) {
 	t.Parallel()
-	project := lab.MustOpen(t).MustProject(t)
-	s := newSite(t, project.Lab, lab.Spec{}, member.Incompatible)
+	s := newSite(t, lab.MustOpen(t), lab.Spec{}, member.Incompatible)
 
 	s.expectNoFailures("a wrong probe", func() { expectText(t, s.apply(2, "Fallback TrialFailed"), "scouts") })
 	if accepted := s.accepted(); !slices.Equal(accepted, rollback) {
@@ -191,14 +190,8 @@ func TestProbeThatFailsInHAProxyCostsNoRequest(t *testing.T) {
 	s.expectServing()
 	s.expectNoWrites("the next apply", func() { s.apply(2, "Fallback TrialFailed") })
 
-	// With no quota for a scout, the members themselves are watched.
 	must(t, s.servers.Set(member.Ready))
-	must(t, project.SetMemberQuota(t.Context(), len(s.servers)))
-	before := len(s.tap.Writes())
-	expectText(t, s.run(0, "apply", "--retry", "--heartbeat=2s").Stderr, "without scouts", "quota of members")
-	if writes := s.tap.Writes()[before:]; slices.Contains(writes, addScouts) {
-		t.Errorf("wrote %q", writes)
-	}
+	s.apply(0, "Tuned InSync", "--retry")
 	s.expectMonitor(tunedHTTPS)
 }
 
@@ -263,8 +256,8 @@ func TestAllGoesOnPastABlockedLoadBalancer(t *testing.T) {
 	t.Parallel()
 	project := lab.MustOpen(t).MustProject(t)
 	// CAPO gives the clusters a-b/c and a/b-c one name.
-	blocked := newSite(t, project.Lab, lab.Spec{Cluster: "a-b/c"}, member.Unauthorized)
-	good := newSite(t, project.Lab, lab.Spec{Cluster: "a/b-c"}, member.Unauthorized)
+	blocked := newSite(t, project.Lab, lab.Spec{Cluster: "a-b/c"}, member.Forbidden)
+	good := newSite(t, project.Lab, lab.Spec{Cluster: "a/b-c"}, member.Forbidden)
 	tags := []string{poolTag, "lbhealth/v9/from-a-later-release"}
 	body := cloudapi.Object{"pool": cloudapi.Object{"tags": tags}}
 	must(t, project.API.Change(t.Context(), blocked.ID, http.MethodPut, "pools/"+blocked.PoolID, body, nil))

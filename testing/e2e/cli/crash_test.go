@@ -25,10 +25,12 @@ const (
 // The writes of apply on CAPO's default. The HTTPS probe goes on a trial that ends in one of two ways.
 var (
 	retiming = []string{tagPool, updateMonitor}
-	trial    = []string{tagPool, deleteMonitor, createHTTPS, addScouts}
-	tidying  = []string{removeScout, removeScout, removeScout}
-	swap     = slices.Concat(trial, []string{tagPool, updateMonitor}, tidying)
-	rollback = slices.Concat(trial, []string{updateMonitor, tagPool, deleteMonitor, createTCP}, tidying, []string{tagPool})
+	// firstScout shows that the amphora reports on scouts.
+	firstScout = []string{addScouts, removeScout}
+	trial      = slices.Concat(firstScout, []string{tagPool, deleteMonitor, createHTTPS, addScouts})
+	tidying    = []string{removeScout, removeScout, removeScout}
+	swap       = slices.Concat(trial, []string{tagPool, updateMonitor}, tidying)
+	rollback   = slices.Concat(trial, []string{updateMonitor, tagPool, deleteMonitor, createTCP}, tidying, []string{tagPool})
 )
 
 // killAfter runs apply, and kills it once Octavia has accepted these writes and
@@ -65,10 +67,10 @@ func TestKilledDuringASwap(t *testing.T) {
 	t.Parallel()
 	l := lab.MustOpen(t)
 	for name, runs := range map[string]crashes{
-		"before the probe is in place": {{tagPool}, {deleteMonitor}},
+		"before the probe is in place": {{addScouts}, {removeScout}, {tagPool}, {deleteMonitor}},
 		"before the scouts are":        {{createHTTPS}},
-		"before their verdict":         {{addScouts}},
-		"after it":                     {{addScouts, tagPool}, {updateMonitor}, {removeScout}, {removeScout}, {removeScout}},
+		"before their verdict":         {{createHTTPS, addScouts}},
+		"after it":                     {{createHTTPS, addScouts, tagPool}, {updateMonitor}, {removeScout}, {removeScout}, {removeScout}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

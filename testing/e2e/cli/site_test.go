@@ -4,6 +4,7 @@ package cli
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,10 +21,11 @@ import (
 )
 
 const (
-	capoDefault = "TCP 10/5/3/5"
-	tunedHTTPS  = "HTTPS /readyz 5/4/2/2"
-	tunedTCP    = "TCP 5/4/2/2"
-	tunedOVN    = "TCP 2/1/2/5"
+	capoDefault   = "TCP 10/5/3/5"
+	tunedHTTPS    = "HTTPS /readyz 5/4/2/2"
+	hardenedHTTPS = "HTTPS /readyz 5/4/2/6"
+	tunedTCP      = "TCP 5/4/2/6"
+	tunedOVN      = "TCP 2/1/2/10"
 
 	// Someone else's tags, which every command must leave in place.
 	poolTag    = "owner=platform"
@@ -49,7 +51,9 @@ func newSite(t *testing.T, l *lab.Lab, spec lab.Spec, mode member.Mode) *site {
 	must(t, err)
 	t.Cleanup(s.tap.Close)
 	must(t, s.servers.Set(mode))
-	spec.Members, spec.Tags, spec.Monitor = s.servers.Addresses(), []string{poolTag}, cloudapi.Object{"tags": []string{monitorTag}}
+	monitor := cloudapi.Object{"tags": []string{monitorTag}}
+	maps.Copy(monitor, spec.Monitor)
+	spec.Members, spec.Tags, spec.Monitor = s.servers.Addresses(), []string{poolTag}, monitor
 	s.LoadBalancer = l.MustCreate(t, spec)
 	s.clouds = writeFile(t, "clouds.yaml", string(s.tap.Through(l.CloudsYAML(""))))
 	if spec.Provider != "ovn" {
@@ -167,7 +171,7 @@ func (s *site) expectNoFailures(what string, step func()) {
 	if failed := all.Failures(); len(all) == 0 || len(failed) > 0 {
 		s.t.Errorf("%s failed %d of %d requests: %v", what, len(failed), len(all), failed)
 	}
-	s.t.Logf("%s: %d requests", what, len(all))
+	s.t.Logf("%s: %d of %d requests failed", what, len(all.Failures()), len(all))
 }
 
 // expectServing checks that every member is healthy and gets requests.

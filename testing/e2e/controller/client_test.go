@@ -27,6 +27,8 @@ import (
 var (
 	tuned   = lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 2, MaxRetriesDown: 2}
 	foreign = lb.Timing{Delay: 7, Timeout: 3, MaxRetries: 1, MaxRetriesDown: 3}
+	// tunedBlind is for a probe that cannot see whether a server is ready.
+	tunedBlind = lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 6, MaxRetriesDown: 2}
 )
 
 func newClient(t *testing.T, m *kube.Management) *capo.Client {

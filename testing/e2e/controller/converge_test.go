@@ -76,8 +76,8 @@ func TestConvergesRestsAndOptsOut(t *testing.T) {
 		for _, port := range p.additionalPorts {
 			extra, err := w.site.api.Monitor(t.Context(), w.site.real.PoolIDs[port])
 			must(t, err)
-			if extra.String() != tunedTCP {
-				t.Errorf("the additional port's monitor is %s, want %s", extra, tunedTCP)
+			if extra.String() != tunedOtherPort {
+				t.Errorf("the additional port's monitor is %s, want %s", extra, tunedOtherPort)
 			}
 		}
 		w.awaitEvent(lb.WrongProbe, "-> HTTPS /readyz", "scouts")
@@ -168,7 +168,7 @@ func TestStopsWhenItsWritesAreUndone(t *testing.T) {
 	eventually(t, "lbhealth to give up", func() (any, bool) {
 		timing, err := w.Timing(t.Context())
 		must(t, err)
-		if timing == tuned {
+		if timing == tunedBlind {
 			// As a GitOps tool does when it replaces the object.
 			must(t, w.Set(t.Context(), kube.OpenStackCluster, nil, append(w.Generation().LoadBalancerPath(), "monitor")...))
 			wipes++

@@ -47,8 +47,8 @@ func TestHardeningByMachine(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{}, placement{tuned: true})
 
-	// The new machine is ready, but has never passed: it refuses anonymous requests. Then the old one is told to go.
-	must(t, w.servers[1].Set(member.Unauthorized))
+	// The new machine is ready, but has never passed: it forbids anonymous requests. Then the old one is told to go.
+	must(t, w.servers[1].Set(member.Forbidden))
 	must(t, w.site.real.WaitForMembers(t.Context(), 1, "ERROR"))
 	hardened := time.Now()
 	c := w.run()
@@ -68,12 +68,19 @@ func TestHardeningByMachine(t *testing.T) {
 func TestHardeningBySpec(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO015), kube.ClusterSpec{}, placement{tuned: true})
-	c := w.run()
+	config := configMap(t, "")
+	c := w.run("--config", config.path)
 	c.awaitState(w, lb.Tuned, lb.InSync)
 	w.expectMonitor(tunedMonitor)
+	id := w.monitor().ID
 
 	must(t, w.SetReplicas(t.Context(), 3, 1))
 	must(t, w.SetAPIServerArgs(t.Context(), map[string]string{"anonymous-auth": "false"}))
+	w.awaitMonitor(hardenedMonitor)
+	w.expectSameMonitor(id, defaultCodes)
+
+	// A probe that leaves out 401 would empty the pool.
+	config.update(`defaults: {expectedCodes: "200"}`)
 	c.awaitState(w, lb.Fallback, lb.AnonymousDenied)
 	w.expectMonitor(tunedTCP)
 	w.awaitEvent(lb.AnonymousDenied, "anonymous-auth=false")

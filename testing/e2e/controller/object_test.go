@@ -155,7 +155,7 @@ func TestTheStatusObject(t *testing.T) {
 	if owners := w.object().GetOwnerReferences(); len(owners) != 1 || owners[0].UID != owner.GetUID() {
 		t.Errorf("it is owned by %+v", owners)
 	}
-	if diff := cmp.Diff("NAME=demo STATE=Tuned REASON=InSync PROBE=TCP TIMINGS=5/4/2/2 READY=3/3", w.kubectlGet()); diff != "" {
+	if diff := cmp.Diff("NAME=demo STATE=Tuned REASON=InSync PROBE=TCP TIMINGS=5/4/2/6 READY=3/3", w.kubectlGet()); diff != "" {
 		t.Error(diff)
 	}
 

@@ -51,7 +51,7 @@ func realLife(p *realPlane) {
 	c.awaitState(w, lb.Tuned, lb.InSync)
 	w.expectMonitor(tunedMonitor)
 	w.expectSpec(tuned)
-	w.expectOtherPort(tunedTCP)
+	w.expectOtherPort(tunedOtherPort)
 	w.expectRealRest()
 	w.expectOutput(0, "Source: the controller", "check", "--strict")
 
@@ -92,7 +92,7 @@ func realGit(p *realPlane) {
 		must(t, w.Set(t.Context(), kube.OpenStackCluster, nil, append(p.Generation.LoadBalancerPath(), "monitor")...))
 	}
 	w.awaitMonitor(tunedMonitor)
-	w.expectAdoption()
+	w.expectAdoption(tuned)
 	c.Stop()
 	w.command("restore").MustRun(t, 0)
 	w.expectMonitor("TCP " + foreign.String())

@@ -95,8 +95,12 @@ func (w *workload) tryWrongProbe(h hindrance, dice *rand.Rand) {
 		w.t.Errorf("%d of %d requests failed: %v", len(failed), len(all), failed)
 	}
 	w.t.Logf("%d of %d requests failed", len(all.Failures()), len(all))
-	w.expectMonitor(tunedTCP)
-	w.expectSpec(tuned)
+	timing := tunedBlind
+	if h.git {
+		timing = tuned
+	}
+	w.expectMonitor("TCP " + timing.String())
+	w.expectSpec(timing)
 	if members, err := w.site.api.Members(w.t.Context(), w.site.poolID); err != nil || len(members) != len(w.servers) {
 		w.t.Errorf("scouts are left among %+v (%v)", members, err)
 	}

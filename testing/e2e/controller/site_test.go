@@ -71,7 +71,7 @@ func (p placement) create(t *testing.T, cluster string, machines []string, serve
 	}
 	spec := lab.Spec{Cluster: cluster, Provider: p.provider, AdditionalPorts: p.additionalPorts, Machines: machines, Members: servers.Addresses()}
 	if p.tuned {
-		spec.Monitor = cloudapi.Object{"type": "HTTPS", "url_path": "/readyz", "delay": 5, "timeout": 4, "max_retries": 2, "max_retries_down": 2}
+		spec.Monitor = cloudapi.Object{"type": "HTTPS", "url_path": "/readyz", "expected_codes": defaultCodes, "delay": 5, "timeout": 4, "max_retries": 2, "max_retries_down": 2}
 	}
 	b := l.MustCreate(t, spec)
 	return site{
@@ -93,7 +93,7 @@ func (p placement) simulate(t *testing.T, cluster string, machines []string, ser
 		spec.Members = append(spec.Members, simcloud.MemberSpec{Machine: machines[i], Address: at.Addr().String(), Port: int(at.Port())})
 	}
 	if p.tuned {
-		spec.Monitor = &lb.Settings{Probe: lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: "200"}, Timing: tuned}
+		spec.Monitor = &lb.Settings{Probe: lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: defaultCodes}, Timing: tuned}
 	}
 	b := cloud.AddLoadBalancer(spec)
 	go b.Serve(t.Context(), listener)

@@ -37,11 +37,11 @@ func (w *workload) syncGit(timing *lb.Timing) error {
 }
 
 // expectAdoption has Git take up the timings of a running controller, and then change them.
-func (w *workload) expectAdoption() {
+func (w *workload) expectAdoption(ours lb.Timing) {
 	w.t.Helper()
-	must(w.t, w.syncGit(&tuned))
+	must(w.t, w.syncGit(&ours))
 	w.awaitEvent(lb.TimingsAdopted, "git")
-	w.expectSpec(tuned)
+	w.expectSpec(ours)
 	must(w.t, w.syncGit(&foreign))
 	w.awaitObject("reason", "TimingsOwned")
 	w.expectSpec(foreign)
@@ -51,7 +51,7 @@ func TestGitAdoptsOurTimings(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: tcpOnly}, placement{simulated: true})
 	w.run().awaitState(w, lb.Tuned, lb.InSync)
-	w.expectAdoption()
+	w.expectAdoption(tunedBlind)
 }
 
 func TestRestoreAfterOurManagerIsLost(t *testing.T) {
@@ -77,7 +77,7 @@ func TestRestoreAfterOurManagerIsLost(t *testing.T) {
 		"fieldsV1": object{"f:spec": object{"f:apiServerLoadBalancer": object{"f:monitor": monitor}}},
 	})
 	for range 2 { // the record must outlast the first
-		w.expectOutput(2, "still has lbhealth's timings, 5/4/2/2, now under the manager velero", "restore")
+		w.expectOutput(2, "still has lbhealth's timings, 5/4/2/6, now under the manager velero", "restore")
 	}
 	must(t, w.Set(t.Context(), kube.OpenStackCluster, nil, "spec", "apiServerLoadBalancer", "monitor"))
 	w.command("restore").MustRun(t, 0)

@@ -3,6 +3,7 @@
 package controller_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -20,17 +21,22 @@ import (
 const setAsideTag = "lbhealth/v1/set-aside"
 
 // runWatching starts a controller, and waits until the cluster is tuned and every server is watched.
-func (w *workload) runWatching() *controller {
+func (w *workload) runWatching(flags ...string) *controller {
 	w.t.Helper()
-	c := w.run()
+	c := w.run(flags...)
 	c.awaitState(w, lb.Tuned, lb.InSync)
-	eventually(w.t, "every server to be watched", func() (any, bool) {
-		scraped, err := binary.Scrape(w.t.Context(), c.metrics)
-		must(w.t, err)
-		watched := int(scraped.Sum("lbhealth_watched_members"))
-		return watched, watched == len(w.servers)
-	})
+	c.awaitWatched(len(w.servers))
 	return c
+}
+
+func (c *controller) awaitWatched(servers int) {
+	c.t.Helper()
+	eventually(c.t, fmt.Sprint(servers, " servers to be watched"), func() (any, bool) {
+		scraped, err := binary.Scrape(c.t.Context(), c.metrics)
+		must(c.t, err)
+		watched := int(scraped.Sum("lbhealth_watched_members"))
+		return watched, watched == servers
+	})
 }
 
 // awaitSetAside waits for exactly these machines' members to be backups, and checks that they alone have the tag.
@@ -106,8 +112,8 @@ func TestSettingAsideIsUndoneAfterAKill(t *testing.T) {
 	w.expectRestored()
 }
 
-// The servers are hardened by hand, so no Kubernetes object gives it away.
-func TestHardeningOneServerAfterAnotherCostsNoRequest(t *testing.T) {
+// The servers are changed by hand, so no Kubernetes object gives it away.
+func TestOneServerAfterAnotherForbiddingTheProbeCostsNoRequest(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO015), kube.ClusterSpec{Machines: threeMachines}, placement{tuned: true})
 	w.awaitMembersOnline()
@@ -115,22 +121,22 @@ func TestHardeningOneServerAfterAnotherCostsNoRequest(t *testing.T) {
 	earlier := len(w.warnings())
 
 	clients := traffic.Start(t.Context(), traffic.Options{Address: w.site.address(), Rate: 5})
-	must(t, w.servers[0].Set(member.Unauthorized))
+	must(t, w.servers[0].Set(member.Forbidden))
 	time.Sleep(10 * time.Second) // the monitor ejects it meanwhile
-	must(t, w.servers[1].Set(member.Unauthorized))
+	must(t, w.servers[1].Set(member.Forbidden))
 	// The last server waits for lbhealth, so that a busy lab cannot fail the test.
 	w.awaitMonitor(tunedTCP)
-	must(t, w.servers[2].Set(member.Unauthorized))
+	must(t, w.servers[2].Set(member.Forbidden))
 	c.awaitState(w, lb.Fallback, lb.AnonymousDenied)
 	w.awaitMembersOnline()
-	w.expectAllServed("with every server hardened")
+	w.expectAllServed("with every server forbidding the probe")
 	if all := clients.Stop(); len(all.Failures()) > 0 {
 		t.Errorf("of %d requests, these failed: %v", len(all), all.Failures())
 	}
 
-	w.awaitEvent(lb.AnonymousDenied, "401")
-	if warnings := w.warnings()[earlier:]; len(warnings) == 0 || !strings.Contains(warnings[0].Message, "401") {
-		t.Errorf("the first Warning does not name the 401:\n%s", strings.Join(w.eventLines(), "\n"))
+	w.awaitEvent(lb.AnonymousDenied, "403")
+	if warnings := w.warnings()[earlier:]; len(warnings) == 0 || !strings.Contains(warnings[0].Message, "403") {
+		t.Errorf("the first Warning does not name the 403:\n%s", strings.Join(w.eventLines(), "\n"))
 	}
 }
 

@@ -22,9 +22,14 @@ import (
 
 // Monitors, as cloudapi writes them.
 const (
-	capoMonitor  = "TCP 10/5/3/5"
-	tunedTCP     = "TCP 5/4/2/2"
-	tunedMonitor = "HTTPS /readyz 5/4/2/2"
+	capoMonitor     = "TCP 10/5/3/5"
+	tunedTCP        = "TCP 5/4/2/6"
+	tunedMonitor    = "HTTPS /readyz 5/4/2/2"
+	hardenedMonitor = "HTTPS /readyz 5/4/2/6"
+	// tunedOtherPort has the API port's timings, which CAPO gives to every port.
+	tunedOtherPort = "TCP 5/4/2/2"
+
+	defaultCodes = "200,401"
 )
 
 // tcpOnly spares a test the trial, where that is not its subject.
@@ -98,6 +103,14 @@ func (w *workload) expectMonitor(want string) {
 	name := fmt.Sprintf("%s-%d", w.site.name, w.site.ports[0])
 	if got := w.monitor(); got.String() != want || got.Name != name {
 		w.t.Fatalf("the monitor is %s, want %s named %s", got, want, name)
+	}
+}
+
+// expectSameMonitor fails if the monitor has been replaced, or expects other codes than these.
+func (w *workload) expectSameMonitor(id, codes string) {
+	w.t.Helper()
+	if got := w.monitor(); got == nil || got.ID != id || got.ExpectedCodes != codes || !got.AdminStateUp {
+		w.t.Fatalf("the monitor is %#v, want %s, enabled and expecting %s", got, id, codes)
 	}
 }
 

@@ -42,8 +42,10 @@ func TestPrometheus(t *testing.T) {
 	g.await(3, "pool_members", `status="healthy"`)
 	g.wantRecoveries(1, 0)
 
-	g.must(g.members.Set(member.NotReady))
+	// The watch cannot see this coming, so the pool does empty.
+	g.must(g.members.Set(member.Incompatible))
 	g.await(1, "fail_opens_total")
+	g.must(g.members.Set(member.NotReady))
 	prometheus.await(`ALERTS{alertname="LBHealthEndpointFailing"}`)
 	g.must(g.members.Set(member.Ready))
 	g.await(1, "pool_recovery_duration_seconds_count")
