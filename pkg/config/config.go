@@ -3,6 +3,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -65,7 +66,8 @@ func Load(path string) (*Config, error) {
 	return Parse(path, data)
 }
 
-// Read returns a config file's bytes, and refuses a file over 1 MiB.
+// Read returns a config file's bytes, and refuses a file over 1 MiB. It refuses a blank one too,
+// which is what a failed template or export leaves, and would mean enforce.
 func Read(path string) ([]byte, error) {
 	data, err := yamldoc.ReadFile(path)
 	if err != nil {
@@ -73,6 +75,9 @@ func Read(path string) ([]byte, error) {
 	}
 	if err := yamldoc.CheckSize(data); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil, fmt.Errorf("%s: the file is empty; is a variable unset? For the built-in settings, write \"version: 1\" in it", path)
 	}
 	return data, nil
 }

@@ -146,6 +146,8 @@ func TestLoadRefusesWholeFiles(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "c.yaml")
 	for _, tc := range []struct{ text, want string }{
 		{strings.Repeat("#", 1<<20+1), "c.yaml: the file is larger than 1 MiB"},
+		{"", "c.yaml: the file is empty"},
+		{" \r\n", "c.yaml: the file is empty"},
 		{bomb, "too many values"},
 		{"defaults: &a {<<: *a}", "too many values"},
 		{"version:\u00a01\ndefaults: {}", "c.yaml:1: not valid YAML: a no-break space"},

@@ -99,7 +99,7 @@ func TestConfigReloadKeepsTheLastGoodOne(t *testing.T) {
 		h := newHarness(t, "a")
 		h.writeConfig("defaults: {mode: observe}")
 		h.start().reaches(time.Minute, lb.ChangesNeeded, 1)
-		h.writeConfig("") // as an editor leaves it for a moment
+		h.writeConfig("defaults:") // as an editor leaves it for a moment
 		time.Sleep(900 * time.Millisecond)
 		h.writeConfig("defaults: {mode: enfrce}")
 		time.Sleep(time.Minute)

@@ -147,7 +147,10 @@ func (h *harness) check(err error) {
 	}
 }
 
-func (h *harness) writeConfig(text string) { h.check(os.WriteFile(h.config, []byte(text), 0o600)) }
+// writeConfig takes "" for the built-in settings.
+func (h *harness) writeConfig(text string) {
+	h.check(os.WriteFile(h.config, []byte(cmp.Or(text, "version: 1\n")), 0o600))
+}
 
 func (h *harness) start() *harness {
 	h.registry = prometheus.NewRegistry()

@@ -33,7 +33,7 @@ func (c *Controller) useConfig(text string) error {
 
 // watchConfig reads the file by its path each time, which follows a ConfigMap's
 // symlink swap. A change counts once two reads agree: a file caught half-written
-// can be valid, and an empty one would turn observe into enforce.
+// can be valid, and lack the line that says observe.
 func (c *Controller) watchConfig(ctx context.Context) {
 	last := c.configText
 	for engine.Sleep(ctx, time.Second) {

@@ -104,7 +104,7 @@ var upgradeStories = map[string]func(w *workload, upgrade func()){
 	"retune and disable": func(w *workload, upgrade func()) {
 		must(w.t, w.syncGit(nil))
 		w.annotate(kube.CAPICluster, "lbhealth/probe", "tcp")
-		config := configMap(w.t, "")
+		config := configMap(w.t, "version: 1")
 		c := w.run("--config", config.path)
 		c.awaitState(w, lb.Tuned, lb.InSync)
 		upgrade()
