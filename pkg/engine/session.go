@@ -165,10 +165,14 @@ func (s *Session) input(t Target, g goal) plan.Input {
 
 func (s *Session) observe(ctx context.Context, t Target, p lb.Priority) error {
 	snapshot, err := t.Cloud.Observe(ctx, p, t.LoadBalancerID, t.Port)
-	if err == nil {
-		s.saw(t, snapshot)
+	if err != nil {
+		return err
 	}
-	return err
+	s.saw(t, snapshot)
+	if t.Verdicts != nil {
+		s.progress.Watched(t.Verdicts())
+	}
+	return nil
 }
 
 func (s *Session) saw(t Target, snapshot lb.Snapshot) {
@@ -177,9 +181,6 @@ func (s *Session) saw(t Target, snapshot lb.Snapshot) {
 	}
 	s.snapshot = snapshot
 	s.progress.Saw(time.Now(), snapshot, t.cluster())
-	if t.Verdicts != nil {
-		s.progress.Watched(t.Verdicts())
-	}
 	m := snapshot.Pool.Monitor
 	if !s.gapSince.IsZero() && m.Working() && !snapshot.Busy() {
 		if s.GapClosed != nil && m.ID != s.gapMonitor {

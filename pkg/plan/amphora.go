@@ -40,7 +40,8 @@ func amphoraMayBeDead(s *situation) *Decision {
 
 // vanished reports whether a member is silent, and its host accepts no connection. HAProxy tries another member then, and OVN does not.
 func (s *situation) vanished(v verdict.Member) bool {
-	return s.Want.Model != lb.OVN && v.State == verdict.Failing && v.Silent && !v.Listens
+	// A server without etcd is silent for seconds before each error, and no dial reaches it once it is out of rotation.
+	return s.Want.Model != lb.OVN && v.State == verdict.Failing && v.Silent && !v.Listens && v.Status < statusServerError
 }
 
 // nothingGetsThrough reports whether the load balancer itself is silent, which says nothing of any member.

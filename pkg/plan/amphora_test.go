@@ -13,7 +13,7 @@ func TestNoOptionalWriteToAnAmphoraThatMayBeDead(t *testing.T) {
 	silence := func(in *Input) { in.Verdicts.Silent = true }
 	accepting := func(in *Input) { in.Verdicts.Accepting = true }
 	allLost := func(ago time.Duration) edit { return func(in *Input) { in.Verdicts.AllLostAt = in.Now.Add(-ago) } }
-	mute := func(v *verdict.Member) { v.Silent, v.Listens = true, false }
+	mute := func(v *verdict.Member) { v.Status, v.Silent, v.Listens = 200, true, false }
 	vanished := several(outlier, verdictOf(0, mute))
 	othersMute := several(seen(verdict.Unseen, verdict.Unsure, verdict.Unsure), verdictOf(1, mute), verdictOf(2, mute), silence)
 	check(t, []row{
@@ -32,7 +32,8 @@ func TestNoOptionalWriteToAnAmphoraThatMayBeDead(t *testing.T) {
 		{"a vanished host is left to the monitor", given(vanished), atRest},
 		{"a frozen server is not", given(outlier, verdictOf(0, func(v *verdict.Member) { v.Silent = true })), setsAAside},
 		{"its rack may have had the standby", given(timing(capo), vanished), waits},
-		{"until that would have been failed over", given(timing(capo), vanished, verdictOf(0, func(v *verdict.Member) { v.Since = noon.Add(-90 * time.Second) })), tunes},
+		{"a slow error is no vanished host", given(timing(capo), vanished, verdictOf(0, func(v *verdict.Member) { v.Status = 500 })), tunes},
+		{"the wait ends when a standby would have been failed over", given(timing(capo), vanished, verdictOf(0, func(v *verdict.Member) { v.Since = noon.Add(-90 * time.Second) })), tunes},
 		{"and it calls for no put-back", given(keptAside, seen(verdict.Failing, verdict.Failing), verdictOf(1, mute)), atRest},
 	}, tuned)
 }

@@ -30,8 +30,10 @@ func keptOutNeedlessly(s *situation) *Decision {
 	if s.monitor != nil && s.monitor.ID == s.Progress.pass.keptOutFor {
 		return nil // its swap is about to start
 	}
-	for _, m := range s.members(lb.Member.KeptOut) {
-		if s.Leaving || s.monitorHasJudged(m) || s.whyAsideIsUnsafe(m) != "" {
+	// After a change that ends in ERROR, the API shows the new values, and HAProxy keeps the old ones.
+	releaseFailed := func(m lb.Member) bool { return inError(m) && !m.Backup && m.ID == s.Progress.released }
+	for _, m := range s.pool.Members {
+		if releaseFailed(m) || m.KeptOut() && (s.Leaving || s.monitorHasJudged(m) || s.whyAsideIsUnsafe(m) != "") {
 			m.Backup, m.Tags = false, withoutOurTags(m)
 			d := act(lb.Scouting, lb.Step{Action: lb.UpdateMember, Member: m}, "leave %s to the monitor again, as the swap is over", s.name(m))
 			d.subject, d.prompted = "release "+m.ID, true

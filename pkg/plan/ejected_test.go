@@ -30,6 +30,7 @@ func TestAnEjectedMemberStaysOutOfASwap(t *testing.T) {
 		{"it is needed when another fails", given(swapped, seen(verdict.Unseen, verdict.Failing)), releases},
 		{"a new process finishes", given(swapped, passed("a", "b", "c"), restarted, after(30*time.Second)), releases},
 		{"and so does a pause", given(swapped, isPaused, after(30*time.Second)), releases},
+		{"a release that ends in ERROR is repeated", given(swapped, members(lb.Down), after(10*time.Second), step, memberError), releases},
 		{"one that stops does not wait", given(swapped, leaving), releases},
 	})
 }

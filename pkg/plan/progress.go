@@ -67,6 +67,8 @@ type Progress struct {
 	widenings widenings
 	canary    canary
 	scouting  scouting
+	// released is the id of the member that we last put back after a swap.
+	released string
 	// patientSpec is set while our latest write to the spec is of patient timings.
 	patientSpec bool
 
@@ -275,6 +277,8 @@ func (p *Progress) tookMemberStep(now time.Time, d Decision, err error) {
 	case d.Reason == lb.Scouting:
 		if d.Step.Member.KeptOut() {
 			p.pass.keptOutFor = p.checks.monitorID
+		} else {
+			p.released = d.Step.Member.ID
 		}
 		return
 	case d.Reason == lb.MemberReturning || d.Reason == lb.MemberReturned:

@@ -128,7 +128,7 @@ func (h *history) replacements() (all []replacement) {
 // memberChanges counts the writes of one kind to members that took effect.
 func (h *history) memberChanges(a action) (changes span) {
 	for _, w := range h.changes() {
-		changes.add(w.action == a, !diedUnseen(w) && !h.leftUnseen(w))
+		changes.add(w.action == a, !diedUnseen(w) && !h.leftUnseen(w) && w.amphoraDiedAt.IsZero()) // a write to a dead amphora fails
 	}
 	return changes
 }
