@@ -92,7 +92,7 @@ func (g guarded) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	reply, err := g.next.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{GotConn: liftLimit})))
 	if err == nil {
-		reply.Body = http.MaxBytesReader(nil, reply.Body, maxReply)
+		reply.Body = &valueLimiter{ReadCloser: http.MaxBytesReader(nil, reply.Body, maxReply)}
 	}
 	return reply, err
 }

@@ -13,8 +13,9 @@ import (
 const (
 	// ordinary covers the handshake of an API server, about 2 KiB, and of a cloud with a public chain, about 6 KiB.
 	ordinary = 8 << 10
-	// mostTurns is how many larger handshakes the process works on at a time.
-	mostTurns = 16
+	// mostTurns is how many larger handshakes the process works on at a time. Parsing the worst takes
+	// several times as long as a whole ordinary handshake, so with more turns they would starve those of CPU.
+	mostTurns = 1
 )
 
 // turns is the process's budget for parsing. A connection holds a turn only between one read and the

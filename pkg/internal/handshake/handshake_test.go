@@ -37,7 +37,7 @@ func TestReadsEndAtTheLimit(t *testing.T) {
 func TestOnlyLargeHandshakesTakeTurnsAndNoServerCanKeepOne(t *testing.T) {
 	defer func(outside chan struct{}) { turns = outside }(turns)
 	synctest.Test(t, func(t *testing.T) {
-		turns = make(chan struct{}, mostTurns)
+		turns = make(chan struct{}, 4) // one for each way of ending below
 		// read reports whether one read, of all that the server sends, has returned.
 		read := func(conn *Conn) (returned func() bool) {
 			done := make(chan struct{}, 1)
@@ -52,7 +52,7 @@ func TestOnlyLargeHandshakesTakeTurnsAndNoServerCanKeepOne(t *testing.T) {
 			}
 		}
 		var parsing []*Conn
-		for range mostTurns {
+		for range cap(turns) {
 			conn := sending(t, ordinary+1, Unlimited)
 			if !read(conn)() {
 				t.Fatal("a large handshake waits while there are turns")
