@@ -72,6 +72,20 @@ func (c *Client) login(ctx context.Context, rejected *session) (*session, error)
 }
 
 func (c *Client) authenticate(ctx context.Context) (*session, error) {
+	s, root, err := c.newSession(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if s.apiMinor, err = c.apiMinor(ctx, s.provider, root); err != nil {
+		return nil, fmt.Errorf("read Octavia's API versions: %w", c.classify(err))
+	}
+	return s, nil
+}
+
+// newSession gets a token from Keystone, and Octavia's root URL.
+func (c *Client) newSession(ctx context.Context) (*session, string, error) {
+	ctx, turn := withLoginTurn(ctx)
+	defer turn.end()
 	started := time.Now()
 	provider, err := c.keystone(ctx)
 	if err == nil {
@@ -83,23 +97,18 @@ func (c *Client) authenticate(ctx context.Context) (*session, error) {
 			// Keystone answers 404 for a deleted application credential.
 			err = failure(lb.ErrDenied, "%v; check auth_url and the credentials", err)
 		}
-		return nil, fmt.Errorf("log in to Keystone: %w", err)
+		return nil, "", fmt.Errorf("log in to Keystone: %w", err)
 	}
 	root, err := c.endpoint(ctx, provider)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	s := &session{provider: provider, base: root + "v2.0/lbaas/"}
 	s.network, s.noNetwork = c.fromCatalog(ctx, provider, "network")
 	// These two drop Keystone's reply, which decoded can take tens of MiB, and would last as long as the session.
 	provider.SetToken(provider.Token())
 	provider.EndpointLocator = nil
-	minor, err := c.apiMinor(ctx, provider, root)
-	if err != nil {
-		return nil, fmt.Errorf("read Octavia's API versions: %w", c.classify(err))
-	}
-	s.apiMinor = minor
-	return s, nil
+	return s, root, nil
 }
 
 // keystone returns a client for the v3 API, discovered if auth_url has no version.

@@ -90,11 +90,22 @@ func (g guarded) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := checkHost(g.allowed, request.URL); err != nil {
 		return nil, err
 	}
-	reply, err := g.next.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), &httptrace.ClientTrace{GotConn: liftLimit})))
-	if err == nil {
-		reply.Body = &valueLimiter{ReadCloser: http.MaxBytesReader(nil, reply.Body, maxReply)}
+	ctx := request.Context()
+	turn, isLogin := ctx.Value(loginTurnKey{}).(*loginTurn)
+	if isLogin {
+		turn.end()
 	}
-	return reply, err
+	reply, err := g.next.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: liftLimit})))
+	if err != nil {
+		return nil, err
+	}
+	body := &valueLimiter{ReadCloser: http.MaxBytesReader(nil, reply.Body, maxReply)}
+	if reply.Body = body; isLogin {
+		if reply.Body, err = turn.receive(ctx, body); err != nil {
+			return nil, err
+		}
+	}
+	return reply, nil
 }
 
 func checkHost(allowed []string, u *url.URL) error {
