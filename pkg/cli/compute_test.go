@@ -51,8 +51,22 @@ func TestComputeJSON(t *testing.T) {
 		t.Fatal(err)
 	}
 	frozen, listed := got.Predicted.DetectSeconds["frozen"]
-	if got.Monitor.String() != "TCP 2/1/2/5" || got.Predicted.DetectSeconds["dropped"] != 6.0 || !listed || frozen != nil {
+	if got.Monitor.String() != "TCP 2/1/2/10" || got.Predicted.DetectSeconds["dropped"] != 6.0 || !listed || frozen != nil {
 		t.Errorf("got %s", out)
+	}
+}
+
+func TestComputeExplainsWhatTheProbeCannotSee(t *testing.T) {
+	for flag, wants := range map[string][]string{
+		"--hardened":      {"HTTPS /readyz 5/4/2/6", "eject: etcd lost               never", "readiness is unseen", "listen for 22s before it serves"},
+		"--single-server": {"Provider amphora: TCP 10/5/3/5", "nowhere else to go"},
+	} {
+		out, err := runOffline(newComputeCommand(), flag)
+		for _, want := range wants {
+			if err != nil || !strings.Contains(out, want) {
+				t.Errorf("%s: %q is not in (%v):\n%s", flag, want, err, out)
+			}
+		}
 	}
 }
 

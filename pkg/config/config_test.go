@@ -41,7 +41,7 @@ func TestBuiltIn(t *testing.T) {
 	const amphora = "enforce, HTTPS /readyz 5/4/2/2, drain true"
 	for provider, want := range map[string]string{
 		"amphora": amphora, "amphorav1": amphora, "amphorav2": amphora, "octavia": amphora, "Amphora": amphora,
-		"ovn": "enforce, TCP 2/1/2/5, drain false", "f5": "observe, no model", "": "observe, no model",
+		"ovn": "enforce, TCP 2/1/2/10, drain false", "f5": "observe, no model", "": "observe, no model",
 	} {
 		if got := outcome(Default(), Selection{Provider: provider}); got != want {
 			t.Errorf("%q: got %s, want %s", provider, got, want)
@@ -87,7 +87,7 @@ func TestLayers(t *testing.T) {
 		{Selection{Provider: "f5"}, "disabled, no model"},
 		{Selection{Provider: "f5", Annotations: notes{"lbhealth/mode": "enforce"}}, "observe, no model"},
 		{Selection{Provider: "amphora", Profile: "nope", Annotations: notes{"lbhealth/profile": "strict", "lbhealth/probe": " TCP", "lbhealth/mode": "Observe", "a/b": "c"}},
-			"observe, TCP 10/9/2/1, drain true"},
+			"observe, TCP 10/9/2/4, drain true"},
 		{Selection{Provider: "ovn", Profile: "strict"}, "c.yaml:15: probe: OVN can only probe with TCP; use auto or tcp"},
 		{Selection{Provider: "ovn", Profile: "spread"}, "c.yaml:17: poolAlgorithm: ovn cannot do LEAST_CONNECTIONS; use SOURCE_IP_PORT"},
 		{Selection{Provider: "ovn", Profile: "spread", Annotations: notes{"lbhealth/mode": "disabled"}}, "disabled, TCP 7/7/3/1, drain false"},

@@ -73,6 +73,20 @@ func TestNarrowWindows(t *testing.T) {
 	}
 }
 
+// In this history the last server in rotation freezes while an ejected one could serve, and
+// the removal of a member starts the monitor's count again. That leaves the least time to fail open.
+func TestTheLastServerFreezesAsAMemberLeaves(t *testing.T) {
+	t.Parallel()
+	for range 10 {
+		h := play(t, draw(1890))
+		_, outage := h.worstOutage()
+		if len(judge(h)) > 0 || outage < 20*time.Second {
+			t.Fatalf("clients were worse off for %s, and that broke %v\n%s", outage, judge(h), h)
+		}
+		t.Log(outage)
+	}
+}
+
 // TestOutlierIsNeededAgain stages ways in which clients come to need a member that is set aside.
 func TestOutlierIsNeededAgain(t *testing.T) {
 	stories := map[string]func(*world){

@@ -66,7 +66,7 @@ func draw(seed uint64) scenario {
 		add(kind)
 	}
 	if seed%2 == 0 && !*watchAll {
-		if chance(r, 0.2) {
+		if seed%4 == 0 && chance(r, 0.4) {
 			add(hardening)
 		}
 		return s
