@@ -16,6 +16,8 @@ import (
 const (
 	// One closed connection can be a server that is stopping. This many more raise the alarm.
 	closedToAlarm = 3
+	// After one connection that hangs, this many rounds of requests must all hang too. With the first, that takes 9 s.
+	hangRounds, hangRequests = 2, 6
 	// alarmEvery bounds the urgent passes that one endpoint can cause.
 	alarmEvery = 5 * time.Second
 	// extrasPerSecond bounds the requests that all endpoint watches together send ahead of their resting
@@ -136,9 +138,11 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 		}
 	}
 
-	// Silence cannot show that the pool has emptied. With one member left that may be moments away, so Octavia is asked before the next list.
-	if answers[0].TimedOut() && s.mayFailOpen() && pool.Count(lb.Member.Healthy) == 1 && pool.Count(lb.Member.Failing) > 0 {
-		e.inbox.askForLook(lb.Routine)
+	if answers[0].Hung() && s.mayFailOpen() && pool.Count(lb.Member.Failing) > 0 && time.Since(e.alarmedAt) >= alarmEvery {
+		e.alarmedAt = time.Now()
+		if e.keepsHanging(ctx, address, path) {
+			e.inbox.postHang(answers[0].Peer)
+		}
 	}
 
 	// At a fixed pace the requests can fall into step with a steady client. Round
@@ -148,6 +152,17 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 		return rand.N(2 * delay)
 	}
 	return delay - rand.N(jitterOf(delay)+1)
+}
+
+// keepsHanging reports whether every new connection hangs, for long enough that it is no hiccup.
+func (e *endpointWatch) keepsHanging(ctx context.Context, address, path string) bool {
+	for range hangRounds {
+		answers := e.options.Sample(ctx, address, path, hangRequests)
+		if len(answers) == 0 || slices.ContainsFunc(answers, func(a lb.Answer) bool { return !a.Hung() }) {
+			return false
+		}
+	}
+	return true
 }
 
 // rerouted looks for a better address than the one in use, if that is due, and reports whether it found one.

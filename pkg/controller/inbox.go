@@ -12,6 +12,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/internal/health"
 	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/plan"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 )
 
@@ -51,7 +52,9 @@ type inbox struct {
 	status atomic.Pointer[status]
 	// verdicts are the member watch's latest. A pass reads them at each decision.
 	verdicts atomic.Pointer[verdict.Report]
-	posted   chan struct{}
+	// hang is the endpoint watch's latest, or nil.
+	hang   atomic.Pointer[plan.Hang]
+	posted chan struct{}
 
 	mu      sync.Mutex
 	mail    mail
@@ -61,7 +64,7 @@ type inbox struct {
 	listedAt time.Time
 	// endpoint is what our requests through the load balancer show.
 	endpoint recovery.EndpointState
-	// alarmedAt is when the load balancer was last found closing every connection.
+	// alarmedAt is when the load balancer was last found closing every connection, or leaving each to hang.
 	alarmedAt time.Time
 	// interrupt makes the worker's present turn give way.
 	interrupt context.CancelFunc
@@ -221,6 +224,12 @@ func (in *inbox) postAlarm() {
 		}
 		return demand{pass: lb.Urgent, look: none}
 	})
+}
+
+// postHang is for the endpoint watch, when peer accepts every connection and no server speaks on any.
+func (in *inbox) postHang(peer string) {
+	in.hang.Store(&plan.Hang{At: time.Now(), Peer: peer})
+	in.postAlarm()
 }
 
 // postVerdicts is for the member watch. It asks for no work: the planner says whether any is due.

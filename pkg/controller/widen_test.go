@@ -68,7 +68,7 @@ func TestAProxyThatClosesOurConnectionsIsNoEmptyPool(t *testing.T) {
 	inSimulatedTime(t, func(t *testing.T) {
 		var away atomic.Pointer[lb.Answer]
 		h := newHarness(t, "a").answering(&away).settled()
-		away.Store(&lb.Answer{Failure: lb.ConnectionClosed, ClosedBy: "192.0.2.80"})
+		away.Store(&lb.Answer{Failure: lb.ConnectionClosed, Peer: "192.0.2.80"})
 		time.Sleep(10 * time.Minute)
 		h.expectNoWrites()
 	})

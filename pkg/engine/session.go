@@ -60,6 +60,8 @@ type Target struct {
 	SafetyOnly func() bool
 	// Verdicts returns the member watch's latest report, which is empty if it is turned off.
 	Verdicts func() *verdict.Report
+	// Hang returns the latest time that every new connection hung, or nil.
+	Hang func() *plan.Hang
 	// Interrupt ends when something more urgent has come up. The pass then fails with
 	// context.Canceled at the first point where it can be left, and the next one goes on.
 	Interrupt context.Context
@@ -156,10 +158,14 @@ func (s *Session) input(t Target, g goal) plan.Input {
 	if t.Verdicts != nil {
 		verdicts = t.Verdicts()
 	}
+	var hang *plan.Hang
+	if t.Hang != nil {
+		hang = t.Hang()
+	}
 	return plan.Input{
 		Now: time.Now(), Snapshot: s.snapshot, Cluster: t.cluster(), Want: g.want, Options: s.Options, Progress: s.progress,
 		SafetyOnly: t.SafetyOnly != nil && t.SafetyOnly(), Suspended: t.Suspended != nil && t.Suspended(), Verdicts: verdicts,
-		Leaving: g.leaving,
+		Leaving: g.leaving, Hang: hang,
 	}
 }
 

@@ -32,8 +32,8 @@ type Answer struct {
 	// Failure and Problem say why no status arrived. Problem is for people.
 	Failure Failure
 	Problem string
-	// ClosedBy is the IP address that closed a new connection: the load balancer's, or that of a proxy on the way.
-	ClosedBy string
+	// Peer is the IP address that accepted a connection whose handshake then failed: the load balancer's, or that of a proxy on the way.
+	Peer string
 	// Server tells the answers of a sample apart by who gave them. Servers that
 	// share a certificate look like one. It is empty where that is unknown.
 	Server string
@@ -56,6 +56,9 @@ func (a Answer) Closed() bool { return a.Failure == ConnectionClosed }
 
 // TimedOut reports whether nothing came in time.
 func (a Answer) TimedOut() bool { return a.Failure == NoAnswer || a.Failure == NoConnection }
+
+// Hung reports whether the connection was accepted, and no server began to speak on it. One that is slow to answer /readyz is not hung.
+func (a Answer) Hung() bool { return a.Failure == NoAnswer && a.Peer != "" }
 
 // Reached reports whether the load balancer is known to have got the request.
 func (a Answer) Reached() bool { return a.Status != 0 || a.Closed() }

@@ -127,6 +127,8 @@ type Input struct {
 	Suspended bool
 	// Verdicts are the member watch's. They are nil outside the controller.
 	Verdicts *verdict.Report
+	// Hang is the controller's latest, or nil.
+	Hang *Hang
 }
 
 func act(reason lb.Reason, step lb.Step, format string, args ...any) *Decision {

@@ -25,6 +25,8 @@ const (
 	// closingFor is how long every connection has to be closed to outweigh Octavia's
 	// statuses. It is longer than HAProxy takes to reload.
 	closingFor = 4 * time.Second
+	// hangLasts is how long a Hang counts as the present state of things. While it goes on, the next comes sooner.
+	hangLasts = 10 * time.Second
 	// endpointPoll is how often the endpoint is asked while a decision depends on it.
 	endpointPoll = 10 * time.Second
 )
@@ -35,6 +37,12 @@ type Question struct {
 	Requests int
 	// After is how long to wait first.
 	After time.Duration
+}
+
+// Hang says that Peer has accepted every new connection for several seconds, and that no server has spoken on any.
+type Hang struct {
+	At   time.Time
+	Peer string
 }
 
 // sample is the endpoint's reply to a Question. Requests that took too long have no answer in it.
@@ -48,7 +56,7 @@ type sample struct {
 // without it if it must. alarmed says that the caller suspects an empty pool.
 func Ask(in Input, alarmed bool) (Question, bool) {
 	s := newSituation(in)
-	if s.Cluster.Deleting || s.Leaving || s.Snapshot.Busy() || s.monitor == nil {
+	if s.Cluster.Deleting || s.Leaving || s.Snapshot.Busy() || s.monitor == nil || s.probing() && s.endpointHangs() {
 		return Question{}, false
 	}
 	// A sample waits for a frozen member, and clients wait for these steps.
@@ -94,7 +102,7 @@ func (p *Progress) Answered(now time.Time, q Question, answers []lb.Answer) {
 // closedByBalancer reports whether the load balancer itself closed the connection. A proxy in front
 // of it, or on our side, has reasons of its own to do so, such as a server name that it does not know.
 func (p *Progress) closedByBalancer(a lb.Answer) bool {
-	return a.Closed() && a.ClosedBy != "" && slices.Contains(p.ownAddresses[:], a.ClosedBy)
+	return a.Closed() && a.Peer != "" && slices.Contains(p.ownAddresses[:], a.Peer)
 }
 
 func (p *Progress) learnFrom(answers []lb.Answer) {
@@ -123,11 +131,19 @@ func (s *situation) freshSample() (sample, bool) {
 }
 
 // endpointKeepsClosing reports whether the load balancer acts as one with an empty
-// pool. Timeouts never count: they may be our own network, or a dead amphora.
+// pool.
 func (s *situation) endpointKeepsClosing() bool {
 	latest, fresh := s.freshSample()
 	since := s.Progress.closedSince
 	return fresh && !since.IsZero() && latest.at.Sub(since) >= closingFor
+}
+
+// endpointHangs reports whether all servers in rotation are frozen or gone, while the probe keeps out one that may serve.
+// The pool is then as good as empty. The monitor takes 20 s to make it so, and starts again at each reload.
+func (s *situation) endpointHangs() bool {
+	h := s.Hang
+	current := h != nil && s.elapsed(h.At) <= hangLasts && h.At.After(s.Progress.checksSince)
+	return current && slices.Contains(s.Progress.ownAddresses[:], h.Peer) && s.pool.Count(lb.Member.Failing) > 0
 }
 
 // statusesRefuted reports whether Octavia shows an empty pool through which the endpoint passes the probe.

@@ -208,7 +208,7 @@ func endpoint(answers ...lb.Answer) edit {
 func from(server string, status int) lb.Answer { return lb.Answer{Server: server, Status: status} }
 
 var (
-	closed   = lb.Answer{Failure: lb.ConnectionClosed, ClosedBy: vip}
+	closed   = lb.Answer{Failure: lb.ConnectionClosed, Peer: vip}
 	timedOut = lb.NoAnswer.Answer()
 )
 

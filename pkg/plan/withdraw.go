@@ -20,7 +20,7 @@ func (s *situation) withdraw(reason lb.Reason, format string, args ...any) *Deci
 	}
 	why := say(format, args...)
 	openingTried := s.Progress.openedMonitor == s.monitor.ID || openedFor(s.monitor) != ""
-	empty := emptied(s.pool) || s.endpointKeepsClosing()
+	empty := emptied(s.pool) || s.endpointKeepsClosing() || s.endpointHangs()
 	pressing := empty || reason == lb.AnonymousDenied || s.phase() == OnTrial
 	if pressing && !openingTried && s.Snapshot.APIMinor >= tagsSince {
 		d := s.open(reason, why)
@@ -85,7 +85,9 @@ func poolEmptied(s *situation) *Decision {
 	case emptied(s.pool):
 		return s.withdraw(lb.FailedOpen, "all %d members fail %s", s.pool.Count(lb.Member.Failing), s.probe())
 	case s.endpointKeepsClosing():
-		return s.withdraw(lb.FailedOpen, "the load balancer closes every connection, as it does when all members fail %s", s.monitor.Probe)
+		return s.withdraw(lb.FailedOpen, "the load balancer closes every connection, as it does when all members fail %s", s.probe())
+	case s.endpointHangs():
+		return s.withdraw(lb.FailedOpen, "every connection hangs on the members that are in rotation, and %d others fail %s", s.pool.Count(lb.Member.Failing), s.probe())
 	}
 	return nil
 }

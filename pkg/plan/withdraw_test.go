@@ -51,7 +51,11 @@ func TestFailOpen(t *testing.T) {
 		{"nor only some connections", given(lasting(60, endpoint(closed, from("a", 500)))), "settled InSync"},
 		{"nor by a proxy", given(lasting(60, endpoint(closedBy("198.51.100.7")))), "settled InSync"},
 		{"the floating IP is no proxy", given(func(in *Input) { in.Cluster.FloatingIP = "198.51.100.7" }, observe, lasting(4, endpoint(closedBy("198.51.100.7")))), failsOpen},
-		{"and never on timeouts", given(lasting(60, endpoint(timedOut))), "settled InSync"},
+		{"connections that hang while a member is ejected", given(members(lb.Down), hangsAt(vip)), failsOpen},
+		{"but not with nobody to let back in", given(hangsAt(vip)), "settled InSync"},
+		{"nor at a proxy", given(members(lb.Down), hangsAt("198.51.100.7")), "settled InSync"},
+		{"nor a while ago", given(members(lb.Down), hangsAt(vip), after(11*time.Second)), "settled InSync"},
+		{"and never on other timeouts", given(lasting(60, endpoint(timedOut))), "settled InSync"},
 		{"the probe stays while the endpoint answers 200", given(allFail, endpoint(from("a", 200), closed)), "settled InSync"},
 		{"but an old answer does not count", given(allFail, endpoint(from("a", 200)), after(10*time.Second)), failsOpen},
 		{"nor one from something in front", given(allFail, endpoint(from("", 401))), failsOpen},
@@ -143,5 +147,9 @@ func TestPhases(t *testing.T) {
 }
 
 func closedBy(address string) lb.Answer {
-	return lb.Answer{Failure: lb.ConnectionClosed, ClosedBy: address}
+	return lb.Answer{Failure: lb.ConnectionClosed, Peer: address}
+}
+
+func hangsAt(address string) edit {
+	return several(after(time.Second), func(in *Input) { in.Hang = &Hang{At: in.Now, Peer: address} })
 }

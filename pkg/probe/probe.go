@@ -79,13 +79,17 @@ func failed(ctx, limited context.Context, timeout time.Duration, err error) lb.A
 	if refusal, ok := errors.AsType[proxyError](err); ok {
 		return lb.Answer{Failure: lb.ProxyFailed, Problem: refusal.Error()}
 	}
+	answer := TimedOut(lb.NoAnswer, timeout)
 	switch {
 	case limited.Err() == nil && !errors.Is(err, context.DeadlineExceeded) && !isTimeout(err):
-		return describe(err)
+		answer = describe(err)
 	case errors.Is(err, errNotAccepted):
-		return TimedOut(lb.NoConnection, timeout)
+		answer = TimedOut(lb.NoConnection, timeout)
 	}
-	return TimedOut(lb.NoAnswer, timeout)
+	if early, ok := errors.AsType[handshakeError](err); ok && answer.Failure != 0 {
+		answer.Peer, _, _ = net.SplitHostPort(early.peer.String()) // a TCP address always splits
+	}
+	return answer
 }
 
 // TimedOut returns the result of a request that was given up after this long.
@@ -136,11 +140,7 @@ func describe(err error) lb.Answer {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF),
 		// Closing a socket before our TLS hello has been read resets the connection.
 		errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
-		closed := lb.ConnectionClosed.Answer()
-		if early, ok := errors.AsType[handshakeError](err); ok {
-			closed.ClosedBy, _, _ = net.SplitHostPort(early.peer.String()) // a TCP address always splits
-		}
-		return closed
+		return lb.ConnectionClosed.Answer()
 	case errors.Is(err, handshake.ErrTooLarge) && errors.As(err, new(handshakeError)):
 		return lb.Answer{Problem: fmt.Sprintf("%v; the server may send %d KiB, its certificates included", handshake.ErrTooLarge, maxHandshake>>10)}
 	case errors.Is(err, handshake.ErrTooLarge):

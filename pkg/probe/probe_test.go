@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/member"
@@ -175,7 +176,22 @@ func TestAClosedConnectionNamesWhoClosedIt(t *testing.T) {
 			conn.Close()
 		}
 	}()
-	if got := Once(t.Context(), listener.Addr().String(), "/readyz"); !got.Closed() || got.ClosedBy != "127.0.0.1" {
+	if got := Once(t.Context(), listener.Addr().String(), "/readyz"); !got.Closed() || got.Peer != "127.0.0.1" {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestOnlyAServerThatNeverSpeaksIsHung(t *testing.T) {
+	frozen, err := net.Listen("tcp", "127.0.0.1:0") // the kernel accepts for it
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer frozen.Close()
+	if got := Dial(t.Context(), frozen.Addr().String(), 200*time.Millisecond).Failure; !got.Hung() || got.Peer != "127.0.0.1" {
+		t.Errorf("a frozen server gives %+v", got)
+	}
+	slow := serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	if got := Once(t.Context(), slow, "/readyz"); got.Hung() || !got.TimedOut() {
+		t.Errorf("a slow one gives %+v", got)
 	}
 }

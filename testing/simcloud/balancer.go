@@ -208,7 +208,7 @@ func (l *LoadBalancer) LoseHeartbeats(on bool) { l.locked(func(s *State) { s.sta
 // Ask models one anonymous GET of path, on a new connection to the API port.
 func (l *LoadBalancer) Ask(path string) lb.Answer {
 	answer := lb.ConnectionClosed.Answer()
-	answer.ClosedBy = l.VIP
+	answer.Peer = l.VIP
 	closed := answer
 	l.locked(func(s *State) {
 		if s.amphoraDown {
@@ -220,6 +220,9 @@ func (l *LoadBalancer) Ask(path string) lb.Answer {
 			if answer = m.Answer.toClient(path); answer.Status != 0 {
 				shown := s.certificateOf(m)
 				answer.Server, answer.Names = shown.Digest, strings.Join(slices.Concat(shown.Addresses, shown.Names), " ")
+			}
+			if answer.TimedOut() && !s.isOVN() {
+				answer.Peer = l.VIP
 			}
 			if m.Answer.connects() || s.isOVN() {
 				return

@@ -15,8 +15,7 @@ import (
 // are not among them, and nor is the time that lbhealth's own changes take.
 //
 // Nor are the monitor's own times. At lbhealth's timings it readmits a repaired
-// server within 35 s, well before the twin's does. It can take 20 s to eject the
-// last server in rotation, which leaves lbhealth 10 s to fail open.
+// server within 35 s, well before the twin's does.
 var outageLimits = []struct {
 	name    string
 	applies func(moment) bool

@@ -41,7 +41,7 @@ type dataPlane struct {
 	reachable bool
 	// serves is set if any of those serves clients.
 	serves bool
-	// looksEmpty is set if every connection is closed, as when all servers refuse
+	// looksEmpty is set if every connection hangs or is closed, as when all servers refuse
 	// or none is in rotation; or if Octavia, which trails, still shows it so.
 	looksEmpty bool
 	// looksSick is set then too, and if any member fails the probe or is shown to.
@@ -69,13 +69,14 @@ func dataPlaneOf(s *simcloud.State) (d dataPlane) {
 	if p.Applied != nil {
 		d.probe = *p.Applied
 	}
-	closes := true
+	closes, hangs := true, true
 	for _, m := range p.InRotation() {
 		closes = closes && m.Answer == simcloud.Refused
+		hangs = hangs && (m.Answer == simcloud.Frozen || m.Answer == simcloud.Dropped)
 		d.rotation += " " + machineOf(m)
 		d.serves = d.serves || servesClients(m.Answer) && d.reachable
 	}
-	d.looksEmpty = closes || p.Health == lb.Down
+	d.looksEmpty = closes || hangs || p.Health == lb.Down
 	d.looksSick = d.looksEmpty || slices.ContainsFunc(p.Members, func(m *simcloud.Member) bool { return !m.Up || m.Health == lb.Down })
 	return d
 }

@@ -80,7 +80,7 @@ func TestTheLastServerFreezesAsAMemberLeaves(t *testing.T) {
 	for range 10 {
 		h := play(t, draw(1890))
 		_, outage := h.worstOutage()
-		if len(judge(h)) > 0 || outage < 20*time.Second {
+		if len(judge(h)) > 0 || outage < 5*time.Second {
 			t.Fatalf("clients were worse off for %s, and that broke %v\n%s", outage, judge(h), h)
 		}
 		t.Log(outage)
