@@ -88,7 +88,7 @@ type reading struct {
 }
 
 // lastingFallbacks are the reasons for staying on TCP that do not pass within a trial.
-var lastingFallbacks = []lb.Reason{lb.TrialFailed, lb.FailedOpen, lb.TooFewMembers, lb.AnonymousDenied}
+var lastingFallbacks = []lb.Reason{lb.TrialFailed, lb.FailedOpen, lb.NoScouts, lb.TooFewMembers, lb.AnonymousDenied}
 
 func (c *controller) read(ctx context.Context, cluster string) (reading, error) {
 	metrics, err := binary.Scrape(ctx, c.metricsAddress)

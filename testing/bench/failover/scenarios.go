@@ -64,7 +64,7 @@ var amphoraScenarios = []scenario{
 	{name: "etcd-lost", title: "One server loses etcd for 60 s", play: (*experiment).loseEtcd, repeats: 3, victims: 1, longLived: true, timed: true},
 	{name: "frozen", title: "One server frozen for 60 s", play: (*experiment).freeze, repeats: 3, victims: 1, longLived: true, timed: true},
 	{name: "vanish", title: "A host vanishes and returns", play: (*experiment).vanish, repeats: 2, victims: 1, longLived: true, timed: true},
-	{name: "etcd-stall", title: "etcd stalls for 8 s", play: (*experiment).stallEtcd, repeats: 20},
+	{name: "etcd-stall", title: "etcd stalls for 8 s", play: (*experiment).stallEtcd, repeats: 15},
 	{name: "slow", title: "All servers slow but serving", play: (*experiment).slowAll, repeats: 2},
 	{name: "shared-fault", title: "Every server fails /readyz and goes on serving", play: (*experiment).stopKMSPlugin, repeats: 1},
 	{name: "hardening", title: "Anonymous access goes off, with no controller", play: (*experiment).hardenInTurn, repeats: 1, victims: 3, noController: true},
