@@ -223,7 +223,8 @@ func TestTrial(t *testing.T) {
 		{"another pass deletes nothing", given(armed, newPass), interrupted},
 		{"CAPO wins the gap", given(armed, step, refilled), interrupted},
 		{"its monitor gets the tags", given(tagged, armed, step, refilled, step), "act MonitorDrifted: update-monitor check TCP 5/4/2/2 [team]"},
-		{"which are then forgotten", given(tagged, armed, step, refilled, step, step), "act InSync: update-pool [monitor original rejected]"},
+		{"also if another trial is recorded first, and called off", given(carried("team"), armed, newPass, step), "act MonitorDrifted: update-monitor check TCP 5/4/2/2 [team]"},
+		{"the tags are then forgotten", given(tagged, armed, step, refilled, step, step), "act InSync: update-pool [monitor original rejected]"},
 
 		{"forgets lost gaps", given(rejected(lb.SwapInterrupted, "", 1), after(time.Minute), scouting3, scoutsPass), passes},
 		{"keeps count of failures", given(rejected(lb.FailedOpen, "", 1), after(time.Hour), scouting3, scoutsPass), "act TrialPassed: update-pool [monitor original passed rejected]"},

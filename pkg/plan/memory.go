@@ -174,7 +174,11 @@ func (m memory) keeping(monitor *lb.Monitor) memory {
 
 // carrying returns the memory ready for the monitor's deletion.
 func (m memory) carrying(monitor *lb.Monitor) memory {
-	m.identity = &identity{name: monitor.Name, tags: slices.Concat(narrowed(monitor).Tags, m.tagsOwed(monitor)), from: monitor.ID}
+	owed, from := m.tagsOwed(monitor), monitor.ID
+	if len(owed) > 0 && m.identity.from != from {
+		from = m.identity.from // if this monitor stays after all, it still has to get them
+	}
+	m.identity = &identity{name: monitor.Name, tags: slices.Concat(narrowed(monitor).Tags, owed), from: from}
 	return m.keeping(monitor)
 }
 

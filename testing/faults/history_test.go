@@ -18,7 +18,7 @@ type history struct {
 	start, tuned, restored ending
 	added                  []addedTag
 	membersChanged         bool
-	// oncePassed holds the indexes of members that were passing /readyz when the members changed.
+	// oncePassed holds the indexes of members that were passing an HTTPS probe when the members changed.
 	oncePassed []int
 	// writes counts lbhealth's tries at writing to Octavia or to the spec.
 	writes int

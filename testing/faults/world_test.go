@@ -196,7 +196,7 @@ func (w *world) note(who, what string) {
 func (w *world) setAnswer(answer simcloud.Answer, indexes ...int) {
 	pool := w.balancer.State().Pool()
 	for i, m := range pool.Members {
-		if pool.Applied != nil && pool.Applied.SameRequest(readyz) && m.Answer.Passes(pool.Applied.Probe) {
+		if pool.Applied != nil && pool.Applied.Path != "" && m.Answer.Passes(pool.Applied.Probe) {
 			w.oncePassed = append(w.oncePassed, i)
 		}
 	}

@@ -36,6 +36,10 @@ func (r *release) archiveFiles(platforms []platform) (archives []file, err error
 	if err != nil {
 		return nil, err
 	}
+	changelog, err := os.ReadFile("CHANGELOG.md")
+	if err != nil {
+		return nil, err
+	}
 	docs, err := readTree("docs", "docs", ".*")
 	if err != nil {
 		return nil, err
@@ -51,6 +55,7 @@ func (r *release) archiveFiles(platforms []platform) (archives []file, err error
 		}
 		files := slices.Concat(docs, deploy, []file{
 			{name: "README.md", mode: plain, content: readme},
+			{name: "CHANGELOG.md", mode: plain, content: changelog},
 			{name: "lbhealth", mode: executable, content: binary},
 			{name: "kubectl-lbhealth", mode: executable, linkTo: "lbhealth"},
 			{name: "kubectl_complete-lbhealth", mode: executable, linkTo: "lbhealth"},
