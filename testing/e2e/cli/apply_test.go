@@ -226,9 +226,11 @@ func TestMembersThatDieJustBeforeThePreflight(t *testing.T) {
 		sharedCertificate bool
 		outcome, monitor  string
 		writes            []string
+		// memberUpdates keep a dead member out during the swap, and release it whenever the new monitor has judged it.
+		memberUpdates int
 	}{
-		"one, with a shared certificate": {1, true, "Tuned InSync", tunedHTTPS, slices.Concat(retiming, swap[:len(swap)-1])},
-		"two":                            {2, false, "Fallback TooFewMembers", tunedTCP, retiming},
+		"one, with a shared certificate": {1, true, "Tuned InSync", tunedHTTPS, slices.Concat(retiming, swap[:len(swap)-1]), 2},
+		"two":                            {2, false, "Fallback TooFewMembers", tunedTCP, retiming, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -245,8 +247,10 @@ func TestMembersThatDieJustBeforeThePreflight(t *testing.T) {
 
 			s.apply(0, tc.outcome)
 			s.expectMonitor(tc.monitor)
-			if accepted := s.accepted(); !slices.Equal(accepted, tc.writes) {
-				t.Errorf("wrote %q, want %q", accepted, tc.writes)
+			accepted := s.accepted()
+			others := slices.DeleteFunc(slices.Clone(accepted), func(route string) bool { return route == updateMember })
+			if !slices.Equal(others, tc.writes) || len(accepted)-len(others) != tc.memberUpdates {
+				t.Errorf("wrote %q, want %q and %d updates of a member", accepted, tc.writes, tc.memberUpdates)
 			}
 		})
 	}

@@ -19,6 +19,7 @@ const (
 	createHTTPS   = "POST healthmonitors HTTPS"
 	createTCP     = "POST healthmonitors"
 	addScouts     = "PUT pools/ID/members"
+	updateMember  = "PUT pools/ID/members/ID"
 	removeScout   = "DELETE pools/ID/members/ID"
 )
 

@@ -31,7 +31,7 @@ func TestFailsOpenAndRequalifies(t *testing.T) {
 	c := w.run("--requalify-after=30s", "--sync-period=1m")
 	c.awaitState(w, lb.Tuned, lb.InSync)
 
-	w.emptyPoolUnderTraffic()
+	w.emptyPoolUnderTraffic(tunedTCP)
 	must(t, w.servers.Set(member.Ready))
 	w.awaitWarning(lb.FailedOpen)
 	c.await("lbhealth_fail_opens_total")
@@ -89,8 +89,8 @@ func TestHardeningBySpec(t *testing.T) {
 func TestDrainsADepartingMember(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
-	w := newWorkload(t, management(t, kube.CAPO015), kube.ClusterSpec{}, placement{})
-	must(t, w.SetReplicas(ctx, 2, 1))
+	w := newWorkload(t, management(t, kube.CAPO015), kube.ClusterSpec{Machines: threeMachines}, placement{})
+	must(t, w.SetReplicas(ctx, 3, 1))
 	c := w.run()
 	c.awaitState(w, lb.Progressing, lb.ControlPlaneRolling)
 	w.expectMonitor(tunedTCP)
@@ -127,7 +127,7 @@ func TestDrainsADepartingMember(t *testing.T) {
 func TestPause(t *testing.T) {
 	t.Parallel()
 	ctx := t.Context()
-	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Paused: true}, placement{})
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Machines: threeMachines, Paused: true}, placement{})
 	c := w.run()
 	c.awaitState(w, lb.Paused, lb.ClusterPaused)
 	w.annotate(kube.OpenStackCluster, "cluster.x-k8s.io/paused", "")

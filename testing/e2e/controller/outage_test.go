@@ -23,12 +23,12 @@ import (
 var threeMachines = []string{"m0", "m1", "m2"}
 
 // emptyPoolUnderTraffic has every server refuse HAProxy's check, in a way that lbhealth's own
-// requests cannot see coming, and waits for the fail-open. It logs how long clients failed.
-func (w *workload) emptyPoolUnderTraffic() {
+// requests cannot see coming, and waits for the fallback monitor. It logs how long clients failed.
+func (w *workload) emptyPoolUnderTraffic(fallback string) {
 	w.t.Helper()
 	clients := traffic.Start(w.t.Context(), traffic.Options{Address: w.site.address(), Rate: 2})
 	must(w.t, w.servers.Set(member.Incompatible))
-	w.awaitMonitor(tunedTCP)
+	w.awaitMonitor(fallback)
 	w.awaitServed()
 	failures := clients.Stop().Failures()
 	if len(failures) == 0 {
@@ -114,7 +114,7 @@ func TestFailsOpenWhileTheManagementAPIIsDown(t *testing.T) {
 		scraped, err := binary.Scrape(t.Context(), c.metrics)
 		return seriesOf(scraped, "lbhealth_leader"), err == nil && scraped.Sum("lbhealth_leader", shard) == 0
 	})
-	w.emptyPoolUnderTraffic()
+	w.emptyPoolUnderTraffic(tunedTCP)
 
 	must(t, m.Server.Start(t.Context()))
 	c.await("lbhealth_leader", shard)
@@ -136,7 +136,7 @@ func TestFailsOpenOnTheEndpointsWordAlone(t *testing.T) {
 	must(t, w.site.real.LoseHeartbeats(true))
 	w.tap.Before(func(request tap.Request) bool { return request.Route != "GET loadbalancers" })
 	must(t, w.m.Client.CoreV1().Secrets(w.Namespace).Delete(t.Context(), w.SecretName(), metav1.DeleteOptions{}))
-	w.emptyPoolUnderTraffic()
+	w.emptyPoolUnderTraffic("TCP " + tuned.String()) // without the Secret, the spec's timings stay as they are
 	w.awaitWarning(lb.FailedOpen, "closes every connection")
 	c.awaitState(w, lb.Unknown, lb.BadCredentials)
 }

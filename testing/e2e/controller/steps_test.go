@@ -14,8 +14,8 @@ func (w *workload) during(step func()) traffic.Timeline {
 	return clients.Stop()
 }
 
-// expectNoFailures checks that no client's request fails during a step, and returns them all.
-func (w *workload) expectNoFailures(what string, step func()) traffic.Timeline {
+// expectNoFailures checks that no client's request fails during a step.
+func (w *workload) expectNoFailures(what string, step func()) {
 	w.t.Helper()
 	all := w.during(step)
 	failed := all.Failures()
@@ -23,7 +23,6 @@ func (w *workload) expectNoFailures(what string, step func()) traffic.Timeline {
 	if len(all) == 0 || len(failed) > 0 {
 		w.t.Errorf("%s: these requests failed: %v", what, failed)
 	}
-	return all
 }
 
 // expectNoWrites checks that lbhealth asks Octavia for no change during a step.
