@@ -16,7 +16,7 @@ import (
 func TestNoOptionalWriteWhileAnAmphoraMayBeDead(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{Machines: threeMachines}, placement{tuned: true})
-	proxy, config := w.putBehindProxy(), configMap(t, "")
+	proxy, config := w.putBehindProxy(), configMap(t, builtInConfig)
 	c := w.runWatching("--config", config.path)
 	expectHeldBack := func(what, newConfig, why string) {
 		t.Helper()
@@ -37,5 +37,5 @@ func TestNoOptionalWriteWhileAnAmphoraMayBeDead(t *testing.T) {
 
 	// With no standby, the address goes silent.
 	lab.MustVanish(t, w.site.address())
-	expectHeldBack("while nothing answers", "", "no API server answers")
+	expectHeldBack("while nothing answers", builtInConfig, "no API server answers")
 }

@@ -68,7 +68,7 @@ func TestHardeningByMachine(t *testing.T) {
 func TestHardeningBySpec(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO015), kube.ClusterSpec{}, placement{tuned: true})
-	config := configMap(t, "")
+	config := configMap(t, builtInConfig)
 	c := w.run("--config", config.path)
 	c.awaitState(w, lb.Tuned, lb.InSync)
 	w.expectMonitor(tunedMonitor)

@@ -84,7 +84,7 @@ func TestMetricsNeedAToken(t *testing.T) {
 	container, c := deployment.Spec.Template.Spec.Containers[0], w.newController()
 	moved := strings.NewReplacer(fmt.Sprint("=:", container.Ports[0].ContainerPort), "="+c.metrics, fmt.Sprint("=:", container.Ports[1].ContainerPort), "="+c.probes)
 	c.Process = binary.Command{Args: slices.Concat(
-		strings.Fields(moved.Replace(strings.Join(container.Args, " "))), []string{"--config=", "--kubeconfig", serviceAccountKubeconfig(t, m)},
+		strings.Fields(moved.Replace(strings.Join(container.Args, " "))), []string{"--config", configMap(t, builtInConfig).path, "--kubeconfig", serviceAccountKubeconfig(t, m)},
 	)}.MustStart(t)
 	c.awaitProbe(container.LivenessProbe.HTTPGet.Path)
 	c.awaitProbe(container.ReadinessProbe.HTTPGet.Path)

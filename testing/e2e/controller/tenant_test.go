@@ -102,6 +102,9 @@ type mountedConfig struct {
 	dir, path string
 }
 
+// builtInConfig leaves every setting as it is built in. An empty file would be refused.
+const builtInConfig = "version: 1"
+
 func configMap(t *testing.T, content string) mountedConfig {
 	c := mountedConfig{t: t, dir: t.TempDir()}
 	c.path = filepath.Join(c.dir, "config.yaml")

@@ -18,7 +18,7 @@ import (
 func TestASharedFaultBesideADeadMemberCostsNoRequest(t *testing.T) {
 	t.Parallel()
 	tuned := cloudapi.Object{"type": "HTTPS", "url_path": "/readyz", "expected_codes": "200,401", "delay": 5, "timeout": 4, "max_retries": 2, "max_retries_down": 2}
-	g := guard(t, tuned, "")
+	g := guard(t, tuned, "version: 1")
 	g.await(3, "watched_members")
 	before, err := g.Monitor(t.Context())
 	g.must(err)
