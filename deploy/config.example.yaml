@@ -19,8 +19,9 @@ defaults:
 # By the load balancer's provider. Overrides defaults.
 providers:
   amphora: # also amphorav1, amphorav2 and octavia
-    # The longest that a failed member may stay in the pool.
-    detectWithin: 20s
+    # The longest that a failed member may stay in the pool. Unless it is set, it is 20s where
+    # the probe sees readiness, and elsewhere the timings stay CAPO's.
+    # detectWithin: 20s
     # The longest that a repaired member may stay out of it, where the probe sees readiness.
     readmitWithin: 10s
     # Stop new connections to a control-plane machine that is being deleted.

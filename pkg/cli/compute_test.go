@@ -58,7 +58,7 @@ func TestComputeJSON(t *testing.T) {
 
 func TestComputeExplainsWhatTheProbeCannotSee(t *testing.T) {
 	for flag, wants := range map[string][]string{
-		"--hardened":      {"HTTPS /readyz 5/4/2/6", "eject: etcd lost               never", "readiness is unseen", "listen for 22s before it serves"},
+		"--hardened":      {"HTTPS /readyz 10/5/3/5", "eject: etcd lost               never", "readiness is unseen", "listen for 22s before it serves"},
 		"--single-server": {"Provider amphora: TCP 10/5/3/5", "nowhere else to go"},
 	} {
 		out, err := runOffline(newComputeCommand(), flag)

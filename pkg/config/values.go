@@ -53,7 +53,7 @@ var readers = map[string]reader{
 	"path":          reads(urlPath, func(p *lb.Policy, v string) { p.Path = v }),
 	"expectedCodes": reads(expectedCodes, func(p *lb.Policy, v string) { p.ExpectedCodes = v }),
 	// An objective brings the solver back after an earlier layer's timings.
-	keyDetectWithin:  reads(duration, func(p *lb.Policy, v time.Duration) { p.DetectWithin, p.Timing = v, nil }),
+	keyDetectWithin:  reads(duration, func(p *lb.Policy, v time.Duration) { p.DetectWithin, p.DetectionChosen, p.Timing = v, true, nil }),
 	keyReadmitWithin: reads(duration, func(p *lb.Policy, v time.Duration) { p.ReadmitWithin, p.Timing = v, nil }),
 	keyShutdownDelay: reads(duration, func(p *lb.Policy, v time.Duration) { p.ShutdownDelay = &v }),
 	keyTimings:       nil,

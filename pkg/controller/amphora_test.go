@@ -13,12 +13,12 @@ func TestAVanishedHostIsLeftToTheMonitor(t *testing.T) {
 		simulate(t, probe, func(t *testing.T) {
 			h := watched(t, config)
 			h.set(simcloud.Dropped, 1)
-			stayed := h.leaves(1, 21*time.Second)
+			stayed := h.leaves(1, 46*time.Second)
 			time.Sleep(5 * time.Minute)
 			h.expectNear(stayed, "last_bad_member_in_rotation_seconds", probe)
 			h.expectEventWith("Warning MemberFailed: Machine a-control-plane-1", "(no answer)")
 			h.set(simcloud.Ready, 1)
-			h.returns(1, 35*time.Second)
+			h.returns(1, 55*time.Second)
 			h.expectNoWrites()
 		})
 	}

@@ -55,7 +55,7 @@ func TestFailsOpenAndRequalifiesWithGrowingBackOff(t *testing.T) {
 			h.within(30*time.Second, "members back in rotation", func() bool { return len(h.pool("a").InRotation()) == 3 })
 			h.reaches(time.Minute, lb.FailedOpen, 1)
 			events := h.takeEvents()
-			if len(events) != 1 || !strings.HasPrefix(events[0], "Warning FailedOpen: replace the monitor: HTTPS /readyz 5/4/2/2 -> TCP 5/4/2/6") || h.metric("fail_opens_total") != float64(i+1) {
+			if len(events) != 1 || !strings.HasPrefix(events[0], "Warning FailedOpen: replace the monitor: HTTPS /readyz 5/4/2/2 -> TCP 10/5/3/5") || h.metric("fail_opens_total") != float64(i+1) {
 				t.Errorf("events %q, count %g", events, h.metric("fail_opens_total"))
 			}
 			h.balancer["a"].SetAnswer(simcloud.Ready)

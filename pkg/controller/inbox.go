@@ -249,7 +249,7 @@ func (in *inbox) postVerdicts(r *verdict.Report) {
 
 // followsVerdicts reports whether the member's next write depends on the watch.
 func followsVerdicts(m lb.Member) bool {
-	return m.SetAside() || m.KeptOut() || m.Drained() && m.Disabled || m.Returning()
+	return m.SetAside() || m.Drained() && m.Disabled || m.Returning()
 }
 
 // setEndpoint is for the endpoint watch. It calls for no work, and reports whether the state has changed.

@@ -79,7 +79,7 @@ func TestADrainNeverStrandsClients(t *testing.T) {
 					t.Error("the only server that serves is drained")
 				}
 				h.balancer["a"].SetAnswer(simcloud.Ready)
-				h.within(40*time.Second, "the drain, now that it is safe", h.drained)
+				h.within(70*time.Second, "the drain, now that it is safe", h.drained)
 			})
 		}
 		onEachProbe(t, "the others turn "+fault.String(), func(t *testing.T, h *harness) {

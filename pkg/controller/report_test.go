@@ -163,7 +163,7 @@ func TestProbeTCPInMidTrialIsNoFailedTrial(t *testing.T) {
 		h.takeEvents()
 		h.edit(func(c *capo.Cluster) { c.Annotations = map[string]string{"lbhealth/probe": "tcp"} })
 		h.reaches(time.Minute, lb.InSync, 1)
-		h.expectEvents("Normal WrongProbe: replace the monitor: HTTPS /readyz 5/4/2/6 -> TCP 5/4/2/6", "Normal InSync")
+		h.expectEvents("Normal WrongProbe: replace the monitor: HTTPS /readyz 10/5/3/5 -> TCP 10/5/3/5", "Normal InSync")
 		if n := h.metric("monitor_replacements_total", "rolled_back"); n != 0 {
 			t.Errorf("counted %g rollbacks", n)
 		}

@@ -79,7 +79,7 @@ func TestStatusesAndTheEndpointCheckEachOther(t *testing.T) {
 		h.balancer["a"].LoseHeartbeats(true)
 		h.failsOpenWithin(failOpenLimit, "a")
 		h.reaches(time.Minute, lb.FailedOpen, 1)
-		h.expectEvents("Warning FailedOpen: replace the monitor: HTTPS /readyz 5/4/2/2 -> TCP 5/4/2/6, because the load balancer closes every connection")
+		h.expectEvents("Warning FailedOpen: replace the monitor: HTTPS /readyz 5/4/2/2 -> TCP 10/5/3/5, because the load balancer closes every connection")
 		h.balancer["a"].LoseHeartbeats(false)
 		h.within(2*time.Minute, "the pool's recovery", func() bool { return h.metric("pool_recovery_duration_seconds") == 1 })
 	})

@@ -361,7 +361,7 @@ func TestHardeningCostsNoRequest(t *testing.T) {
 				passes(40*time.Second - restartTakes)
 			}
 			passes(time.Minute)
-			if monitor, writes := h.pool("a").Monitor.String(), len(h.cloud.Writes()); monitor != "HTTPS /readyz 5/4/2/6" || writes != 1 {
+			if monitor, writes := h.pool("a").Monitor.String(), len(h.cloud.Writes()); monitor != "HTTPS /readyz 10/5/3/5" || writes != 1 {
 				t.Errorf("the monitor is %s, after %d writes", monitor, writes)
 			}
 			if h.metric("cluster_state", "Tuned", "InSync") != 1 || h.metric("recoveries_total", "pool") != 0 {

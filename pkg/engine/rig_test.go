@@ -64,6 +64,7 @@ func (r *rig) policy(provider string) (lb.Policy, error) {
 		return lb.Policy{}, r.policyErr
 	}
 	policy, err := config.Default().Policy(config.Selection{Provider: provider})
+	policy.DetectionChosen = true // so that TCP gets timings of its own too, and their writes can be told apart
 	if r.mode != "" {
 		policy.Mode = r.mode
 	}

@@ -40,6 +40,8 @@ type Policy struct {
 	ExpectedCodes string
 	DetectWithin  time.Duration
 	ReadmitWithin time.Duration
+	// DetectionChosen is set if the operator has given DetectWithin, which then holds for every probe.
+	DetectionChosen bool
 	// ShutdownDelay is the API server's --shutdown-delay-duration, or nil if unknown.
 	ShutdownDelay *time.Duration
 	// Timing, if set, stands in place of the solver's.

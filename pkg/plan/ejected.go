@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
@@ -25,7 +26,7 @@ func (s *situation) ejectedInRotationSoon() *Decision {
 	return d
 }
 
-// keptOutNeedlessly puts a member back once the monitor has had the time to judge it, or the others need it.
+// keptOutNeedlessly puts a member back once the monitor has had the time to judge it.
 func keptOutNeedlessly(s *situation) *Decision {
 	if s.monitor != nil && s.monitor.ID == s.Progress.pass.keptOutFor {
 		return nil // its swap is about to start
@@ -33,14 +34,45 @@ func keptOutNeedlessly(s *situation) *Decision {
 	// After a change that ends in ERROR, the API shows the new values, and HAProxy keeps the old ones.
 	releaseFailed := func(m lb.Member) bool { return inError(m) && !m.Backup && m.ID == s.Progress.released }
 	for _, m := range s.pool.Members {
-		if releaseFailed(m) || m.KeptOut() && (s.Leaving || s.monitorHasJudged(m) || s.whyAsideIsUnsafe(m) != "") {
-			m.Backup, m.Tags = false, withoutOurTags(m)
-			d := act(lb.Scouting, lb.Step{Action: lb.UpdateMember, Member: m}, "leave %s to the monitor again, as the swap is over", s.name(m))
-			d.subject, d.prompted = "release "+m.ID, true
-			return d
+		if releaseFailed(m) || m.KeptOut() && (s.Leaving || s.monitorHasJudged(m)) {
+			return s.release(m, "the swap is over")
 		}
 	}
 	return nil
+}
+
+// keptOutNeeded puts one back when the others serve none of our requests. HAProxy does not turn to a backup until it has ejected them all.
+func keptOutNeeded(s *situation) *Decision {
+	latest, fresh := s.freshSample()
+	hasRoute := s.Progress.everAnswered || s.Verdicts != nil && s.Verdicts.Accepting
+	if !fresh || !hasRoute || s.nothingGetsThrough() || slices.ContainsFunc(latest.answers, lb.Answer.Served) || s.Snapshot.Provisioning == lb.Failed {
+		return nil
+	}
+	for _, m := range s.members(lb.Member.KeptOut) {
+		if m.ID != s.Progress.released {
+			return s.release(m, "no other member serves").urgently()
+		}
+	}
+	return nil
+}
+
+func (s *situation) release(m lb.Member, why string) *Decision {
+	m.Backup, m.Tags = false, withoutOurTags(m)
+	d := act(lb.Scouting, lb.Step{Action: lb.UpdateMember, Member: m}, "leave %s to the monitor again, as %s", s.name(m), why)
+	d.subject = "release " + m.ID
+	return d
+}
+
+func (s *situation) keptOutNeedsSample() bool {
+	return s.phase() == Steady && s.pool.Count(lb.Member.KeptOut) > 0
+}
+
+// nextLookAtKeptOut keeps the endpoint asked, whatever else is being waited for.
+func (s *situation) nextLookAtKeptOut() time.Duration {
+	if s.keptOutNeedsSample() {
+		return endpointPoll / 2
+	}
+	return 0
 }
 
 // monitorHasJudged allows a heartbeat for the statuses of the monitor before to go.

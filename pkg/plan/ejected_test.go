@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
@@ -27,7 +26,8 @@ func TestAnEjectedMemberStaysOutOfASwap(t *testing.T) {
 		{"one that lasts does", given(swapped, passed("a", "b", "c"), after(30*time.Second)), releases},
 		{"an early ERROR may be the old monitor's", given(swapped, members(lb.Down), after(9*time.Second)), waits},
 		{"a later one is not", given(swapped, members(lb.Down), after(10*time.Second)), releases},
-		{"it is needed when another fails", given(swapped, seen(verdict.Unseen, verdict.Failing)), releases},
+		{"it is needed when no other serves", given(swapped, endpoint(from("b", 500))), releases + " !"},
+		{"but not while one does", given(swapped, endpoint(from("b", 500), from("c", 200))), waits},
 		{"a new process finishes", given(swapped, passed("a", "b", "c"), restarted, after(30*time.Second)), releases},
 		{"and so does a pause", given(swapped, isPaused, after(30*time.Second)), releases},
 		{"a release that ends in ERROR is repeated", given(swapped, members(lb.Down), after(10*time.Second), step, memberError), releases},

@@ -76,7 +76,7 @@ func Ask(in Input, alarmed bool) (Question, bool) {
 	switch {
 	case !fresh:
 		mayBeEmpty := s.probing() && (alarmed || closing || emptied(s.pool))
-		return q, mayBeEmpty || s.drainsNeedSample() || s.returnNeedsSample() || s.narrowingNeedsSample() || s.accessNeedsSample()
+		return q, mayBeEmpty || s.drainsNeedSample() || s.returnNeedsSample() || s.narrowingNeedsSample() || s.accessNeedsSample() || s.keptOutNeedsSample()
 	case s.probing() && closing && !emptied(s.pool) && !s.endpointKeepsClosing():
 		q.After = time.Second
 		return q, true

@@ -137,21 +137,28 @@ func outlierInRotation(s *situation) *Decision {
 
 // outlierKeptOut puts a member back once there is no more reason to keep it aside.
 func outlierKeptOut(s *situation) *Decision {
-	if s.Snapshot.Provisioning == lb.Failed {
-		return nil
+	if d := outlierNeeded(s); d != nil || s.Snapshot.Provisioning == lb.Failed {
+		return d
 	}
 	for _, m := range s.members(s.mayPutBack) {
-		if why := s.whyAsideIsUnsafe(m); why != "" {
-			d := s.putBack(m, why).urgently()
-			d.Immediate = true
-			return d
-		}
 		if why := s.whyAsideIsNeedless(m); why != "" {
 			d := s.putBack(m, why)
 			// It must not hold up the rules after it, by waiting for Octavia or for a failover.
 			if d = s.unlessHeldBack(d); d.Verdict == Act {
 				return d
 			}
+		}
+	}
+	return nil
+}
+
+// outlierNeeded puts a member back that clients need.
+func outlierNeeded(s *situation) *Decision {
+	for _, m := range s.members(s.mayPutBack) {
+		if why := s.whyAsideIsUnsafe(m); why != "" && s.Snapshot.Provisioning != lb.Failed {
+			d := s.putBack(m, why).urgently()
+			d.Immediate = true
+			return d
 		}
 	}
 	return nil

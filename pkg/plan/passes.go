@@ -107,6 +107,9 @@ func (s *situation) passesOf(passed func(lb.Member) bool) *passes {
 func probeSuspect(s *situation) *Decision {
 	suspect, since := s.longestSuspect()
 	staying := s.pool.Count(func(m lb.Member) bool { return m.Healthy() && !s.departing(m) })
+	if isWidened(s.monitor) {
+		staying = 0 // ONLINE says nothing of them
+	}
 	if since.IsZero() || staying > 0 && s.elapsed(since) < suspectPatience || s.statusesRefuted() {
 		return nil
 	}

@@ -50,13 +50,12 @@ func (s *situation) verdictTakes(t lb.Timing) time.Duration {
 
 func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
 
-// isPatient reports whether these are timings that we set for the scouts' sake. Only the time to eject a member tells.
+// isPatient reports whether these are timings that we set for the scouts' sake, under this policy or an earlier one.
 func (s *situation) isPatient(t lb.Timing) bool {
-	ejectsLike := func(other lb.Timing) bool {
-		other.MaxRetries = t.MaxRetries
-		return t == other
+	if final := s.finalTiming(); final.MaxRetriesDown == patientRetries {
+		return t != final && t == s.patientTiming()
 	}
-	return ejectsLike(s.patientTiming()) && !ejectsLike(s.finalTiming())
+	return t.MaxRetriesDown == patientRetries
 }
 
 // patienceUndone withdraws an unproven probe as soon as CAPO's change of its timings shows, which is before that reaches HAProxy.

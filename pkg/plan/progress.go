@@ -276,7 +276,7 @@ func (p *Progress) tookMemberStep(now time.Time, d Decision, err error) {
 	switch {
 	case d.Reason == lb.Scouting:
 		if d.Step.Member.KeptOut() {
-			p.pass.keptOutFor = p.checks.monitorID
+			p.pass.keptOutFor, p.released = p.checks.monitorID, ""
 		} else {
 			p.released = d.Step.Member.ID
 		}

@@ -27,6 +27,8 @@ var safetyRules = []rule{
 	trialUnfinished,      // before poolEmptied, as a failed trial earns the longer retry delay
 	probeRefused,         // before poolEmptied, which cannot name the cause
 	poolEmptied,          // fail open
+	wellServerEjected,    // the same, for a widened probe
+	keptOutNeeded,        // after poolEmptied, whose one write helps more
 	withdrawalUnrecorded, // after poolEmptied: service first, bookkeeping second
 }
 
@@ -66,7 +68,7 @@ var tuningRules = []rule{
 // restore does not see a trial to its end, and puts back every member.
 var restoreRules = []rule{
 	untouched, // before poolEmptied: someone else's probe is not ours to withdraw
-	leftPending, busy, monitorMissing, withdrawalUnfinished, returnUnrefreshed, disableMustEnd, drainUnsafe, poolEmptied,
+	leftPending, busy, monitorMissing, withdrawalUnfinished, returnUnrefreshed, disableMustEnd, drainUnsafe, outlierNeeded, poolEmptied, keptOutNeeded,
 	scoutingAbandoned, // before the rules below, which can take longer than a wrong probe lets the pool last
 	pausedUnlessOnTrial, broken, stalled, unreadable, poolInError,
 	stillTakenOut,                 // put every member back

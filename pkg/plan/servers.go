@@ -40,12 +40,13 @@ func (p *Progress) Watched(r *verdict.Report) (changed bool) {
 
 // sampledAccess notes the same from a sample of the endpoint.
 func (p *Progress) sampledAccess(answers []lb.Answer) {
-	allPassed := len(answers) > 0 && !slices.ContainsFunc(answers, func(a lb.Answer) bool { return a.Status != statusOK })
+	somePassed := slices.ContainsFunc(answers, func(a lb.Answer) bool { return a.Status == statusOK })
+	allPassed := somePassed && !slices.ContainsFunc(answers, func(a lb.Answer) bool { return a.Status != statusOK })
 	reachedAll := servers(answers) >= len(p.pool.Members) || !p.ownCertificates && p.pool.Count(lb.Member.Healthy) == len(p.pool.Members)
 	switch {
 	case slices.ContainsFunc(answers, func(a lb.Answer) bool { return a.Status == statusUnauthorized }):
 		p.access = accessRefused
-	case allPassed && (reachedAll || p.access == accessUnknown):
+	case allPassed && reachedAll, somePassed && p.access == accessUnknown:
 		p.access = accessOpen
 	}
 }

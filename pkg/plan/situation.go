@@ -78,6 +78,7 @@ func (s *situation) withNextLook(d *Decision) *Decision {
 	}
 	looks := []time.Duration{
 		s.nextLookAtDrains(), s.nextLookAtOutliers(), s.nextLookAtDisabled(), s.nextLookAtReturns(), s.nextLookAtPasses(), s.nextLookAtStatuses(),
+		s.nextLookAtKeptOut(),
 	}
 	for _, after := range looks {
 		if after > 0 && (d.After == 0 || after < d.After) {

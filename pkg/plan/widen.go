@@ -91,6 +91,23 @@ func (s *situation) watchSeesEveryServerFail() bool {
 	return lasted && answers
 }
 
+// wellServerEjected withdraws a widened probe that fails a server which the watch sees well. The pool
+// cannot empty to show that, and the servers that are in rotation may all be sick.
+func wellServerEjected(s *situation) *Decision {
+	if !s.probing() || !isWidened(s.monitor) {
+		return nil
+	}
+	for _, m := range s.members(lb.Member.Failing) {
+		v, readmitted := s.verdictOn(m), s.readmissionTakes(m)+s.Options.Heartbeat
+		if v.State == verdict.Well && s.elapsed(later(v.Since, s.Progress.checksSince)) > readmitted && !s.serversAreWellAgain() {
+			d := s.withdraw(lb.FailedOpen, "the monitor fails %s, which is well, and the other servers are not", s.name(m))
+			d.watched = true
+			return d
+		}
+	}
+	return nil
+}
+
 // sharedFaultOver narrows the codes again. The probe has been proved, so that needs no trial.
 func sharedFaultOver(s *situation) *Decision {
 	if codesBeforeWidening(s.monitor) == "" || isWidened(s.monitor) && !s.serversAreWellAgain() {

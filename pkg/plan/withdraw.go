@@ -21,7 +21,7 @@ func (s *situation) withdraw(reason lb.Reason, format string, args ...any) *Deci
 	why := say(format, args...)
 	openingTried := s.Progress.openedMonitor == s.monitor.ID || openedFor(s.monitor) != ""
 	empty := emptied(s.pool) || s.endpointKeepsClosing() || s.endpointHangs()
-	pressing := empty || reason == lb.AnonymousDenied || s.phase() == OnTrial
+	pressing := empty || reason == lb.AnonymousDenied || isWidened(s.monitor) || s.phase() == OnTrial
 	if pressing && !openingTried && s.Snapshot.APIMinor >= tagsSince {
 		d := s.open(reason, why)
 		d.Foreseen = !empty

@@ -109,6 +109,13 @@ func (s solver) whyTiming(t lb.Timing, predicted Prediction) []string {
 	if s.policy.Timing != nil {
 		return []string{fmt.Sprintf("The timings are explicit, so the objectives play no part: they eject within %s and readmit within %s.", detect, readmit)}
 	}
+	if !predicted.SeesReadiness() && s.keepsCAPOsTimings() {
+		return []string{
+			fmt.Sprintf("The probe cannot see readiness, and a starting server can listen for %s before it serves. So an ejected server has to stay out for longer than that.", Format(SlowStart)),
+			"A quick ejection would then turn a few short restarts into an empty pool. It would save no request either, as HAProxy passes over a closed port.",
+			fmt.Sprintf("So the timings stay CAPO's: they eject within %s and readmit within %s. Set detectWithin to eject sooner all the same.", detect, readmit),
+		}
+	}
 	back := fmt.Sprintf("After %s it is back, within %s (readmitWithin: %s).", successes(t.MaxRetries), readmit, Format(s.policy.ReadmitWithin))
 	if predicted.Readmit > s.policy.ReadmitWithin {
 		back = fmt.Sprintf("The probe cannot see readiness, and a starting server can listen for %s before it serves. So it takes %s to come back, %s to %s, "+

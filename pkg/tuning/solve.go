@@ -101,6 +101,9 @@ func Solve(p lb.Policy, servers Servers, connectTimeout time.Duration) (Solution
 	}
 	gentlest, _ := s.gentlest(Never) // no obstacle, so there is one
 	blind := outlastingSlowStart(gentlest)
+	if s.keepsCAPOsTimings() {
+		blind = lb.CAPODefault().Timing
+	}
 	// An ejection gives the clients of a lone server nowhere to go, so there nothing can beat CAPO's patience.
 	var lone lb.Timing
 	if p.Probe != lb.ProbeHTTPS {
@@ -118,6 +121,13 @@ func Solve(p lb.Policy, servers Servers, connectTimeout time.Duration) (Solution
 	}
 	solution.Blind, solution.Lone = blind, lone
 	return solution, nil
+}
+
+// keepsCAPOsTimings reports whether a probe that cannot see readiness is better off with CAPO's patience. It has to keep an ejected
+// server out for the length of a slow start, so a quick ejection turns a few short restarts into an empty pool. And HAProxy
+// passes a connection on from a closed port, so that ejection would save no request. On OVN it saves a share of them all.
+func (s solver) keepsCAPOsTimings() bool {
+	return s.policy.Model == lb.Amphora && !s.policy.DetectionChosen
 }
 
 // outlastingSlowStart returns timings that keep an ejected server out while it starts, as far as Octavia's count allows.

@@ -79,20 +79,21 @@ func TestSolve(t *testing.T) {
 		policy       lb.Policy
 		want, advice string
 	}{
-		"amphora":            {builtin, "HTTPS /readyz 5/4/2/2", ""},
-		"OVN":                {policy(lb.OVN, 6*sec, 10*sec), "TCP 2/1/2/10", "Set ejectOutliers: true"},
-		"OVN with no drain":  {with(optedIn, func(p *lb.Policy) { p.Drain = false }), "TCP 2/1/2/10", "Set drain: true"},
-		"tcp":                {with(builtin, func(p *lb.Policy) { p.Probe = lb.ProbeTCP }), "TCP 5/4/2/6", ""},
-		"readmit caps delay": {policy(lb.Amphora, 60*sec, 5*sec), "HTTPS /readyz 5/4/6/1", ""},
-		"counters stop":      {policy(lb.Amphora, 8*sec, time.Hour), "HTTPS /readyz 2/1/2/10", "etcd stall"},
-		"ample shutdown":     {shutdown(builtin, 15*sec), "HTTPS /readyz 5/4/2/2", ""},
-		"exact shutdown":     {shutdown(builtin, 10*sec), "HTTPS /readyz 5/4/2/2", ""},
-		"short shutdown":     {shutdown(builtin, 8*sec), "HTTPS /readyz 4/3/2/2", ""},
-		"shortest shutdown":  {shutdown(builtin, 6*sec), "HTTPS /readyz 3/2/2/3", ""},
-		"too short shutdown": {shutdown(builtin, 5*sec), "HTTPS /readyz 5/4/2/2", "--shutdown-delay-duration=15s"},
-		"no shutdown delay":  {shutdown(builtin, 0), "HTTPS /readyz 5/4/2/2", "--shutdown-delay-duration=15s"},
-		"shutdown on OVN":    {shutdown(optedIn, 0), "TCP 2/1/2/10", ""},
-		"explicit stand":     {shutdown(pinned, 15*sec), "HTTPS /readyz 10/5/3/5", "--shutdown-delay-duration=35s"},
+		"amphora":                {builtin, "HTTPS /readyz 5/4/2/2", ""},
+		"OVN":                    {policy(lb.OVN, 6*sec, 10*sec), "TCP 2/1/2/10", "Set ejectOutliers: true"},
+		"OVN with no drain":      {with(optedIn, func(p *lb.Policy) { p.Drain = false }), "TCP 2/1/2/10", "Set drain: true"},
+		"tcp":                    {with(builtin, func(p *lb.Policy) { p.Probe = lb.ProbeTCP }), "TCP 10/5/3/5", ""},
+		"tcp, with an objective": {with(builtin, func(p *lb.Policy) { p.Probe, p.DetectionChosen = lb.ProbeTCP, true }), "TCP 5/4/2/6", ""},
+		"readmit caps delay":     {policy(lb.Amphora, 60*sec, 5*sec), "HTTPS /readyz 5/4/6/1", ""},
+		"counters stop":          {policy(lb.Amphora, 8*sec, time.Hour), "HTTPS /readyz 2/1/2/10", "etcd stall"},
+		"ample shutdown":         {shutdown(builtin, 15*sec), "HTTPS /readyz 5/4/2/2", ""},
+		"exact shutdown":         {shutdown(builtin, 10*sec), "HTTPS /readyz 5/4/2/2", ""},
+		"short shutdown":         {shutdown(builtin, 8*sec), "HTTPS /readyz 4/3/2/2", ""},
+		"shortest shutdown":      {shutdown(builtin, 6*sec), "HTTPS /readyz 3/2/2/3", ""},
+		"too short shutdown":     {shutdown(builtin, 5*sec), "HTTPS /readyz 5/4/2/2", "--shutdown-delay-duration=15s"},
+		"no shutdown delay":      {shutdown(builtin, 0), "HTTPS /readyz 5/4/2/2", "--shutdown-delay-duration=15s"},
+		"shutdown on OVN":        {shutdown(optedIn, 0), "TCP 2/1/2/10", ""},
+		"explicit stand":         {shutdown(pinned, 15*sec), "HTTPS /readyz 10/5/3/5", "--shutdown-delay-duration=35s"},
 	} {
 		got, err := Solve(tc.policy, Servers{}, 0)
 		advice := strings.Join(got.Advice, "\n")
@@ -104,22 +105,25 @@ func TestSolve(t *testing.T) {
 
 func TestTimingsAllowForWhatTheProbeCannotSee(t *testing.T) {
 	amphora, ovn := policy(lb.Amphora, 20*sec, 10*sec), policy(lb.OVN, 6*sec, 10*sec)
-	insisting, explicit, tightened := amphora, amphora, amphora
+	chosen := amphora
+	chosen.DetectionChosen = true
+	insisting, explicit, tightened := amphora, amphora, chosen
 	insisting.Probe, explicit.Timing, tightened.ShutdownDelay = lb.ProbeHTTPS, &lb.Timing{Delay: 5, Timeout: 4, MaxRetriesDown: 2, MaxRetries: 2}, new(6*sec)
 	for name, tc := range map[string]struct {
 		policy     lb.Policy
 		servers    Servers
 		want, says string
 	}{
-		"hardened":                  {amphora, Servers{Hardened: true}, "HTTPS /readyz 5/4/2/6", "readiness is unseen"},
-		"which takes longer":        {amphora, Servers{Hardened: true}, "HTTPS /readyz 5/4/2/6", "25s to 30s, which overrides readmitWithin"},
-		"and hides a shutdown":      {tightened, Servers{Hardened: true}, "HTTPS /readyz 5/4/2/6", ""},
-		"hardened on OVN":           {ovn, Servers{Hardened: true}, "TCP 2/1/2/10", "Octavia allows no more"},
-		"lone":                      {amphora, Servers{Lone: true}, "TCP 10/5/3/5", "nowhere else to go"},
-		"lone on OVN":               {ovn, Servers{Lone: true, Hardened: true}, "TCP 10/5/3/5", "nowhere else to go"},
-		"lone, by probe: https":     {insisting, Servers{Lone: true}, "HTTPS /readyz 5/4/2/2", ""},
-		"explicit timings stand":    {explicit, Servers{Lone: true}, "HTTPS /readyz 5/4/2/2", ""},
-		"with advice when hardened": {explicit, Servers{Hardened: true}, "HTTPS /readyz 5/4/2/2", "Set maxRetries: 6"},
+		"hardened":                   {amphora, Servers{Hardened: true}, "HTTPS /readyz 10/5/3/5", "readiness is unseen"},
+		"which keeps CAPO's timings": {amphora, Servers{Hardened: true}, "HTTPS /readyz 10/5/3/5", "a few short restarts into an empty pool"},
+		"unless an objective is set": {chosen, Servers{Hardened: true}, "HTTPS /readyz 5/4/2/6", "25s to 30s, which overrides readmitWithin"},
+		"where a shutdown is unseen": {tightened, Servers{Hardened: true}, "HTTPS /readyz 5/4/2/6", ""},
+		"hardened on OVN":            {ovn, Servers{Hardened: true}, "TCP 2/1/2/10", "Octavia allows no more"},
+		"lone":                       {amphora, Servers{Lone: true}, "TCP 10/5/3/5", "nowhere else to go"},
+		"lone on OVN":                {ovn, Servers{Lone: true, Hardened: true}, "TCP 10/5/3/5", "nowhere else to go"},
+		"lone, by probe: https":      {insisting, Servers{Lone: true}, "HTTPS /readyz 5/4/2/2", ""},
+		"explicit timings stand":     {explicit, Servers{Lone: true}, "HTTPS /readyz 5/4/2/2", ""},
+		"with advice when hardened":  {explicit, Servers{Hardened: true}, "HTTPS /readyz 5/4/2/2", "Set maxRetries: 6"},
 	} {
 		got, err := Solve(tc.policy, tc.servers, 0)
 		if said := strings.Join(append(got.Why, got.Advice...), " "); err != nil || got.String() != tc.want || !strings.Contains(said, tc.says) {
@@ -168,6 +172,7 @@ func TestSolveProperties(t *testing.T) {
 	}
 	for range 1000 {
 		p := policy([]lb.Model{lb.Amphora, lb.OVN}[random.IntN(2)], upTo(90*sec), upTo(30*sec))
+		p.DetectionChosen = true
 		p.Probe = []lb.ProbeChoice{lb.ProbeAuto, lb.ProbeTCP}[random.IntN(2)]
 		if random.IntN(2) == 0 {
 			p.ShutdownDelay = new(upTo(25 * sec))

@@ -100,9 +100,9 @@ func converges(h history) error {
 		want.Timing = capoTiming
 	case h.ovn:
 	case want.Probe != readyz:
-		want.Timing = blindTiming
-	case h.everHardened() && p.Monitor.Timing == blindTiming:
-		want.Timing = blindTiming // without the member watch, a change of that is noticed only minutes later
+		want.Timing = capoTiming // the probe cannot see readiness
+	case h.everHardened() && p.Monitor.Timing == capoTiming:
+		want.Timing = capoTiming // without the member watch, a change of that is noticed only minutes later
 	}
 	got := *p.Applied
 	if h.blankedUnseen(false) {

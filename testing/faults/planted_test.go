@@ -101,7 +101,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
 			// TestHistories shows that these seeds pass without the bug.
-			for seed := uint64(1); seed <= 300; seed++ {
+			for seed := uint64(1); seed <= 600; seed++ {
 				s := draw(seed)
 				s.planted = &b
 				if err := judge(play(t, s))[b.breaks]; err != nil {

@@ -58,9 +58,7 @@ var (
 	capoTiming    = lb.Timing{Delay: 10, Timeout: 5, MaxRetriesDown: 3, MaxRetries: 5}
 	gitTiming     = lb.Timing{Delay: 4, Timeout: 3, MaxRetriesDown: 3, MaxRetries: 3}
 	amphoraTiming = lb.Timing{Delay: 5, Timeout: 4, MaxRetriesDown: 2, MaxRetries: 2}
-	// blindTiming is for a probe that cannot see readiness.
-	blindTiming = lb.Timing{Delay: 5, Timeout: 4, MaxRetriesDown: 2, MaxRetries: 6}
-	ovnTiming   = lb.Timing{Delay: 2, Timeout: 1, MaxRetriesDown: 2, MaxRetries: 10}
+	ovnTiming     = lb.Timing{Delay: 2, Timeout: 1, MaxRetriesDown: 2, MaxRetries: 10}
 )
 
 const (

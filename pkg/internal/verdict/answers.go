@@ -74,6 +74,9 @@ func (a *answers) take(sent, now time.Time, answer lb.Answer) {
 		a.heardSince = now
 	}
 	bad := answer.Status >= statusServerError && !answer.ShuttingDown
+	if bad && a.silentFor(now, longSilence) {
+		a.asked = now // the network may have held it up, so it says nothing of the time in between
+	}
 	mark(&a.badSince, a.asked, bad)
 	mark(&a.faultSince, a.faultBehind(answer, now), bad)
 	mark(&a.goodSince, now, good)

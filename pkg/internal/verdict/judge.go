@@ -44,6 +44,8 @@ type member struct {
 	closed bool
 	// hungAt is when a dial last hung that can only have been sent to this member.
 	hungAt time.Time
+	// endedAt is when a connection to it last ended.
+	endedAt time.Time
 	// acceptedAt is the start of the latest round in which its host accepted a connection.
 	acceptedAt time.Time
 	// failing is set if the verdict's Rotation belongs to the present failure.
@@ -98,10 +100,14 @@ func (j *Judge) Answered(id string, sent, now time.Time, answer lb.Answer) {
 	// The load balancer may close the connection to a silent server.
 	m.closed = !answer.TimedOut() && !m.silentFor(now, proof)
 	m.answers, m.connected, m.verdict.LostAt = answers{}, false, now
+}
 
-	justLost := func(m *member) bool { return !m.verdict.LostAt.IsZero() && now.Sub(m.verdict.LostAt) <= proof }
-	stillHeard := func(m *member) bool { return m.connected && !m.silentFor(now, proof) }
-	if j.count(justLost) > 1 && j.count(stillHeard) == 0 {
+// Ended notes that a connection to the member has ended, whether or not the watch holds another.
+func (j *Judge) Ended(id string, now time.Time) {
+	j.find(id).endedAt = now
+	justEnded := func(m *member) bool { return !m.endedAt.IsZero() && now.Sub(m.endedAt) <= proof }
+	stillHeard := func(m *member) bool { return m.connected && !m.silentFor(now, prompt) && !justEnded(m) }
+	if j.count(justEnded) > 1 && j.count(stillHeard) == 0 {
 		j.allLostAt = now
 	}
 }

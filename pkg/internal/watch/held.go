@@ -107,6 +107,7 @@ func (w *watch) answered(c *connection, answer lb.Answer) {
 		w.drop(func(other *connection) bool { return other != c && other.member == c.member })
 	} else {
 		w.drop(func(other *connection) bool { return other == c })
+		w.judge.Ended(c.member, now)
 		if len(w.connectionsTo(c.member)) > 0 {
 			return
 		}

@@ -41,8 +41,9 @@ var (
 	// Each load balancer has its own client, and they do not send at the same instants.
 	// So the same outage can catch one more request of either, at its start and at its end.
 	likeCAPOsButForSampling = limit{amount: 1, rival: capo, sampling: 2}
-	// A vanished host is left to the monitor, which is predicted to eject it within 20 s.
+	// A vanished host is left to the monitor, which is predicted to eject it within 20 s, or on TCP within CAPO's 45 s.
 	monitorsBound = limit{amount: 20 + allowance.Seconds()}
+	boundOnTCP    = limit{amount: 45 + allowance.Seconds()}
 	// OVN's monitor is predicted to readmit a member within 20 s. The rest is for enabling one
 	// that was disabled, and for OVN's hash to send it a request.
 	returnOnOVN = limit{amount: 20 + 10}
@@ -65,7 +66,8 @@ var amphoraTargets = []target{
 
 	{"vanish", failed, onBoth, none},
 	{"vanish", setAside, onBoth, none},
-	{"vanish", longestInRotation, onBoth, monitorsBound},
+	{"vanish", longestInRotation, onHTTPS, monitorsBound},
+	{"vanish", longestInRotation, []string{oursOnTCP}, boundOnTCP},
 	{"vanish", inRotation, onHTTPS, likeOpenShifts},
 	{"vanish", crossingTime(readmit), onHTTPS, limit{amount: 1.0 / 4, rival: capo}},
 	{"vanish", crossingTime(readmit), onHTTPS, likeOpenShifts},

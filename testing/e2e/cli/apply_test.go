@@ -164,7 +164,7 @@ func TestForbiddenStaysOnTCP(t *testing.T) {
 	s.expectNoFailures("apply", func() {
 		expectText(t, s.apply(0, "Fallback AnonymousDenied"), "403", "AuthenticationConfiguration")
 	})
-	if s.expectMonitor(tunedTCP).ID != original.ID {
+	if s.expectMonitor(capoDefault).ID != original.ID {
 		t.Errorf("the monitor was replaced: %q", s.tap.Writes())
 	}
 	s.expectNoWrites("a second apply", func() { s.apply(0, "Fallback AnonymousDenied") })
@@ -186,7 +186,7 @@ func TestProbeThatFailsInHAProxyCostsNoRequest(t *testing.T) {
 	if accepted := s.accepted(); !slices.Equal(accepted, rollback) {
 		t.Errorf("wrote %q, want %q", accepted, rollback)
 	}
-	s.expectMonitor(tunedTCP)
+	s.expectMonitor(capoDefault)
 	s.expectServing()
 	s.expectNoWrites("the next apply", func() { s.apply(2, "Fallback TrialFailed") })
 
@@ -230,7 +230,7 @@ func TestMembersThatDieJustBeforeThePreflight(t *testing.T) {
 		memberUpdates int
 	}{
 		"one, with a shared certificate": {1, true, "Tuned InSync", tunedHTTPS, slices.Concat(retiming, swap[:len(swap)-1]), 2},
-		"two":                            {2, false, "Fallback TooFewMembers", tunedTCP, retiming, 0},
+		"two":                            {2, false, "Fallback TooFewMembers", capoDefault, nil, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -280,5 +280,5 @@ func TestAllGoesOnPastABlockedLoadBalancer(t *testing.T) {
 		t.Errorf("reasons by id: %v", reasons)
 	}
 	blocked.expectMonitor(capoDefault)
-	good.expectMonitor(tunedTCP)
+	good.expectMonitor(capoDefault)
 }

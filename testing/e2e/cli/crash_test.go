@@ -104,7 +104,7 @@ func TestKilledDuringARollback(t *testing.T) {
 		if accepted := s.accepted(); !slices.Equal(accepted, rollback) {
 			t.Errorf("wrote %q, want %q", accepted, rollback)
 		}
-		s.expectMonitor(tunedTCP)
+		s.expectMonitor(capoDefault)
 		s.expectServing()
 		s.expectRestore()
 	})

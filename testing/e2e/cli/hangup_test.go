@@ -62,7 +62,7 @@ func TestAHangUpInMidSwapStillRollsBackABadProbe(t *testing.T) {
 
 	s.expectNoFailures("the swap and its rollback", s.hangUpInMidSwap)
 
-	s.expectMonitor(tunedTCP)
+	s.expectMonitor(capoDefault)
 	s.expectServing()
 }
 

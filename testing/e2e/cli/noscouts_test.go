@@ -12,12 +12,12 @@ import (
 
 // In these tests the probe is wrong for the servers, so a trial without scouts would empty the pool.
 
-// expectNoTrial runs apply, which may change the monitor's timings and nothing else of it.
+// expectNoTrial runs apply, which must leave the monitor as it is.
 func (s *site) expectNoTrial(why string) {
 	s.t.Helper()
 	original := s.expectMonitor(capoDefault)
 	s.expectNoFailures("apply", func() { expectText(s.t, s.apply(0, "Fallback NoScouts"), why) })
-	if writes := s.tap.Writes(); s.expectMonitor(tunedTCP).ID != original.ID || slices.Contains(writes, deleteMonitor) {
+	if writes := s.tap.Writes(); s.expectMonitor(capoDefault).ID != original.ID || slices.Contains(writes, deleteMonitor) {
 		s.t.Errorf("the monitor was replaced: %q", writes)
 	}
 	s.expectNoWrites("the next apply", func() { s.apply(0, "Fallback NoScouts") })

@@ -23,8 +23,7 @@ import (
 const (
 	capoDefault   = "TCP 10/5/3/5"
 	tunedHTTPS    = "HTTPS /readyz 5/4/2/2"
-	hardenedHTTPS = "HTTPS /readyz 5/4/2/6"
-	tunedTCP      = "TCP 5/4/2/6"
+	hardenedHTTPS = "HTTPS /readyz 10/5/3/5"
 	tunedOVN      = "TCP 2/1/2/10"
 
 	// Someone else's tags, which every command must leave in place.

@@ -86,7 +86,7 @@ func (w *workload) printedPatch() string {
 
 func TestThePrintedClassPatchKeepsOtherPatches(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, privateManagement(t, kube.CAPO014), kube.ClusterSpec{Annotations: tcpOnly}, placement{simulated: true})
+	w := newWorkload(t, privateManagement(t, kube.CAPO014), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true})
 	if _, err := w.kubectl("", "get", "crd", "clusterclasses.cluster.x-k8s.io"); err != nil {
 		t.Log("LBHEALTH_CRDS has no ClusterClass, so a stand-in is used")
 		w.mustKubectl(standInClassCRD, "create", "-f", "-")
@@ -97,7 +97,7 @@ func TestThePrintedClassPatchKeepsOtherPatches(t *testing.T) {
 	uncommented := strings.ReplaceAll(printed, "#- ", "- ")
 
 	const cidrs = `["192.0.2.0/24"] `
-	timings := fmt.Sprintf(`{"delay":%d,"maxRetries":%d,"maxRetriesDown":%d,"timeout":%d} `, tuned.Delay, tuned.MaxRetries, tuned.MaxRetriesDown, tuned.Timeout)
+	timings := fmt.Sprintf(`{"delay":%d,"maxRetries":%d,"maxRetriesDown":%d,"timeout":%d} `, fast.Delay, fast.MaxRetries, fast.MaxRetriesDown, fast.Timeout)
 	for name, tc := range map[string]struct {
 		class, patch, patchType string
 		refused                 bool

@@ -27,8 +27,8 @@ import (
 var (
 	tuned   = lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 2, MaxRetriesDown: 2}
 	foreign = lb.Timing{Delay: 7, Timeout: 3, MaxRetries: 1, MaxRetriesDown: 3}
-	// tunedBlind is for a probe that cannot see whether a server is ready.
-	tunedBlind = lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 6, MaxRetriesDown: 2}
+	// fast is the profile of that name.
+	fast = lb.Timing{Delay: 2, Timeout: 2, MaxRetries: 2, MaxRetriesDown: 3}
 )
 
 func newClient(t *testing.T, m *kube.Management) *capo.Client {
@@ -78,6 +78,7 @@ func TestClientListsAndFilters(t *testing.T) {
 			Identity:    capo.Identity{Namespace: ns, Type: "Secret", Name: "one-cloud", CloudName: "lab"},
 			Cluster: lb.Cluster{
 				ShutdownDelay: new(15 * time.Second),
+				FloatingIP:    "127.0.0.9",
 				Machines:      []lb.Machine{{Name: "one-m0-machine", InfraName: "m0", Ready: true}},
 			},
 		}

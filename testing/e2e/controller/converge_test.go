@@ -151,7 +151,7 @@ func TestCAPOWinsTheGap(t *testing.T) {
 		w.loseGap(100)
 		w.run().awaitState(w, lb.Fallback, lb.SwapInterrupted)
 		w.awaitLooks(2)
-		w.expectMonitor(tunedTCP)
+		w.expectMonitor(capoMonitor)
 		if tries := len(w.tap.Routes(createHTTPS)); tries != 3 {
 			t.Errorf("lbhealth tried %d times, want 3", tries)
 		}
@@ -160,7 +160,7 @@ func TestCAPOWinsTheGap(t *testing.T) {
 
 func TestStopsWhenItsWritesAreUndone(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: tcpOnly}, placement{simulated: true})
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true})
 	w.manager.Stop() // its writes to Octavia would only slow the rounds
 	c := w.runElected(w.Namespace)
 
@@ -168,7 +168,7 @@ func TestStopsWhenItsWritesAreUndone(t *testing.T) {
 	eventually(t, "lbhealth to give up", func() (any, bool) {
 		timing, err := w.Timing(t.Context())
 		must(t, err)
-		if timing == tunedBlind {
+		if timing == fast {
 			// As a GitOps tool does when it replaces the object.
 			must(t, w.Set(t.Context(), kube.OpenStackCluster, nil, append(w.Generation().LoadBalancerPath(), "monitor")...))
 			wipes++

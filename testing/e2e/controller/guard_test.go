@@ -31,7 +31,7 @@ func TestFailsOpenAndRequalifies(t *testing.T) {
 	c := w.run("--requalify-after=30s", "--sync-period=1m")
 	c.awaitState(w, lb.Tuned, lb.InSync)
 
-	w.emptyPoolUnderTraffic(tunedTCP)
+	w.emptyPoolUnderTraffic(capoMonitor)
 	must(t, w.servers.Set(member.Ready))
 	w.awaitWarning(lb.FailedOpen)
 	c.await("lbhealth_fail_opens_total")
@@ -60,7 +60,7 @@ func TestHardeningByMachine(t *testing.T) {
 	if took := time.Since(hardened); took > 2*time.Minute {
 		t.Errorf("the rollback came after %s, as it would with a good member that stays", took)
 	}
-	w.awaitMonitor(tunedTCP)
+	w.awaitMonitor(capoMonitor)
 	must(t, w.servers[0].Set(member.Stopped))
 	w.awaitServed()
 }
@@ -82,7 +82,7 @@ func TestHardeningBySpec(t *testing.T) {
 	// A probe that leaves out 401 would empty the pool.
 	config.update(`defaults: {expectedCodes: "200"}`)
 	c.awaitState(w, lb.Fallback, lb.AnonymousDenied)
-	w.expectMonitor(tunedTCP)
+	w.expectMonitor(capoMonitor)
 	w.awaitEvent(lb.AnonymousDenied, "anonymous-auth=false")
 }
 
@@ -93,7 +93,7 @@ func TestDrainsADepartingMember(t *testing.T) {
 	must(t, w.SetReplicas(ctx, 3, 1))
 	c := w.run()
 	c.awaitState(w, lb.Progressing, lb.ControlPlaneRolling)
-	w.expectMonitor(tunedTCP)
+	w.expectMonitor(capoMonitor)
 
 	must(t, w.DeleteMachine(ctx, "m0"))
 	w.awaitEvent(lb.MachineDeleting, "demo-m0-machine")
@@ -140,6 +140,6 @@ func TestPause(t *testing.T) {
 	w.expectUntouched()
 
 	w.annotate(kube.OpenStackCluster, "cluster.x-k8s.io/paused", nil)
-	w.awaitMonitor(tunedTCP)
+	w.awaitMonitor(capoMonitor)
 	w.awaitBackups("m0") // the drain that the pause held back
 }

@@ -132,7 +132,7 @@ func TestShardsEachHaveALease(t *testing.T) {
 	m, ns := management(t, kube.CAPO012), uniqueName()
 	workloads, controllers := map[string]*workload{}, map[string]*controller{}
 	for _, shard := range []string{"a", "b"} {
-		workloads[shard] = newWorkload(t, m, kube.ClusterSpec{Namespace: ns, Name: shard, Annotations: tcpOnly}, placement{simulated: true})
+		workloads[shard] = newWorkload(t, m, kube.ClusterSpec{Namespace: ns, Name: shard, Annotations: fastTCP}, placement{simulated: true})
 		must(t, workloads[shard].Set(t.Context(), kube.CAPICluster, shard, "metadata", "labels", "lbhealth/shard"))
 	}
 	for shard, w := range workloads {
@@ -141,7 +141,7 @@ func TestShardsEachHaveALease(t *testing.T) {
 	for shard, w := range workloads {
 		w.awaitHolder(ns+"-"+shard, "")
 		controllers[shard].awaitState(w, lb.Tuned, lb.InSync)
-		w.expectMonitor(tunedTCP)
+		w.expectMonitor(fastMonitor)
 		if n := controllers[shard].clusters(); n != 1 {
 			t.Errorf("shard %s tracks %g clusters, want 1", shard, n)
 		}

@@ -44,7 +44,7 @@ func (w *workload) startTrial(start func()) {
 func (w *workload) trialLeftovers() (left []string) {
 	w.t.Helper()
 	ctx := w.t.Context()
-	if monitor := w.monitor(); monitor.String() != tunedTCP || !monitor.AdminStateUp {
+	if monitor := w.monitor(); monitor.String() != capoMonitor || !monitor.AdminStateUp {
 		left = append(left, "the monitor "+monitor.String())
 	}
 	members, err := w.site.api.Members(ctx, w.site.poolID)
@@ -59,7 +59,7 @@ func (w *workload) trialLeftovers() (left []string) {
 	}
 	timing, err := w.Timing(ctx)
 	must(w.t, err)
-	if timing != tunedBlind {
+	if timing != (lb.Timing{}) && timing != lb.CAPODefault().Timing {
 		left = append(left, "the spec's timings "+timing.String())
 	}
 	return left

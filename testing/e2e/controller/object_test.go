@@ -145,7 +145,7 @@ func TestTheCommandLineAgreesWithTheController(t *testing.T) {
 func TestTheStatusObject(t *testing.T) {
 	t.Parallel()
 	ctx, m := t.Context(), management(t, kube.CAPO015)
-	w := newWorkload(t, m, kube.ClusterSpec{Annotations: tcpOnly, Labels: map[string]string{"shard": "a"}, Machines: []string{"m0", "m1", "m2"}}, placement{simulated: true})
+	w := newWorkload(t, m, kube.ClusterSpec{Annotations: fastTCP, Labels: map[string]string{"shard": "a"}, Machines: []string{"m0", "m1", "m2"}}, placement{simulated: true})
 	c := w.runAsShipped("--selector=shard=a")
 	w.awaitObject("reason", "InSync")
 	w.awaitSettled()
@@ -155,7 +155,7 @@ func TestTheStatusObject(t *testing.T) {
 	if owners := w.object().GetOwnerReferences(); len(owners) != 1 || owners[0].UID != owner.GetUID() {
 		t.Errorf("it is owned by %+v", owners)
 	}
-	if diff := cmp.Diff("NAME=demo STATE=Tuned REASON=InSync PROBE=TCP TIMINGS=5/4/2/6 READY=3/3", w.kubectlGet()); diff != "" {
+	if diff := cmp.Diff("NAME=demo STATE=Tuned REASON=InSync PROBE=TCP TIMINGS=2/2/3/2 READY=3/3", w.kubectlGet()); diff != "" {
 		t.Error(diff)
 	}
 
@@ -221,7 +221,7 @@ func TestAllWorksWithoutTheCRD(t *testing.T) {
 	ctx, m := t.Context(), privateManagement(t, kube.CAPO014)
 	crds := m.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
 	must(t, crds.Delete(ctx, healths.GroupResource().String(), metav1.DeleteOptions{}))
-	w := newWorkload(t, m, kube.ClusterSpec{Annotations: tcpOnly}, placement{simulated: true})
+	w := newWorkload(t, m, kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true})
 	c := w.runAsShipped()
 	c.awaitState(w, lb.Tuned, lb.InSync)
 	w.expectOutput(0, "Source: a live reading", "check", "--strict")

@@ -114,7 +114,7 @@ func TestFailsOpenWhileTheManagementAPIIsDown(t *testing.T) {
 		scraped, err := binary.Scrape(t.Context(), c.metrics)
 		return seriesOf(scraped, "lbhealth_leader"), err == nil && scraped.Sum("lbhealth_leader", shard) == 0
 	})
-	w.emptyPoolUnderTraffic(tunedTCP)
+	w.emptyPoolUnderTraffic(capoMonitor)
 
 	must(t, m.Server.Start(t.Context()))
 	c.await("lbhealth_leader", shard)
@@ -143,7 +143,7 @@ func TestFailsOpenOnTheEndpointsWordAlone(t *testing.T) {
 
 func TestALeaderStopsWhenItSeesAnotherHolder(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{Annotations: tcpOnly}, placement{simulated: true})
+	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true})
 	c := w.runElected(w.Namespace)
 	c.awaitState(w, lb.Tuned, lb.InSync)
 

@@ -3,6 +3,7 @@
 package controller_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -95,12 +96,14 @@ func (w *workload) tryWrongProbe(h hindrance, dice *rand.Rand) {
 		w.t.Errorf("%d of %d requests failed: %v", len(failed), len(all), failed)
 	}
 	w.t.Logf("%d of %d requests failed", len(all.Failures()), len(all))
-	timing := tunedBlind
+	timing := lb.CAPODefault().Timing
 	if h.git {
 		timing = tuned
 	}
 	w.expectMonitor("TCP " + timing.String())
-	w.expectSpec(timing)
+	if got, err := w.Timing(w.t.Context()); err != nil || cmp.Or(got, lb.CAPODefault().Timing) != timing {
+		w.t.Errorf("the spec's timings are %s (%v), want %s", got, err, timing)
+	}
 	if members, err := w.site.api.Members(w.t.Context(), w.site.poolID); err != nil || len(members) != len(w.servers) {
 		w.t.Errorf("scouts are left among %+v (%v)", members, err)
 	}

@@ -49,9 +49,9 @@ func (w *workload) expectAdoption(ours lb.Timing) {
 
 func TestGitAdoptsOurTimings(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: tcpOnly}, placement{simulated: true})
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true})
 	w.run().awaitState(w, lb.Tuned, lb.InSync)
-	w.expectAdoption(tunedBlind)
+	w.expectAdoption(fast)
 }
 
 func TestRestoreAfterOurManagerIsLost(t *testing.T) {
@@ -60,7 +60,7 @@ func TestRestoreAfterOurManagerIsLost(t *testing.T) {
 	setManagers := func(entries ...object) {
 		must(t, w.Set(t.Context(), kube.OpenStackCluster, entries, "metadata", "managedFields"))
 	}
-	w.command("apply").MustRun(t, 0)
+	w.command("apply", "--profile", "fast").MustRun(t, 0)
 	setManagers(object{})
 	must(t, w.syncGit(nil)) // the API server now gives every field to before-first-apply
 	w.command("apply", "--config", configMap(t, slowerConfig).path).MustRun(t, 0)
@@ -70,14 +70,14 @@ func TestRestoreAfterOurManagerIsLost(t *testing.T) {
 	w.expectRestored()
 
 	// As a backup tool leaves the object: the timings are ours, and may also be somebody's wish.
-	w.command("apply").MustRun(t, 0)
+	w.command("apply", "--profile", "fast").MustRun(t, 0)
 	monitor := object{"f:delay": object{}, "f:timeout": object{}, "f:maxRetries": object{}, "f:maxRetriesDown": object{}}
 	setManagers(object{
 		"manager": "velero", "operation": "Update", "apiVersion": "infrastructure.cluster.x-k8s.io/v1beta1", "fieldsType": "FieldsV1",
 		"fieldsV1": object{"f:spec": object{"f:apiServerLoadBalancer": object{"f:monitor": monitor}}},
 	})
 	for range 2 { // the record must outlast the first
-		w.expectOutput(2, "still has lbhealth's timings, 5/4/2/6, now under the manager velero", "restore")
+		w.expectOutput(2, "still has lbhealth's timings, 2/2/3/2, now under the manager velero", "restore")
 	}
 	must(t, w.Set(t.Context(), kube.OpenStackCluster, nil, "spec", "apiServerLoadBalancer", "monitor"))
 	w.command("restore").MustRun(t, 0)
@@ -94,7 +94,7 @@ var upgradeStories = map[string]func(w *workload, upgrade func()){
 	"restore": func(w *workload, upgrade func()) {
 		must(w.t, w.syncGit(nil))
 		w.annotate(kube.CAPICluster, "lbhealth/probe", "tcp")
-		w.command("apply").MustRun(w.t, 0)
+		w.command("apply", "--profile", "fast").MustRun(w.t, 0)
 		upgrade()
 		w.command("restore").MustRun(w.t, 0)
 		w.expectRestored()
@@ -104,7 +104,7 @@ var upgradeStories = map[string]func(w *workload, upgrade func()){
 	"retune and disable": func(w *workload, upgrade func()) {
 		must(w.t, w.syncGit(nil))
 		w.annotate(kube.CAPICluster, "lbhealth/probe", "tcp")
-		config := configMap(w.t, "version: 1")
+		config := configMap(w.t, "defaults: {detectWithin: 20s}")
 		c := w.run("--config", config.path)
 		c.awaitState(w, lb.Tuned, lb.InSync)
 		upgrade()

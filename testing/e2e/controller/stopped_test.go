@@ -39,7 +39,7 @@ func (w *workload) takeLease(lease string) {
 
 func TestAStoppedControllerSaysThatNobodyKnows(t *testing.T) {
 	t.Parallel()
-	w, lease := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: tcpOnly}, placement{simulated: true}), uniqueName()
+	w, lease := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true}), uniqueName()
 	c := w.runElected(lease)
 	w.awaitObject("reason", "InSync")
 	w.awaitSettled()
@@ -61,7 +61,7 @@ func TestAStoppedControllerSaysThatNobodyKnows(t *testing.T) {
 
 func TestTheCommandLineReadsLiveUntilTheNextLeaderHas(t *testing.T) {
 	t.Parallel()
-	w, lease := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: tcpOnly}, placement{simulated: true}), uniqueName()
+	w, lease := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true}), uniqueName()
 	c := w.runElected(lease)
 	w.awaitSettled()
 	c.Stop()
@@ -71,7 +71,7 @@ func TestTheCommandLineReadsLiveUntilTheNextLeaderHas(t *testing.T) {
 
 func TestADeposedLeaderLeavesTheObjectsAlone(t *testing.T) {
 	t.Parallel()
-	w, lease := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: tcpOnly}, placement{simulated: true}), uniqueName()
+	w, lease := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true}), uniqueName()
 	c := w.runElected(lease, "--leader-elect-renew-deadline=3s", "--leader-elect-retry-period=1s")
 	w.awaitSettled()
 	w.takeLease(lease)
@@ -100,7 +100,7 @@ var stoppedFleet = flag.Int("stopped-fleet", 60, "how many clusters TestAStopped
 
 func TestAStoppedControllerMarksAWholeFleet(t *testing.T) {
 	t.Parallel()
-	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: tcpOnly}, placement{simulated: true})
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true})
 	for i := range *stoppedFleet - 1 {
 		createCluster(t, w.m, kube.ClusterSpec{Namespace: w.Namespace, Name: fmt.Sprint("new-", i), CloudName: "none"})
 	}

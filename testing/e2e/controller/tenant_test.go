@@ -23,7 +23,7 @@ const resyncOften = "--sync-period=10s"
 func TestClusterIdentityFollowsItsSelector(t *testing.T) {
 	t.Parallel()
 	ctx, m, name := t.Context(), management(t, kube.CAPO014), uniqueName()
-	w := newWorkload(t, m, kube.ClusterSpec{ClusterIdentity: name, Annotations: tcpOnly}, placement{})
+	w := newWorkload(t, m, kube.ClusterSpec{ClusterIdentity: name, Annotations: fastTCP}, placement{})
 	must(t, m.SetSecret(ctx, metav1.NamespaceDefault, name, w.cloudsYAML()))
 	must(t, m.Apply(ctx, fmt.Appendf(nil, `
 apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1
@@ -47,7 +47,7 @@ spec:
 
 	setTeam("a")
 	c.awaitState(w, lb.Tuned, lb.InSync)
-	w.expectMonitor(tunedTCP)
+	w.expectMonitor(fastMonitor)
 
 	// A client that is already logged in must not outlive the permission.
 	setTeam("b")
@@ -80,7 +80,7 @@ func TestBadAnnotationBlocksOneCluster(t *testing.T) {
 	t.Parallel()
 	m := management(t, kube.CAPO015)
 	bad := newWorkload(t, m, kube.ClusterSpec{Name: "bad", Annotations: map[string]string{"lbhealth/probe": "htps"}}, placement{simulated: true})
-	good := newWorkload(t, m, kube.ClusterSpec{Namespace: bad.Namespace, Name: "good", Annotations: tcpOnly}, placement{simulated: true})
+	good := newWorkload(t, m, kube.ClusterSpec{Namespace: bad.Namespace, Name: "good", Annotations: fastTCP}, placement{simulated: true})
 	// The OpenStackCluster's annotation wins, bad as it is.
 	bad.annotate(kube.CAPICluster, "lbhealth/probe", "tcp")
 	c := bad.run()
@@ -88,12 +88,13 @@ func TestBadAnnotationBlocksOneCluster(t *testing.T) {
 	c.awaitState(bad, lb.Blocked, lb.InvalidConfig)
 	bad.awaitWarning(lb.InvalidConfig, "lbhealth/probe", "htps")
 	c.awaitState(good, lb.Tuned, lb.InSync)
-	good.expectMonitor(tunedTCP)
+	good.expectMonitor(fastMonitor)
 	bad.expectUntouched()
 
 	bad.annotate(kube.OpenStackCluster, "lbhealth/probe", nil)
 	c.awaitState(bad, lb.Tuned, lb.InSync)
-	bad.expectMonitor(tunedTCP)
+	bad.annotate(kube.CAPICluster, "lbhealth/profile", "fast")
+	bad.awaitMonitor(fastMonitor)
 }
 
 // A mountedConfig is a config file laid out as the kubelet mounts a ConfigMap.

@@ -87,7 +87,7 @@ func TestAnOutlierIsSetAsideUnderTCP(t *testing.T) {
 	if victim.Served() == before {
 		t.Error("the mended server gets no requests")
 	}
-	w.expectMonitor(tunedTCP)
+	w.expectMonitor(capoMonitor)
 }
 
 func TestSettingAsideIsUndoneAfterAKill(t *testing.T) {
@@ -125,7 +125,7 @@ func TestOneServerAfterAnotherForbiddingTheProbeCostsNoRequest(t *testing.T) {
 	time.Sleep(10 * time.Second) // the monitor ejects it meanwhile
 	must(t, w.servers[1].Set(member.Forbidden))
 	// The last server waits for lbhealth, so that a busy lab cannot fail the test.
-	w.awaitMonitor(tunedTCP)
+	w.awaitMonitor(capoMonitor)
 	must(t, w.servers[2].Set(member.Forbidden))
 	c.awaitState(w, lb.Fallback, lb.AnonymousDenied)
 	w.awaitMembersOnline()

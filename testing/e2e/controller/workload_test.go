@@ -23,9 +23,9 @@ import (
 // Monitors, as cloudapi writes them.
 const (
 	capoMonitor     = "TCP 10/5/3/5"
-	tunedTCP        = "TCP 5/4/2/6"
+	fastMonitor     = "TCP 2/2/3/2"
 	tunedMonitor    = "HTTPS /readyz 5/4/2/2"
-	hardenedMonitor = "HTTPS /readyz 5/4/2/6"
+	hardenedMonitor = "HTTPS /readyz 10/5/3/5"
 	// tunedOtherPort has the API port's timings, which CAPO gives to every port.
 	tunedOtherPort = "TCP 5/4/2/2"
 
@@ -34,6 +34,9 @@ const (
 
 // tcpOnly spares a test the trial, where that is not its subject.
 var tcpOnly = map[string]string{"lbhealth/probe": "tcp"}
+
+// fastTCP does so too, and leaves lbhealth timings to write. By default TCP keeps CAPO's.
+var fastTCP = map[string]string{"lbhealth/probe": "tcp", "lbhealth/profile": "fast"}
 
 // A workload is one cluster: its objects, its load balancer, the
 // stand-ins for its API servers, and the stand-in for CAPO that looks after it.

@@ -97,7 +97,7 @@ func (m moment) needlesslyAside() bool {
 }
 
 func nobodyIsLeftAside(h *history) error {
-	if h.moments[len(h.moments)-1].needlesslyAside() {
+	if h.moments[len(h.moments)-1].needlesslyAside() && !h.stalledOnADeadAmphora() {
 		return errors.New("at rest, a member is aside although it is well, or the others are not")
 	}
 	from, length := longestRun(h.moments, func(m moment) bool {

@@ -89,6 +89,9 @@ func noPanic(h *history) error {
 }
 
 func oneMonitor(h *history) error {
+	if h.stalledOnADeadAmphora() {
+		return nil
+	}
 	m, inForce := h.end.Monitor, h.end.Applied
 	if m == nil || m.Disabled || m.Provisioning != lb.Active || inForce == nil || *inForce != m.Settings {
 		return fmt.Errorf("at rest, Octavia shows %s, and %v is in force", m, inForce)

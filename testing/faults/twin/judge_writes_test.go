@@ -78,7 +78,9 @@ func (h *history) allowedInPause(w write, since time.Time) bool {
 		last := h.lastChange(w.at, swapActions...)
 		return last.action == updatePool && last.at.Before(since.Add(alreadyUnderWay))
 	case disableProbe, deleteHTTPS, updatePool:
-		emptied := func(m moment) bool { return probing(m) && (m.ours.looksEmpty || h.hardening(m)) }
+		emptied := func(m moment) bool {
+			return probing(m) && (m.ours.looksEmpty || h.hardening(m) || m.ours.probe.Widened() && m.well&m.shownDown != 0)
+		}
 		return h.finishing(since) || emptied(w.moment) || slices.ContainsFunc(h.between(since.Add(-time.Minute), w.at), emptied)
 	}
 	return false
@@ -144,7 +146,7 @@ func onlyWithdrawsWithoutSecret(h *history) error {
 
 func (h *history) withdraws(w write) bool {
 	switch w.action {
-	case undrain, putBack, widen, disableProbe, deleteHTTPS:
+	case undrain, putBack, release, widen, disableProbe, deleteHTTPS:
 		return true
 	case createTCP:
 		return h.fillsOwnGap(w)

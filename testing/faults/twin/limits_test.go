@@ -15,7 +15,7 @@ import (
 // are not among them, and nor is the time that lbhealth's own changes take.
 //
 // Nor are the monitor's own times. At lbhealth's timings it readmits a repaired
-// server within 35 s, well before the twin's does.
+// server no later than the twin's does.
 var outageLimits = []struct {
 	name    string
 	applies func(moment) bool
@@ -29,6 +29,10 @@ var outageLimits = []struct {
 		return !m.hasToken && (m.secret.unusable() || m.heard.unusable() && m.apiAway)
 	}},
 	{"Octavia refuses writes, or is busy with a change that is stalled or not ours", func(m moment) bool { return m.octaviaRefuses }},
+	// Such a server cannot be told from a dead one, which widening is there to keep out.
+	{"a widened probe fails a server that is well, and out of the watch's sight", func(m moment) bool {
+		return m.ours.probe.Widened() && m.well&^m.up != 0 && m.well&m.held == 0
+	}},
 	{"no route to the endpoint, and stale statuses", func(m moment) bool { return m.noRoute && m.staleStatuses }},
 }
 
@@ -113,3 +117,8 @@ func (h *history) portReopened(recovered event, m moment) bool {
 }
 
 func probing(m moment) bool { return m.ours.probe.Type == lb.HTTPS }
+
+// stalledOnADeadAmphora reports whether a write met one. lbhealth then leaves the load balancer alone for longer than a history lasts.
+func (h *history) stalledOnADeadAmphora() bool {
+	return slices.ContainsFunc(h.changes(), func(w write) bool { return !w.amphoraDiedAt.IsZero() && w.action != writeSpec })
+}
