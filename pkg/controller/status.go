@@ -63,7 +63,8 @@ func (s *status) leastPriority(cluster lb.Cluster, listed lb.LoadBalancer) lb.Pr
 	case empty && (s.mayFailOpen() || s.snapshot.ID == ""):
 		return lb.Urgent
 	case s.snapshot.ID != "" && s.phase != plan.Steady && s.policy.Mode != lb.Observe, s.midSwap,
-		pool.Count(lb.Member.TakenOut) > 0, pool.Count(lb.Member.Returning) > 0, slices.ContainsFunc(cluster.Machines, lb.Machine.Departing):
+		pool.Count(lb.Member.TakenOut) > 0, pool.Count(lb.Member.KeptOut) > 0, pool.Count(lb.Member.Returning) > 0,
+		slices.ContainsFunc(cluster.Machines, lb.Machine.Departing):
 		return lb.Routine
 	}
 	return lb.Backlog

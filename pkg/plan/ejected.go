@@ -16,7 +16,7 @@ func (s *situation) ejectedInRotationSoon() *Decision {
 	i := slices.IndexFunc(s.pool.Members, func(m lb.Member) bool {
 		return m.Failing() && (!m.Backup || m.KeptOut() && inError(m))
 	})
-	if i < 0 || !s.monitor.Working() || s.Snapshot.APIMinor < tagsSince {
+	if i < 0 || s.nobodyServes() || !s.monitor.Working() || s.Snapshot.APIMinor < tagsSince {
 		return nil
 	}
 	m := s.pool.Members[i]
@@ -43,17 +43,22 @@ func keptOutNeedlessly(s *situation) *Decision {
 
 // keptOutNeeded puts one back when the others serve none of our requests. HAProxy does not turn to a backup until it has ejected them all.
 func keptOutNeeded(s *situation) *Decision {
-	latest, fresh := s.freshSample()
-	hasRoute := s.Progress.everAnswered || s.Verdicts != nil && s.Verdicts.Accepting
-	if !fresh || !hasRoute || s.nothingGetsThrough() || slices.ContainsFunc(latest.answers, lb.Answer.Served) || s.Snapshot.Provisioning == lb.Failed {
+	if !s.nobodyServes() || s.Snapshot.Provisioning == lb.Failed {
 		return nil
 	}
 	for _, m := range s.members(lb.Member.KeptOut) {
-		if m.ID != s.Progress.released {
+		if !slices.Contains(s.Progress.pass.members, m.ID) { // one try in a pass
 			return s.release(m, "no other member serves").urgently()
 		}
 	}
 	return nil
+}
+
+// nobodyServes reports whether our requests reach the load balancer, and none is served.
+func (s *situation) nobodyServes() bool {
+	latest, fresh := s.freshSample()
+	hasRoute := s.Progress.everAnswered || s.Verdicts != nil && s.Verdicts.Accepting
+	return fresh && hasRoute && !s.nothingGetsThrough() && !slices.ContainsFunc(latest.answers, lb.Answer.Served)
 }
 
 func (s *situation) release(m lb.Member, why string) *Decision {

@@ -212,12 +212,15 @@ func (s *situation) whyAsideIsUnsafe(m lb.Member) string {
 	return ""
 }
 
-// onlyHope reports whether no other member answers, while m may. Their silence is no evidence
-// against them, but nor do they prove well. If m is silent too, or nothing gets through, the fault is likely the amphora's.
+// onlyHope reports whether no other member answers, while m may. Their silence is no evidence against them, but nor
+// do they prove well. If m is silent too and the load balancer accepts no connection, the fault is likely the amphora's.
 func (s *situation) onlyHope(m lb.Member) bool {
-	own := s.verdictOn(m)
-	watching := s.Progress.memberWrites[m.ID].aside.held && s.Verdicts.Current(s.Now) && !s.nothingGetsThrough()
-	return watching && !slices.ContainsFunc(s.othersInRotation(m), s.answers) && (!own.Connected() || !own.Silent) && !emptied(s.pool)
+	if !s.Verdicts.Current(s.Now) || s.nothingGetsThrough() || emptied(s.pool) {
+		return false
+	}
+	own, w := s.verdictOn(m), s.Progress.memberWrites[m.ID].aside
+	mayAnswer := (w.held || w.returning) && (!own.Connected() || !own.Silent)
+	return (mayAnswer || s.Verdicts.Accepting) && !slices.ContainsFunc(s.othersInRotation(m), s.answers)
 }
 
 func (s *situation) answers(m lb.Member) bool {

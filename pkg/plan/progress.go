@@ -278,7 +278,7 @@ func (p *Progress) tookMemberStep(now time.Time, d Decision, err error) {
 		if d.Step.Member.KeptOut() {
 			p.pass.keptOutFor, p.released = p.checks.monitorID, ""
 		} else {
-			p.released = d.Step.Member.ID
+			p.released, p.pass.members = d.Step.Member.ID, append(slices.Clone(p.pass.members), d.Step.Member.ID)
 		}
 		return
 	case d.Reason == lb.MemberReturning || d.Reason == lb.MemberReturned:

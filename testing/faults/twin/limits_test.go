@@ -33,6 +33,10 @@ var outageLimits = []struct {
 	{"a widened probe fails a server that is well, and out of the watch's sight", func(m moment) bool {
 		return m.ours.probe.Widened() && m.well&^m.up != 0 && m.well&m.held == 0
 	}},
+	// Under TCP nothing else tells that the members in rotation are sick, and without a route a dead amphora cannot be ruled out.
+	{"no route to the endpoint under TCP, and every server that serves is a backup", func(m moment) bool {
+		return m.noRoute && m.ours.probe.Type == lb.TCP && m.serving&^m.backup == 0
+	}},
 	{"no route to the endpoint, and stale statuses", func(m moment) bool { return m.noRoute && m.staleStatuses }},
 }
 

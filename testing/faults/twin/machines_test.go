@@ -44,8 +44,8 @@ type members struct {
 	vanished machines
 	// up goes by HAProxy's checks, and shownDown by Octavia's status, which trails them.
 	up, shownDown, inRotation machines
-	// aside and keptOut go by Octavia's record, which is a change ahead of HAProxy.
-	aside, keptOut machines
+	// backup, aside and keptOut go by Octavia's record, which is a change ahead of HAProxy.
+	backup, aside, keptOut machines
 	// The process holds a sound connection to each of held, and one that a NAT has forgotten to each of forgotten.
 	held, forgotten machines
 	// A failed creation of scouts leaves them in ERROR, and every member too.
@@ -66,6 +66,7 @@ func (w *world) membersOf(pool *simcloud.Pool) (all members) {
 		all.refusing.add(name, m.Answer == simcloud.Forbidden)
 		all.vanished.add(name, m.Answer == simcloud.Dropped)
 		all.keptOut.add(name, m.Backup && m.KeptOut())
+		all.backup.add(name, m.Backup)
 		all.up.add(name, m.Up)
 		all.shownDown.add(name, m.Failing())
 		all.aside.add(name, m.Backup && m.SetAside())

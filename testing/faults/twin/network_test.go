@@ -90,7 +90,7 @@ func (p *process) send(r *http.Request, f fault) (*http.Response, error) {
 			p.wakeCAPO(p.changeTime + 500*time.Millisecond)
 		}
 	case request.Route == simcloud.RouteToken && request.Status == http.StatusCreated:
-		p.hasToken = true
+		p.hasToken = p.hasToken || !p.heard.unusable() // a login that ends after that is not used
 	case request.Route == "GET pools/ID" && request.Status == http.StatusOK && !p.ours.State().Provisioning.Pending():
 		p.readings = append(p.readings, time.Now())
 	}
