@@ -31,7 +31,9 @@ type Judge struct {
 	steadyAt time.Time
 	// answeredAt is when any member last answered, and allLostAt is the report's.
 	answeredAt, allLostAt time.Time
-	latestRound           Round
+	// resumedAt is when the last silence of all members ended.
+	resumedAt   time.Time
+	latestRound Round
 }
 
 type member struct {
@@ -94,6 +96,9 @@ func (j *Judge) Answered(id string, sent, now time.Time, answer lb.Answer) {
 	m := j.find(id)
 	if answer.Status != 0 {
 		m.take(sent, now, answer)
+		if now.Sub(j.answeredAt) >= proof {
+			j.resumedAt = now
+		}
 		j.answeredAt = now
 		return
 	}
@@ -212,6 +217,7 @@ func (j *Judge) fails(m *member, now time.Time) bool {
 		return now.Sub(from) >= proof
 	}
 	// When a silence of all ends, the first to answer says nothing against the others.
+	from = later(from, j.resumedAt)
 	return slices.ContainsFunc(j.members, func(other *member) bool {
 		return other != m && other.heardUntil.Sub(later(from, other.heardSince)) >= proof
 	})
