@@ -131,10 +131,6 @@ func (in *inbox) askForPass(p lb.Priority) {
 	in.post(func() demand { return demand{pass: p, look: none} })
 }
 
-func (in *inbox) askForLook(p lb.Priority) {
-	in.post(func() demand { return demand{pass: none, look: p} })
-}
-
 // wake gives the worker a turn, and asks for no work.
 func (in *inbox) wake() { in.askForPass(none) }
 

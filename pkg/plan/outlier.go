@@ -307,7 +307,8 @@ func (s *situation) putBackMayBeNeeded(d *Decision) *Decision {
 	for _, m := range s.members(s.isAside) {
 		w := s.Progress.memberWrites[m.ID].aside
 		// A drain is worth a short delay, unless the put-back is due already.
-		mayGo := repairs || endsTrial || toMember && !(d.Step.Member.Drained() && (w.returning || s.Now.Before(s.Progress.slowUntil)))
+		drainWaits := d.Step.Member.Drained() && (w.returning || s.Now.Before(s.Progress.slowUntil))
+		mayGo := repairs || endsTrial || toMember && !drainWaits
 		if (w.held || w.returning) && !mayGo && !s.Want.Restore && d.Step.Member.ID != m.ID {
 			return wait(lb.WaitingForPutBack, lookAgain, "%s is set aside, and no other change is made until it is back", s.name(m))
 		}

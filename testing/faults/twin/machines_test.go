@@ -1,7 +1,6 @@
 package twin
 
 import (
-	"math/bits"
 	"slices"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -22,8 +21,6 @@ func only(name string) machines {
 }
 
 func (s machines) has(name string) bool { return s&only(name) != 0 }
-
-func (s machines) size() int { return bits.OnesCount16(uint16(s)) }
 
 func (s machines) without(name string) machines { return s &^ only(name) }
 
