@@ -229,7 +229,7 @@ func TestMembersThatDieJustBeforeThePreflight(t *testing.T) {
 		// memberUpdates keep a dead member out during the swap, and release it whenever the new monitor has judged it.
 		memberUpdates int
 	}{
-		"one, with a shared certificate": {1, true, "Tuned InSync", tunedHTTPS, slices.Concat(retiming, swap[:len(swap)-1]), 2},
+		"one, with a shared certificate": {1, true, "Tuned InSync", tunedHTTPS, swap[:len(swap)-1], 2},
 		"two":                            {2, false, "Fallback TooFewMembers", capoDefault, nil, 0},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -25,7 +25,6 @@ const (
 
 // The writes of apply on CAPO's default. The HTTPS probe goes on a trial that ends in one of two ways.
 var (
-	retiming = []string{tagPool, updateMonitor}
 	// firstScout shows that the amphora reports on scouts.
 	firstScout = []string{addScouts, removeScout}
 	trial      = slices.Concat(firstScout, []string{tagPool, deleteMonitor, createHTTPS, addScouts})
