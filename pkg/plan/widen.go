@@ -82,7 +82,8 @@ func (s *situation) watchSeesEveryServerFail() bool {
 	for _, m := range s.pool.Members {
 		v := s.Verdicts.Of(m.ID)
 		unready := v.Connected() && v.Status >= statusServerError
-		down := v.State == verdict.Failing && v.Status != statusOK || v.Silent && v.State != verdict.Unseen || !v.Connected() && m.Failing()
+		silent := v.Silent && v.State != verdict.Unseen && !s.nothingGetsThrough()
+		down := v.State == verdict.Failing && v.Status != statusOK || silent || !v.Connected() && m.Failing()
 		if !m.Disabled && !unready && !down && v.State != verdict.Gone {
 			return false
 		}

@@ -41,6 +41,8 @@ func TestASharedFaultWidensTheCodes(t *testing.T) {
 		{"nor while one is well", given(seen(verdict.Failing, verdict.Failing)), atRest},
 		{"or may be", given(seen(verdict.Failing, verdict.Failing, verdict.Unseen)), atRest},
 		{"nor if none answers", given(allUnready, verdictOf(0, silent), verdictOf(1, silent), verdictOf(2, silent)), atRest},
+		{"a silent server counts", given(seen(verdict.Failing, verdict.Failing), verdictOf(2, silent)), widens},
+		{"unless the amphora may have died", given(seen(verdict.Failing, verdict.Failing), verdictOf(2, silent), func(in *Input) { in.Verdicts.Silent = true }), atRest},
 		{"a lost write is repeated at once", given(allUnready, vainly(1, errLost)), widens},
 		{"and then with back-off", given(allUnready, vainly(2, nil)), atRest},
 		{"an empty pool is too late", given(allUnready, allFail), opens(lb.FailedOpen)},
