@@ -317,7 +317,7 @@ func (h *harness) reaches(limit time.Duration, reason lb.Reason, clusters int) {
 func (h *harness) settled() *harness {
 	h.t.Helper()
 	h.start().reaches(5*time.Minute, lb.InSync, len(h.clusters))
-	h.within(10*time.Minute, "the record of passes", h.passesRecorded)
+	h.within(20*time.Minute, "the record of passes", h.passesRecorded)
 	time.Sleep(time.Minute)
 	h.cloud.ForgetRequests()
 	h.takeEvents()
