@@ -9,16 +9,19 @@ import (
 )
 
 func TestAVanishedHostIsLeftToTheMonitor(t *testing.T) {
-	for probe, config := range map[string]string{"HTTPS": "", "TCP": tcpOnly} {
+	for probe, tc := range map[string]struct {
+		config         string
+		eject, readmit time.Duration
+	}{"HTTPS": {"", 21 * time.Second, 35 * time.Second}, "TCP": {tcpOnly, 46 * time.Second, 55 * time.Second}} {
 		simulate(t, probe, func(t *testing.T) {
-			h := watched(t, config)
+			h := watched(t, tc.config)
 			h.set(simcloud.Dropped, 1)
-			stayed := h.leaves(1, 46*time.Second)
+			stayed := h.leaves(1, tc.eject)
 			time.Sleep(5 * time.Minute)
 			h.expectNear(stayed, "last_bad_member_in_rotation_seconds", probe)
 			h.expectEventWith("Warning MemberFailed: Machine a-control-plane-1", "(no answer)")
 			h.set(simcloud.Ready, 1)
-			h.returns(1, 55*time.Second)
+			h.returns(1, tc.readmit)
 			h.expectNoWrites()
 		})
 	}

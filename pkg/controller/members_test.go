@@ -79,7 +79,11 @@ func TestADrainNeverStrandsClients(t *testing.T) {
 					t.Error("the only server that serves is drained")
 				}
 				h.balancer["a"].SetAnswer(simcloud.Ready)
-				h.within(70*time.Second, "the drain, now that it is safe", h.drained)
+				limit := 40 * time.Second
+				if h.pool("a").Monitor.Type == lb.TCP {
+					limit = 70 * time.Second // CAPO's timings take 50 s to readmit a member
+				}
+				h.within(limit, "the drain, now that it is safe", h.drained)
 			})
 		}
 		onEachProbe(t, "the others turn "+fault.String(), func(t *testing.T, h *harness) {

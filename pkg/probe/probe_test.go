@@ -166,11 +166,7 @@ func TestSampleDropsInterruptedRequests(t *testing.T) {
 }
 
 func TestAClosedConnectionNamesWhoClosedIt(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
+	listener := listen(t)
 	go func() {
 		if conn, err := listener.Accept(); err == nil {
 			conn.Close()
@@ -182,11 +178,7 @@ func TestAClosedConnectionNamesWhoClosedIt(t *testing.T) {
 }
 
 func TestOnlyAServerThatNeverSpeaksIsHung(t *testing.T) {
-	frozen, err := net.Listen("tcp", "127.0.0.1:0") // the kernel accepts for it
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer frozen.Close()
+	frozen := listen(t) // the kernel accepts for it
 	if got := Dial(t.Context(), frozen.Addr().String(), 200*time.Millisecond).Failure; !got.Hung() || got.Peer != "127.0.0.1" {
 		t.Errorf("a frozen server gives %+v", got)
 	}

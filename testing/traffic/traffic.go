@@ -157,3 +157,11 @@ func get(ctx context.Context, o Options) (Result, error) {
 	_, err = io.Copy(io.Discard, response.Body)
 	return Result{Status: response.StatusCode, Server: strings.Join(response.TLS.PeerCertificates[0].DNSNames, " ")}, err
 }
+
+// During returns the requests that were made while step ran.
+func During(ctx context.Context, o Options, step func()) Timeline {
+	stream := Start(ctx, o)
+	defer stream.Stop()
+	step()
+	return stream.Stop()
+}

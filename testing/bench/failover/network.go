@@ -3,9 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"net"
-	"os"
-	"strings"
 
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/lab"
@@ -41,22 +38,7 @@ func (loopback) expose(string) error                    { return nil }
 func (loopback) fetch(string) error                     { return nil }
 func (loopback) close()                                 {}
 
-// vanish drops every packet to and from the server's port, in an nftables table of its own.
-func (loopback) vanish(m *machine) (undo func() error, err error) {
-	host, port, err := net.SplitHostPort(m.Address)
-	if err != nil {
-		return nil, err
-	}
-	table := fmt.Sprintf("ip lbhealth_failover_%d_%s_%s", os.Getpid(), strings.ReplaceAll(host, ".", "_"), port)
-	err = m.host.Nft(fmt.Sprintf(`table %s {
-  chain input {
-    type filter hook input priority 0; policy accept;
-    ip daddr %s tcp dport %s drop
-    ip saddr %[2]s tcp sport %[3]s drop
-  }
-}`, table, host, port))
-	return func() error { return m.host.Nft("delete table " + table) }, err
-}
+func (loopback) vanish(m *machine) (func() error, error) { return lab.Vanish(m.Address) }
 
 // routed is the network for OVN: each machine is a host behind its data plane, and so are the clients.
 type routed struct {

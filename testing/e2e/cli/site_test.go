@@ -157,10 +157,7 @@ func (s *site) expectNoWrites(what string, step func()) {
 
 // during returns the requests that clients made during a step.
 func (s *site) during(step func()) traffic.Timeline {
-	stream := traffic.Start(s.t.Context(), traffic.Options{Address: s.Address()})
-	defer stream.Stop()
-	step()
-	return stream.Stop()
+	return traffic.During(s.t.Context(), traffic.Options{Address: s.Address()}, step)
 }
 
 // expectNoFailures checks that no client's request fails during a step.

@@ -8,10 +8,7 @@ import (
 
 // during returns the requests that clients made during a step.
 func (w *workload) during(step func()) traffic.Timeline {
-	clients := traffic.Start(w.t.Context(), traffic.Options{Address: w.site.address(), Rate: 5})
-	defer clients.Stop()
-	step()
-	return clients.Stop()
+	return traffic.During(w.t.Context(), traffic.Options{Address: w.site.address(), Rate: 5}, step)
 }
 
 // expectNoFailures checks that no client's request fails during a step.
