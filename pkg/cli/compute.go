@@ -111,10 +111,7 @@ func computeMonitor(cfg *config.Config, selection config.Selection, servers tuni
 }
 
 func withPrediction(model lb.Model, settings lb.Settings, servers tuning.Servers) computedMonitor {
-	prediction := tuning.Predict(model, settings, 0)
-	if servers.Hardened {
-		prediction = prediction.WithoutReadiness()
-	}
+	prediction := tuning.Predict(model, settings, 0).For(servers)
 	m := computedMonitor{Monitor: settings}
 	m.Predicted.Readmit = computedTime(prediction.Readmit)
 	m.Predicted.Detect = map[tuning.Fault]computedTime{}

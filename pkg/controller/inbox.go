@@ -233,8 +233,7 @@ func (in *inbox) postVerdicts(r *verdict.Report) {
 	was, s := in.verdicts.Swap(r), in.status.Load()
 	// While all is well and nothing changes, no step can fall due.
 	pool := s.snapshot.Pool
-	widened := pool.Monitor != nil && pool.Monitor.Widened()
-	if r.SaysTheSameAs(was) && !r.Any(verdict.Failing) && pool.Count(followsVerdicts) == 0 && !widened {
+	if r.SaysTheSameAs(was) && !r.Any(verdict.Failing) && pool.Count(followsVerdicts) == 0 && !pool.Widened() {
 		return
 	}
 	in.post(func() demand {

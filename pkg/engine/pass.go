@@ -187,7 +187,7 @@ func (p *pass) step(d plan.Decision) (Outcome, bool) {
 	case err == nil, errors.Is(err, lb.ErrConflict):
 	case d.Step.Member.TakenOut():
 		// Taking a member out is retried by its own back-off, and is no reason to leave the rest undone.
-	case d.Step.Action == lb.AddScouts && (refused(err) || errors.Is(err, lb.ErrQuota)):
+	case d.Step.Action == lb.AddScouts && lb.TurnedAway(err):
 		// The next decision says what that means for the probe.
 	case refused(err) && (!p.committed || d.StartsTrial()), p.failures >= maxFailures:
 		return p.failed(err), true

@@ -42,10 +42,10 @@ func monitorInSync(in Input) (Status, string) {
 
 func memberQuorum(in Input) (Status, string) {
 	c := takeCensus(in.Snapshot.Pool, in.Cluster.Machines)
-	switch monitor := in.Snapshot.Pool.Monitor; {
+	switch {
 	case 2*c.healthy <= c.total:
 		return Fail, c.String()
-	case monitor.Widened():
+	case in.Snapshot.Pool.Widened():
 		return Warn, c.String() + "; " + UnseenWhileWidened
 	case in.Hardened:
 		return Pass, c.String() + "; " + UnseenWhenHardened

@@ -16,3 +16,8 @@ var (
 	// ErrRefused: the request is invalid here, or the provider cannot do it.
 	ErrRefused = errors.New("refused")
 )
+
+// TurnedAway reports whether Octavia has said no to a request, so that sending it again is of no use.
+func TurnedAway(err error) bool {
+	return errors.Is(err, ErrQuota) || errors.Is(err, ErrDenied) || errors.Is(err, ErrRefused)
+}

@@ -79,6 +79,9 @@ func (p Probe) Accepts(status int) bool {
 // Widened reports whether any answer passes the probe.
 func (p Probe) Widened() bool { return p.ExpectedCodes == WideCodes }
 
+// Widened reports whether the pool has a monitor that any answer passes.
+func (p Pool) Widened() bool { return p.Monitor != nil && p.Monitor.Widened() }
+
 // SameRequest reports whether two probes differ in their expected codes at most.
 func (p Probe) SameRequest(other Probe) bool {
 	other.ExpectedCodes = p.ExpectedCodes

@@ -114,10 +114,7 @@ func (v view) collect(emit emitter, hardened bool) {
 	if v.prediction == nil {
 		return
 	}
-	prediction := *v.prediction
-	if monitored && hardened {
-		prediction = prediction.WithoutReadiness()
-	}
+	prediction := v.prediction.For(tuning.Servers{Hardened: monitored && hardened})
 	for _, fault := range tuning.Faults() {
 		detect := math.Inf(1)
 		if d := prediction.Detect[fault]; monitored && d != tuning.Never {

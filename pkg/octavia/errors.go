@@ -48,7 +48,7 @@ func (c *Client) classify(err error) error {
 		return failure(nil, "the server does not speak TLS on this port; check the URL's port, or whether it should start with http://")
 	}
 	if errors.Is(err, handshake.ErrTooLarge) {
-		return failure(nil, "%v; the server may send %d KiB, its certificates included", handshake.ErrTooLarge, maxHandshake>>10)
+		return failure(nil, "%s", handshake.TooLarge(maxHandshake))
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return failure(nil, "the reply is larger than %d MiB", maxReply>>20)

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -25,13 +24,9 @@ type canary struct {
 
 func (c *canary) took(err error) {
 	*c = canary{sent: true}
-	if turnedAway(err) {
+	if lb.TurnedAway(err) {
 		c.refusal = err.Error()
 	}
-}
-
-func turnedAway(err error) bool {
-	return errors.Is(err, lb.ErrQuota) || errors.Is(err, lb.ErrDenied) || errors.Is(err, lb.ErrRefused)
 }
 
 func (c *canary) saw(now time.Time, s lb.Snapshot) {

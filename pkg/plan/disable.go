@@ -164,7 +164,7 @@ func (s *situation) whyDisableMustEnd(m lb.Member) (reason lb.Reason, why string
 	reach, own := s.reachOf(m), s.Progress.switching[m.ID]
 	switch {
 	case s.Leaving:
-		return undone, "lbhealth is stopping or will only observe"
+		return undone, whyLeaving
 	case !m.Disabled || m.Provisioning == lb.Failed:
 		return undone, "it is not clear whether it is disabled"
 	case reach.Strays() && !reach.Left && slices.Equal(own.membersThen, memberIDs(s.pool)):

@@ -80,7 +80,7 @@ func (s *situation) nextLookAtKeptOut() time.Duration {
 	return 0
 }
 
-// monitorHasJudged allows a heartbeat for the statuses of the monitor before to go.
+// monitorHasJudged reports whether the member's status comes from this monitor. The old one's can last for a heartbeat.
 func (s *situation) monitorHasJudged(m lb.Member) bool {
 	if !s.monitor.Working() {
 		return true
@@ -90,7 +90,7 @@ func (s *situation) monitorHasJudged(m lb.Member) bool {
 	return checkedFor >= detection || detection == tuning.Never || checkedFor >= 0 && m.Failing()
 }
 
-// keptOutAwaited waits for that, unless the next swap is due.
+// keptOutAwaited waits for the monitor to judge a member that is kept out, unless the next swap is due.
 func keptOutAwaited(s *situation) *Decision {
 	i := slices.IndexFunc(s.pool.Members, lb.Member.KeptOut)
 	if i < 0 {

@@ -130,8 +130,7 @@ func (s *situation) freshSample() (sample, bool) {
 	return latest, !latest.at.IsZero() && s.elapsed(latest.at) <= sampleLasts
 }
 
-// endpointKeepsClosing reports whether the load balancer acts as one with an empty
-// pool.
+// endpointKeepsClosing reports whether the load balancer acts as one with an empty pool.
 func (s *situation) endpointKeepsClosing() bool {
 	latest, fresh := s.freshSample()
 	since := s.Progress.closedSince

@@ -8,7 +8,9 @@ import (
 
 // These rules take back what only a running controller makes safe: a trial with its scouts and timings, and a member that is out of rotation.
 
-// Unfinished reports whether there is such a thing, or a write whose effect has not been seen.
+const whyLeaving = "lbhealth is stopping or will only observe"
+
+// Unfinished reports whether a trial or such a member is left, or a write whose effect has not been seen.
 func Unfinished(in Input) bool {
 	s := newSituation(in)
 	if s.Cluster.Deleting {
@@ -35,7 +37,7 @@ func trialCutShort(s *situation) *Decision {
 	case s.memory.trial == nil || s.monitor == nil || !s.Progress.Scouting():
 		return nil
 	case s.phase() == OnTrial && !s.scoutsHaveSpoken():
-		return s.withdraw(lb.SwapInterrupted, "lbhealth is stopping or will only observe, and cannot wait for the scouts of %s", s.monitor.Probe)
+		return s.withdraw(lb.SwapInterrupted, "%s, and cannot wait for the scouts of %s", whyLeaving, s.monitor.Probe)
 	}
 	return trialUnfinished(s)
 }
@@ -47,13 +49,12 @@ func (s *situation) needsMinding(m lb.Member) bool {
 	return s.isAside(m) || s.outOfRotation(m) && machine.Name != "" && !machine.Deleting
 }
 
-// memberLeftOut puts those back.
+// memberLeftOut puts back a member that is set aside, or drained although its Machine stays.
 func memberLeftOut(s *situation) *Decision {
-	const why = "lbhealth is stopping or will only observe"
 	for _, m := range s.members(s.mayPutBack) {
-		return s.putBack(m, why)
+		return s.putBack(m, whyLeaving)
 	}
-	return s.undrainNext(s.needsMinding, lb.DrainUndone, why)
+	return s.undrainNext(s.needsMinding, lb.DrainUndone, whyLeaving)
 }
 
 // trialLeftovers removes what a trial that is over has left: its timings, its scouts, and the backups that it made.

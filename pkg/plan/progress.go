@@ -254,7 +254,7 @@ func (p *Progress) Took(now time.Time, d Decision, err error) {
 		}
 		p.scouting.took(err)
 		// The next try finds out whether a refusal lasts, before it touches the monitor.
-		p.canary.passed = !turnedAway(err)
+		p.canary.passed = !lb.TurnedAway(err)
 	case lb.ApplySpec, lb.ReleaseSpec:
 		p.patientSpec = d.subject == patience
 	case lb.UpdateMember, lb.UpdateListener:

@@ -44,7 +44,7 @@ func (p *Progress) Scouting() bool { return p.scouting.planned > 0 }
 
 func (sc *scouting) took(err error) {
 	sc.sent = true
-	if turnedAway(err) {
+	if lb.TurnedAway(err) {
 		sc.refusal = err.Error()
 	}
 }

@@ -117,8 +117,8 @@ func sharedFaultOver(s *situation) *Decision {
 	want, own := s.monitorAsItIs(), narrowed(s.monitor)
 	want.Probe, want.Tags = own.Probe, own.Tags
 	d := act(lb.ProbeNarrowed, lb.Step{Action: lb.UpdateMonitor, Monitor: want}, "have the monitor expect %s again, as servers pass %s", want.ExpectedCodes, want.Path)
-	// Each widening has its narrowing, which is no sign of a fight.
 	d.prompted = true
+	// Each widening has its narrowing, which is no sign of a fight.
 	if seenAt := s.Progress.widenings.seenAt; len(seenAt) > 0 {
 		d.subject = stamp(seenAt[len(seenAt)-1])
 	}

@@ -142,7 +142,7 @@ func describe(err error) lb.Answer {
 		errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
 		return lb.ConnectionClosed.Answer()
 	case errors.Is(err, handshake.ErrTooLarge) && errors.As(err, new(handshakeError)):
-		return lb.Answer{Problem: fmt.Sprintf("%v; the server may send %d KiB, its certificates included", handshake.ErrTooLarge, maxHandshake>>10)}
+		return lb.Answer{Problem: handshake.TooLarge(maxHandshake)}
 	case errors.Is(err, handshake.ErrTooLarge):
 		return lb.Answer{Problem: answerTooLong}
 	case errors.As(err, &network):

@@ -95,7 +95,7 @@ func (s solver) whyProbe(predicted Prediction) string {
 		return "OVN can only probe with TCP, from the member's own hypervisor. It sees neither a server that listens but cannot serve, nor one whose hypervisor has died."
 	case s.probe.Type == lb.TCP:
 		return "The policy asks for TCP. " + blind
-	case s.hardened:
+	case s.servers.Hardened:
 		return fmt.Sprintf("With anonymous access off, readiness is unseen: a server answers 401 whether it is ready or not. "+
 			"%s still sees one that hangs, which TCP never ejects.", s.probe)
 	case !predicted.SeesReadiness():

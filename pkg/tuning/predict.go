@@ -62,10 +62,12 @@ func (p Prediction) WorstDetect() time.Duration {
 // SeesReadiness reports whether the probe fails a server that listens but is not ready.
 func (p Prediction) SeesReadiness() bool { return p.Detect[Unready] != Never }
 
-// WithoutReadiness returns the prediction for hardened servers, which answer an anonymous request with 401 whatever their health.
-func (p Prediction) WithoutReadiness() Prediction {
-	p.Detect = maps.Clone(p.Detect)
-	p.Detect[Unready], p.Detect[EtcdLost] = Never, Never
+// For returns the prediction for these servers. Hardened ones answer an anonymous request with 401 whatever their health.
+func (p Prediction) For(servers Servers) Prediction {
+	if servers.Hardened {
+		p.Detect = maps.Clone(p.Detect)
+		p.Detect[Unready], p.Detect[EtcdLost] = Never, Never
+	}
 	return p
 }
 

@@ -95,7 +95,7 @@ func Solve(p lb.Policy, servers Servers, connectTimeout time.Duration) (Solution
 		return Solution{}, errors.Join(errs...)
 	}
 
-	s := solver{policy: p, probe: probeFor(p), hardened: servers.Hardened, connectTimeout: connectTimeout}
+	s := solver{policy: p, probe: probeFor(p), servers: servers, connectTimeout: connectTimeout}
 	if p.Timing != nil {
 		return s.explain(*p.Timing, false), nil
 	}
@@ -172,16 +172,12 @@ func timing(delay, down, up int) lb.Timing {
 type solver struct {
 	policy         lb.Policy
 	probe          lb.Probe
-	hardened       bool
+	servers        Servers
 	connectTimeout time.Duration
 }
 
 func (s solver) predict(t lb.Timing) Prediction {
-	p := Predict(s.policy.Model, lb.Settings{Probe: s.probe, Timing: t}, s.connectTimeout)
-	if s.hardened {
-		return p.WithoutReadiness()
-	}
-	return p
+	return Predict(s.policy.Model, lb.Settings{Probe: s.probe, Timing: t}, s.connectTimeout).For(s.servers)
 }
 
 // outlastsShutdown reports whether the probe sees a shutdown, but only after the port has closed.

@@ -4,6 +4,7 @@ package handshake
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"net"
 	"sync"
@@ -24,6 +25,11 @@ var turns = make(chan struct{}, mostTurns)
 
 // ErrTooLarge is the error of a handshake that is over its limit.
 var ErrTooLarge = errors.New("the TLS handshake is too large")
+
+// TooLarge explains ErrTooLarge for a connection with this limit.
+func TooLarge(limit int) string {
+	return fmt.Sprintf("%v; the server may send %d KiB, its certificates included", ErrTooLarge, limit>>10)
+}
 
 // Conn is the connection under a TLS client, on which the server may send only so much.
 type Conn struct {

@@ -85,10 +85,7 @@ func (s *Status) describeMonitor(snapshot lb.Snapshot, model lb.Model, hardened 
 	if !m.Working() || model == "" {
 		return
 	}
-	prediction := tuning.Predict(model, m.Settings, snapshot.ConnectTimeout)
-	if hardened {
-		prediction = prediction.WithoutReadiness()
-	}
+	prediction := tuning.Predict(model, m.Settings, snapshot.ConnectTimeout).For(tuning.Servers{Hardened: hardened})
 	if worst := prediction.WorstDetect(); worst != tuning.Never {
 		s.PredictedDetection = new(worst.Seconds())
 	}

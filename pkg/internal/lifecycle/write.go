@@ -53,7 +53,7 @@ func (w write) conflicted() bool { return errors.Is(w.err, lb.ErrConflict) }
 
 // turnedAway reports whether the reply rules the write out. If the same change shows all the same, it is somebody else's.
 func (w write) turnedAway() bool {
-	return w.conflicted() || errors.Is(w.err, lb.ErrRefused) || errors.Is(w.err, lb.ErrDenied) || errors.Is(w.err, lb.ErrQuota)
+	return w.conflicted() || lb.TurnedAway(w.err)
 }
 
 // shows reports whether the observation has the write's effect.

@@ -5,7 +5,7 @@ import "github.com/lbhealth/lbhealth/pkg/lb"
 // ReadinessUnseen reports whether passing the monitor is no sign that the member is ready, and its own answers give none either.
 // A hardened server answers 401 whatever its health, and a widened probe passes any answer.
 func (m Member) ReadinessUnseen(pool lb.Pool, hardened bool) bool {
-	return m.State != Well && (m.State == Refusing || hardened || pool.Monitor != nil && pool.Monitor.Widened())
+	return m.State != Well && (m.State == Refusing || hardened || pool.Widened())
 }
 
 // Readiness says of each staying member, by its Machine's name, whether it is ready, or else that its readiness is unseen.
