@@ -67,9 +67,13 @@ test-release:
 # The tests mostly wait for Octavia, so far more run at once than there are cores.
 # Those that compare durations go first, while it is not crowded.
 E2E = $(TEST) -tags e2e -count 1 -timeout 25m -p 4 $(ARGS)
+# This test tells where a request went by how long it took, so it needs the lab to itself.
+ALONE = TestASwapSendsNoClientToAnEjectedMember
+
 e2e-on-lab:
 	$(E2E) -parallel 16 ./testing/e2e/monitoring ./testing/e2e/ovn ./testing/contract ./deploy
-	$(E2E) -parallel 10 ./testing/e2e/cli ./testing/e2e/controller
+	$(E2E) -run $(ALONE) ./testing/e2e/cli
+	$(E2E) -skip $(ALONE) -parallel 10 ./testing/e2e/cli ./testing/e2e/controller
 
 lint:
 	go vet -tags e2e ./...
