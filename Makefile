@@ -75,9 +75,10 @@ e2e-on-lab:
 	$(E2E) -run $(ALONE) ./testing/e2e/cli
 	$(E2E) -skip $(ALONE) -parallel 10 ./testing/e2e/cli ./testing/e2e/controller
 
+# golangci-lint caches findings with their paths, so a cache that two checkouts share gives false ones.
 lint:
 	go vet -tags e2e ./...
-	golangci-lint run ./...
+	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache golangci-lint run ./...
 	ruff check testing/lab
 	actionlint .github/workflows/*.yaml
 
