@@ -17,6 +17,9 @@ const (
 	failureLasts = 45 * time.Minute
 	// hangLasts is how long a dial that hung counts against a member that we have lost.
 	hangLasts = 8 * time.Second
+	// A host that returns accepts connections at once, while our old one stays silent until TCP next retransmits.
+	// For this long that is not taken for a frozen server, so that it can answer on a new connection.
+	timeToAnswerAfterReturn = 8 * time.Second
 	// The pool is silent once a whole tick's requests have gone unanswered.
 	silentAfter = 1500 * time.Millisecond
 )
@@ -50,6 +53,8 @@ type member struct {
 	endedAt time.Time
 	// acceptedAt is the start of the latest round in which its host accepted a connection.
 	acceptedAt time.Time
+	// vanishedAt is the start of the latest round in which the load balancer had to pass a connection on from it.
+	vanishedAt time.Time
 	// failing is set if the verdict's Rotation belongs to the present failure.
 	failing bool
 	// outSince is set while Octavia shows the member out of rotation.
@@ -181,11 +186,12 @@ func (j *Judge) followHosts(r Round) {
 	j.latestRound = r
 	for _, m := range j.members {
 		mute := !m.connected || !m.asked.IsZero() && !m.asked.After(r.At)
+		accepted := slices.Contains(r.Reached, m.live.ID) || mute && r.Hung && !r.PassedOn && len(r.Reached) > 0
 		switch {
-		case slices.Contains(r.Reached, m.live.ID), mute && r.Hung && !r.PassedOn && len(r.Reached) > 0:
+		case accepted && r.At.Sub(m.vanishedAt) >= timeToAnswerAfterReturn:
 			m.acceptedAt = r.At
 		case mute && r.PassedOn:
-			m.acceptedAt = time.Time{}
+			m.acceptedAt, m.vanishedAt = time.Time{}, r.At
 		}
 	}
 }

@@ -39,3 +39,30 @@ func TestWhenAFailureBegan(t *testing.T) {
 		})
 	}
 }
+
+func TestAHostThatReturnsIsNotTakenForFrozen(t *testing.T) {
+	var j Judge
+	j.SetPool(lb.Pool{Members: []lb.Member{{ID: "a"}, {ID: "b"}, {ID: "c"}}})
+	now := time.Unix(1e9, 0)
+	j.Asked("c", now) // never answered
+	listensAfter := func(round Round) bool {
+		now = now.Add(time.Second)
+		for _, id := range []string{"a", "b"} {
+			j.Asked(id, now)
+			j.Answered(id, now, now, lb.Answer{Status: statusOK})
+		}
+		round.At = now
+		j.Dialled(round)
+		return j.Report(now).Members[2].Listens
+	}
+	for range 10 {
+		if listensAfter(Round{Reached: []string{"a", "b"}, Hung: true, PassedOn: true}) {
+			t.Fatal("a vanished host listens")
+		}
+	}
+	for second := 1; second <= 10; second++ {
+		if got, want := listensAfter(Round{Reached: []string{"a", "b", "c"}}), second >= 8; got != want {
+			t.Errorf("%d s after its return, and still silent: listens = %t, want %t", second, got, want)
+		}
+	}
+}
