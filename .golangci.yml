@@ -22,7 +22,7 @@ linters:
         pure:
           files:
             - "**/pkg/{lb,tuning,plan,recovery,gate}/*.go"
-            - "**/pkg/internal/{lifecycle,verdict}/*.go"
+            - "**/pkg/{lifecycle,verdict}/*.go"
             - "!$test"
           list-mode: strict
           allow:
@@ -37,7 +37,7 @@ linters:
             - strings
             - time
             - unicode
-            - github.com/lbhealth/lbhealth/pkg/internal/verdict
+            - github.com/lbhealth/lbhealth/pkg/verdict
             - github.com/lbhealth/lbhealth/pkg/lb
             - github.com/lbhealth/lbhealth/pkg/plan
             - github.com/lbhealth/lbhealth/pkg/recovery
@@ -48,10 +48,10 @@ linters:
             - pkg: github.com/gophercloud
               desc: gophercloud types stay inside pkg/octavia
         kubernetes:
-          files: ["**/pkg/**/*.go", "!**/pkg/{capo,controller,cli}/*.go", "!**/pkg/internal/health/*.go", "!$test"]
+          files: ["**/pkg/**/*.go", "!**/pkg/{capo,controller,cli}/*.go", "!**/pkg/health/*.go", "!$test"]
           deny:
             - pkg: k8s.io
-              desc: Kubernetes types stay inside pkg/capo, pkg/controller, pkg/cli and pkg/internal/health
+              desc: Kubernetes types stay inside pkg/capo, pkg/controller, pkg/cli and pkg/health
         product:
           files: ["**/pkg/**/*.go", "**/cmd/lbhealth/*.go", "!$test"]
           deny:

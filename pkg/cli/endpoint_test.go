@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
-	"github.com/lbhealth/lbhealth/pkg/internal/health"
+	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 

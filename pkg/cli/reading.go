@@ -10,10 +10,10 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/gate"
-	"github.com/lbhealth/lbhealth/pkg/internal/health"
-	"github.com/lbhealth/lbhealth/pkg/internal/route"
+	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/probe"
+	"github.com/lbhealth/lbhealth/pkg/route"
 )
 
 // A source is where a reading comes from.

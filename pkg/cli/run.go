@@ -21,7 +21,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/lbhealth/lbhealth/pkg/controller"
-	"github.com/lbhealth/lbhealth/pkg/internal/health"
+	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/metrics"
 	"github.com/lbhealth/lbhealth/pkg/octavia"

@@ -11,7 +11,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/gate"
-	"github.com/lbhealth/lbhealth/pkg/internal/health"
+	"github.com/lbhealth/lbhealth/pkg/health"
 )
 
 // subject is a cluster that a command is about, with what a controller says of it.

@@ -17,9 +17,9 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
-	"github.com/lbhealth/lbhealth/pkg/internal/route"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/route"
 )
 
 // targetFlags choose clusters: from a cloud alone, or from a management cluster.

@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/route"
+	"github.com/lbhealth/lbhealth/pkg/route"
 )
 
 const (

@@ -20,14 +20,14 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/config"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
-	"github.com/lbhealth/lbhealth/pkg/internal/health"
-	"github.com/lbhealth/lbhealth/pkg/internal/rollout"
-	"github.com/lbhealth/lbhealth/pkg/internal/watch"
+	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/metrics"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan"
 	"github.com/lbhealth/lbhealth/pkg/probe"
+	"github.com/lbhealth/lbhealth/pkg/rollout"
+	"github.com/lbhealth/lbhealth/pkg/watch"
 )
 
 // Options are the controller's collaborators and settings.

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
-	"github.com/lbhealth/lbhealth/pkg/internal/health"
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
+	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/plan"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // none is the priority of work that nobody has asked for.

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/engine"
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
-	"github.com/lbhealth/lbhealth/pkg/internal/watch"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/probe"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
+	"github.com/lbhealth/lbhealth/pkg/watch"
 )
 
 // memberWatch connects a cluster's watch to the rest: its verdicts go to the worker's inbox, and

@@ -12,14 +12,14 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/credentials"
-	"github.com/lbhealth/lbhealth/pkg/internal/health"
-	"github.com/lbhealth/lbhealth/pkg/internal/lifecycle"
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
+	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/lifecycle"
 	"github.com/lbhealth/lbhealth/pkg/metrics"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // reporter tells people of one cluster, in Events, logs, metrics and its status object. It decides nothing.

@@ -10,12 +10,12 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
-	"github.com/lbhealth/lbhealth/pkg/internal/health"
-	"github.com/lbhealth/lbhealth/pkg/internal/lifecycle"
-	"github.com/lbhealth/lbhealth/pkg/internal/rollout"
+	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/lifecycle"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/rollout"
 )
 
 // worker looks after one cluster's load balancer.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/route"
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/route"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // Cloud is what the engine needs of Octavia.

@@ -12,8 +12,8 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/config"
 	"github.com/lbhealth/lbhealth/pkg/credentials"
 	"github.com/lbhealth/lbhealth/pkg/engine"
-	"github.com/lbhealth/lbhealth/pkg/internal/route"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/route"
 )
 
 // Source is where clusters come from. Its methods are those of capo.Client, with the filter fixed.

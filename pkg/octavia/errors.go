@@ -13,7 +13,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/handshake"
+	"github.com/lbhealth/lbhealth/pkg/handshake"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/credentials"
-	"github.com/lbhealth/lbhealth/pkg/internal/handshake"
+	"github.com/lbhealth/lbhealth/pkg/handshake"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 

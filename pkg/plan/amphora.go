@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // Octavia takes 60 s to notice a dead amphora, and accepts writes meanwhile. Such a write stays pending for up to half

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // Verdict is the kind of a decision.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // OVN has no backups, so there the member reconciler takes a member out by disabling it.

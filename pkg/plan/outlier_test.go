@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // seen has the watch report these states of the first members, a minute old. The rest are well.

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // Some OVN providers accept an enable and leave the member out, until the listener is updated.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // The right timings depend on the servers, and on what the probe in force can see of them.

@@ -3,8 +3,8 @@ package plan
 import (
 	"testing"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 var blind = lb.Timing{Delay: 5, Timeout: 4, MaxRetriesDown: 2, MaxRetries: 6}

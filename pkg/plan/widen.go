@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // When every server fails /readyz, as when they share a KMS plugin that is down, they may all still serve.

@@ -10,7 +10,7 @@ import (
 	"net"
 	"slices"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/handshake"
+	"github.com/lbhealth/lbhealth/pkg/handshake"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 

@@ -17,7 +17,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/handshake"
+	"github.com/lbhealth/lbhealth/pkg/handshake"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 

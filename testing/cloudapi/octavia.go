@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // Resource holds the fields that every Octavia object has.

@@ -20,7 +20,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // startTimeout allows for a machine that is running many tests at once.

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // Serve gives the API port a real data plane until ctx ends: it probes the

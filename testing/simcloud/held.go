@@ -10,7 +10,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	apiprobe "github.com/lbhealth/lbhealth/pkg/probe"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // askTakes is how long a held connection waits for an answer.

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // RouteToken is the Route of a request for a Keystone token.

@@ -5,8 +5,8 @@ import (
 	"log"
 	"time"
 
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/kube"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // noticeHardening is how long the controller gets to see that the servers are hardened. Nothing in their spec tells it.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/fakecapo"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/lab"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 const clusterNamespace = "failover"

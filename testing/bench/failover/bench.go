@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/lab"
+	"github.com/lbhealth/lbhealth/testing/tap"
 )
 
 // bench is everything that a run starts.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/binary"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/lab"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // controller is the real `lbhealth run`, seen through its metrics.

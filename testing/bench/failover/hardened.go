@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/tuning"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/traffic"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 const (

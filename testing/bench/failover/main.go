@@ -23,7 +23,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 type options struct {

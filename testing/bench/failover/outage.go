@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/tuning"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // outage is a time during which a machine could not serve.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/lab"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // pollInterval is the resolution of every time that is read from HAProxy.

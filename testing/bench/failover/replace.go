@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/tuning"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/kube"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // The waits between Cluster API's steps. They are assumed, and every load balancer gets the same.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 const (

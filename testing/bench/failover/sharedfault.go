@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // sharedFaultLength counts from the last server's failure. It is longer than any contender's HTTPS monitor takes to eject that server.

@@ -10,8 +10,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/lbhealth/lbhealth/testing/fakecapo"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/kube"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // startCAPO has the stand-in carry each change of a spec to Octavia. It shares

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/testing/binary"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/kube"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // controller is one run of lbhealth.

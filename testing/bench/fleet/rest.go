@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/testing/binary"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // startOnTuned brings a fleet that is tuned already to rest. The raised limit shortens the first reading.

@@ -17,9 +17,9 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 	"github.com/lbhealth/lbhealth/testing/binary"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
-	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
+	"github.com/lbhealth/lbhealth/testing/tap"
 )
 
 // It also shows that the shipped access rules are enough.

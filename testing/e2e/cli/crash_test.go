@@ -7,9 +7,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
+	"github.com/lbhealth/lbhealth/testing/tap"
 )
 
 const (

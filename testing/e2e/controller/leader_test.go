@@ -14,8 +14,8 @@ import (
 
 	lbcontroller "github.com/lbhealth/lbhealth/pkg/controller"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/kube"
+	"github.com/lbhealth/lbhealth/testing/tap"
 )
 
 const leaseNamespace = "lbhealth-system"

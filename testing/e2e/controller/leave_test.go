@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/member"
+	"github.com/lbhealth/lbhealth/testing/tap"
 )
 
 // startTrial calls start, and returns as soon as Octavia has accepted an HTTPS monitor and then its scouts.

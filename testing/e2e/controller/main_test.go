@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/kube"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // patience bounds every wait for something that should happen. It allows for a

@@ -7,9 +7,9 @@ import (
 	"testing"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/testing/internal/realcapo"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/lab"
+	"github.com/lbhealth/lbhealth/testing/realcapo"
 )
 
 // TestRealCAPO is `make test-capo`. The API servers and Nova are stand-ins, and the test plays Cluster API.

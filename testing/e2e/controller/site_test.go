@@ -16,10 +16,10 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
-	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
+	"github.com/lbhealth/lbhealth/testing/tap"
 )
 
 var labOnly = flag.Bool("lab-only", false, "use the lab also for the tests that use the simulated cloud by default")

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/testing/internal/fakeconversion"
+	"github.com/lbhealth/lbhealth/testing/fakeconversion"
 	"github.com/lbhealth/lbhealth/testing/kube"
 )
 

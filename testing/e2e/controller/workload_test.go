@@ -15,9 +15,9 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
 	"github.com/lbhealth/lbhealth/testing/fakecapo"
-	"github.com/lbhealth/lbhealth/testing/internal/tap"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/member"
+	"github.com/lbhealth/lbhealth/testing/tap"
 )
 
 // Monitors, as cloudapi writes them.

@@ -15,9 +15,9 @@ import (
 
 	"github.com/lbhealth/lbhealth/testing/binary"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 const (

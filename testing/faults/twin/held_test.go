@@ -8,7 +8,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/probe"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // This file is the network between the member watch and the load balancer.

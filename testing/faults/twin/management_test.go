@@ -13,8 +13,8 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/credentials"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // apiTimeout is how long capo.Client waits for a management API that hangs.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // fault is what goes wrong with one write of lbhealth's.

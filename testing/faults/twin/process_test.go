@@ -19,7 +19,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan"
 	"github.com/lbhealth/lbhealth/pkg/probe"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 // process is one life of the controller. The world's lock guards it.

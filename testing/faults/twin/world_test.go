@@ -10,8 +10,8 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
-	"github.com/lbhealth/lbhealth/testing/internal/wait"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/lbhealth/lbhealth/pkg/gate"
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 var noon = time.Date(2030, time.March, 4, 12, 0, 0, 0, time.UTC)
@@ -143,7 +143,7 @@ type schemaNode struct {
 
 // The API server drops a field that the CRD lacks, and the object would then never be as wanted.
 func TestTheCRDHasEveryField(t *testing.T) {
-	text, err := os.ReadFile("../../../deploy/chart/files/crd.yaml")
+	text, err := os.ReadFile("../../deploy/chart/files/crd.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}

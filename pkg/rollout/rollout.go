@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/engine"
-	"github.com/lbhealth/lbhealth/pkg/internal/lifecycle"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/lifecycle"
 	"github.com/lbhealth/lbhealth/pkg/plan"
 )
 

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/lbhealth/lbhealth/testing/internal/webhook"
 	"github.com/lbhealth/lbhealth/testing/kube"
+	"github.com/lbhealth/lbhealth/testing/webhook"
 )
 
 type object = map[string]any

@@ -13,9 +13,9 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/gate"
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // Reading is all that is known of one cluster.

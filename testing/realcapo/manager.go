@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
-	"github.com/lbhealth/lbhealth/testing/internal/webhook"
 	"github.com/lbhealth/lbhealth/testing/kube"
+	"github.com/lbhealth/lbhealth/testing/webhook"
 )
 
 // Manager is one run of CAPO.

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/lbhealth/lbhealth/pkg/internal/verdict"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/probe"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // We cannot choose which member a connection reaches, so dials go out in rounds. A
