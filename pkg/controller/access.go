@@ -94,6 +94,8 @@ type secretRead struct {
 	// hurry lets the read skip the line, and hurriedAt is when it was first called.
 	hurry     context.CancelFunc
 	hurriedAt time.Time
+	// denied ends if the read finds the identity denied. It stops a pass that did not wait for the read.
+	denied context.Context
 	// The rest is set when done is closed.
 	done    chan struct{}
 	creds   credentials.Credentials
@@ -129,7 +131,8 @@ func (w *worker) readSecret(priority lb.Priority) bool {
 
 func (w *worker) startSecretRead() *secretRead {
 	inLine, hurry := context.WithCancel(w.ctx)
-	read := &secretRead{hurry: hurry, done: make(chan struct{}), problem: capo.ErrUnavailable}
+	denied, deny := context.WithCancel(context.Background())
+	read := &secretRead{hurry: hurry, denied: denied, done: make(chan struct{}), problem: capo.ErrUnavailable}
 	w.running.Go(func() {
 		defer w.inbox.wake()
 		defer close(read.done)
@@ -140,6 +143,9 @@ func (w *worker) startSecretRead() *secretRead {
 		case <-inLine.Done():
 		}
 		w.contained(w.log, func() { read.creds, read.client, read.problem = w.connect() })
+		if read.problem != nil && !errors.Is(read.problem, capo.ErrUnavailable) && !errors.Is(read.problem, credentials.ErrUnusable) {
+			deny()
+		}
 	})
 	return read
 }

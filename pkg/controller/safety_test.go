@@ -169,6 +169,26 @@ func TestARotatedSecretIsReadHoweverSlowly(t *testing.T) {
 	}
 }
 
+func TestADenialEndsAPassThatDidNotWaitForIt(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
+		h := newHarness(t, "a").settled()
+		h.balancer["a"].Hold(true) // the pass polls for the end of its drain
+		h.locked(func() { h.secretTakes = 5 * time.Second })
+		h.deny(errors.New("the identity does not allow this namespace"))
+		h.edit(deleteFirstMachine)
+		time.Sleep(5500 * time.Millisecond)
+		if writes := len(h.cloud.Writes()); writes != 1 {
+			t.Fatalf("the case shows nothing: %d writes", writes)
+		}
+		h.cloud.ForgetRequests()
+		time.Sleep(time.Minute)
+		if requests := h.cloud.Counts(); len(requests) > 0 {
+			t.Errorf("after the denial it sent %v", requests)
+		}
+		h.reaches(0, lb.BadCredentials, 1)
+	})
+}
+
 func TestRevokedNeighboursBlindNobody(t *testing.T) {
 	inSimulatedTime(t, func(t *testing.T) {
 		h, names := newFleet(t, 20, 20)

@@ -211,17 +211,20 @@ func (w *worker) look(interrupt context.Context) {
 
 // pass has the engine observe the load balancer and take its steps.
 func (w *worker) pass(interrupt context.Context, priority lb.Priority) {
-	started := time.Now()
+	started, denied := time.Now(), context.Background()
+	if w.access.reading != nil {
+		denied = w.access.reading.denied
+	}
 	o := w.access.try(func(client *octavia.Client, withdrawOnly bool) engine.Outcome {
 		w.withdrawOnly = withdrawOnly
 		t := w.passTarget(client)
-		t.Interrupt = interrupt
+		t.Interrupt, t.Denied = interrupt, denied
 		w.ticket.Stage(&t, client.Place())
 		return w.session.Pass(w.ctx, t, priority)
 	})
-	interrupted := errors.Is(o.Err, context.Canceled) && interrupt.Err() != nil
+	interrupted := errors.Is(o.Err, context.Canceled) && (interrupt.Err() != nil || denied.Err() != nil)
 	w.options.Metrics.Passed(time.Since(started), o.Err, interrupted)
-	if !interrupted { // otherwise an urgent pass follows, or the worker has stopped
+	if !interrupted { // otherwise another pass follows, or the worker has stopped
 		w.conclude(o)
 	}
 }

@@ -49,6 +49,8 @@ type pass struct {
 // Pass takes steps until the load balancer is as wanted, or has to be left for
 // now. Cancelling ctx stops it early, but not while the pool has no monitor.
 func (s *Session) Pass(ctx context.Context, t Target, priority lb.Priority) Outcome {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	p := &pass{Session: s, Target: t, stop: ctx, priority: priority}
 	var endGrace, endYield context.CancelFunc
 	p.grace, endGrace = context.WithCancel(context.WithoutCancel(ctx))
@@ -61,6 +63,12 @@ func (s *Session) Pass(ctx context.Context, t Target, priority lb.Priority) Outc
 	defer endYield()
 	if t.Interrupt != nil {
 		defer context.AfterFunc(t.Interrupt, endYield)()
+	}
+	if t.Denied != nil {
+		defer context.AfterFunc(t.Denied, func() {
+			stop()
+			endGrace()
+		})()
 	}
 	if t.Turn != nil {
 		p.turn = plan.Unasked

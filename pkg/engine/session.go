@@ -65,6 +65,8 @@ type Target struct {
 	// Interrupt ends when something more urgent has come up. The pass then fails with
 	// context.Canceled at the first point where it can be left, and the next one goes on.
 	Interrupt context.Context
+	// Denied ends when the credentials may no longer be used. The pass then fails with context.Canceled at once, even in a swap.
+	Denied context.Context
 
 	// leaving is set by Session.Leave.
 	leaving bool
