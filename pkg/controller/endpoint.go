@@ -3,12 +3,15 @@ package controller
 import (
 	"context"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/plan"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 	"github.com/lbhealth/lbhealth/pkg/route"
 )
@@ -18,6 +21,10 @@ const (
 	closedToAlarm = 3
 	// After one connection that hangs, this many rounds of requests must all hang too. With the first, that takes 9 s.
 	hangRounds, hangRequests = 2, 6
+	// roundTakes is how long a request hangs. Rounds that get an error sooner are spaced alike.
+	roundTakes = 3 * time.Second
+	// A monitor that ejects within this time empties the pool before those rounds could tell more.
+	quickEjectionSeconds = 10
 	// alarmEvery bounds the urgent passes that one endpoint can cause.
 	alarmEvery = 5 * time.Second
 	// extrasPerSecond bounds the requests that all endpoint watches together send ahead of their resting
@@ -138,10 +145,10 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 		}
 	}
 
-	if answers[0].Hung() && s.mayFailOpen() && pool.Count(lb.Member.Failing) > 0 && time.Since(e.alarmedAt) >= alarmEvery {
+	if e.failsInRotation(answers[0]) && s.mayFailOpen() && pool.Count(lb.Member.Failing) > 0 && time.Since(e.alarmedAt) >= alarmEvery {
 		e.alarmedAt = time.Now()
-		if e.keepsHanging(ctx, address, path) {
-			e.inbox.postHang(answers[0].Peer)
+		if e.keepsFailing(ctx, address, path, sent) {
+			e.inbox.postHang(plan.Hang{At: time.Now(), Peer: answers[0].Peer, Unready: !answers[0].Hung()})
 		}
 	}
 
@@ -154,11 +161,22 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 	return delay - rand.N(jitterOf(delay)+1)
 }
 
-// keepsHanging reports whether every new connection hangs, for long enough that it is no hiccup.
-func (e *endpointWatch) keepsHanging(ctx context.Context, address, path string) bool {
+// failsInRotation reports whether the answer is from a server that fails clients, and that the monitor will be slow to eject.
+func (e *endpointWatch) failsInRotation(a lb.Answer) bool {
+	m := e.inbox.status.Load().snapshot.Pool.Monitor
+	slow := m != nil && m.Type == lb.HTTPS && m.Delay*m.MaxRetriesDown > quickEjectionSeconds
+	return a.Hung() || slow && a.Status == http.StatusInternalServerError && !a.Served() && !m.Accepts(a.Status)
+}
+
+// keepsFailing reports whether every new connection meets such a server, for long enough that it is no hiccup.
+func (e *endpointWatch) keepsFailing(ctx context.Context, address, path string, sent time.Time) bool {
 	for range hangRounds {
+		if !engine.Sleep(ctx, time.Until(sent.Add(roundTakes))) {
+			return false
+		}
+		sent = time.Now()
 		answers := e.options.Sample(ctx, address, path, hangRequests)
-		if len(answers) == 0 || slices.ContainsFunc(answers, func(a lb.Answer) bool { return !a.Hung() }) {
+		if len(answers) == 0 || slices.ContainsFunc(answers, func(a lb.Answer) bool { return !e.failsInRotation(a) }) {
 			return false
 		}
 	}

@@ -222,9 +222,9 @@ func (in *inbox) postAlarm() {
 	})
 }
 
-// postHang is for the endpoint watch, when peer accepts every connection and no server speaks on any.
-func (in *inbox) postHang(peer string) {
-	in.hang.Store(&plan.Hang{At: time.Now(), Peer: peer})
+// postHang is for the endpoint watch, when every new connection hangs or gets a server's error.
+func (in *inbox) postHang(h plan.Hang) {
+	in.hang.Store(&h)
 	in.postAlarm()
 }
 

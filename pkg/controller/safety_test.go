@@ -189,6 +189,31 @@ func TestADenialEndsAPassThatDidNotWaitForIt(t *testing.T) {
 	})
 }
 
+func TestASlowMonitorIsNotAwaitedWhileOnlyAnEjectedServerServes(t *testing.T) {
+	for name, tc := range map[string]struct {
+		failsFor time.Duration
+		want     lb.ProbeType
+	}{"the others fail": {time.Minute, lb.TCP}, "they only stall": {5 * time.Second, lb.HTTPS}} {
+		simulate(t, name, func(t *testing.T) {
+			h := newHarness(t, "a")
+			h.balancer["a"].SetAnswer(simcloud.Unauthorized) // hardened servers get CAPO's timings
+			h.settled().set(simcloud.Incompatible, 0)
+			h.leaves(0, time.Minute)
+			time.Sleep(time.Minute)
+			h.set(simcloud.NotReady, 1, 2)
+			if tc.want == lb.TCP {
+				h.returns(0, 20*time.Second)
+			}
+			time.Sleep(tc.failsFor)
+			h.set(simcloud.Unauthorized, 1, 2)
+			time.Sleep(time.Minute)
+			if got := h.pool("a").Monitor; got.Type != tc.want {
+				t.Errorf("the monitor is %s", got)
+			}
+		})
+	}
+}
+
 func TestRevokedNeighboursBlindNobody(t *testing.T) {
 	inSimulatedTime(t, func(t *testing.T) {
 		h, names := newFleet(t, 20, 20)

@@ -43,6 +43,8 @@ type Question struct {
 type Hang struct {
 	At   time.Time
 	Peer string
+	// Unready is set in place of Peer if servers did speak, and only to answer 500.
+	Unready bool
 }
 
 // sample is the endpoint's reply to a Question. Requests that took too long have no answer in it.
@@ -137,12 +139,12 @@ func (s *situation) endpointKeepsClosing() bool {
 	return fresh && !since.IsZero() && latest.at.Sub(since) >= closingFor
 }
 
-// endpointHangs reports whether all servers in rotation are frozen or gone, while the probe keeps out one that may serve.
+// endpointHangs reports whether all servers in rotation are frozen, gone or unready, while the probe keeps out one that may serve.
 // The pool is then as good as empty. The monitor takes 20 s to make it so, and starts again at each reload.
 func (s *situation) endpointHangs() bool {
 	h := s.Hang
 	current := h != nil && s.elapsed(h.At) <= hangLasts && h.At.After(s.Progress.checksSince)
-	return current && slices.Contains(s.Progress.ownAddresses[:], h.Peer) && s.pool.Count(lb.Member.Failing) > 0
+	return current && (h.Unready || slices.Contains(s.Progress.ownAddresses[:], h.Peer)) && s.pool.Count(lb.Member.Failing) > 0
 }
 
 // statusesRefuted reports whether Octavia shows an empty pool through which the endpoint passes the probe.

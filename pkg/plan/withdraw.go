@@ -87,7 +87,7 @@ func poolEmptied(s *situation) *Decision {
 	case s.endpointKeepsClosing():
 		return s.withdraw(lb.FailedOpen, "the load balancer closes every connection, as it does when all members fail %s", s.probe())
 	case s.endpointHangs():
-		return s.withdraw(lb.FailedOpen, "every connection hangs on the members that are in rotation, and %d others fail %s", s.pool.Count(lb.Member.Failing), s.probe())
+		return s.withdraw(lb.FailedOpen, "every connection hangs or fails on the members that are in rotation, and %d others fail %s", s.pool.Count(lb.Member.Failing), s.probe())
 	}
 	return nil
 }
