@@ -3,10 +3,9 @@ package config
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
@@ -19,32 +18,29 @@ func TestReleasedConfigsAreReadWhole(t *testing.T) {
 		t.Fatalf("found %d fixtures: %v", len(paths), err)
 	}
 	for _, path := range paths {
-		want := readText(t, strings.TrimSuffix(path, ".yaml")+".txt")
-		if diff := cmp.Diff(want, describeReleasedKeys(t, path)); diff != "" {
-			t.Errorf("%s (-released +now):\n%s", path, diff)
+		c, err := Load(path)
+		if err != nil {
+			t.Fatal(err)
 		}
-	}
-}
-
-// describeReleasedKeys gives one line for each provider and profile.
-func describeReleasedKeys(t *testing.T, path string) string {
-	c, err := Load(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var text strings.Builder
-	for _, provider := range []string{"amphora", "octavia", "ovn", "my-haproxy-driver", "my-ovn-driver"} {
-		for _, profile := range []string{"", "fast", "patient", "retired"} {
-			// A file need not define every profile. One that is lost shows as a missing line.
-			if p, err := c.Policy(Selection{Provider: provider, Profile: profile}); err == nil {
-				fmt.Fprintf(&text, "%s/%s: %s\n", provider, profile, describeReleasedPolicy(p))
+		// A line is "PROVIDER/PROFILE: KEY=VALUE ...".
+		for line := range strings.Lines(readText(t, strings.TrimSuffix(path, ".yaml")+".txt")) {
+			selection, released, _ := strings.Cut(line, ": ")
+			provider, profile, _ := strings.Cut(selection, "/")
+			p, err := c.Policy(Selection{Provider: provider, Profile: profile})
+			if err != nil {
+				t.Fatalf("%s: %s: %v", path, selection, err)
+			}
+			now := strings.Fields(describeReleasedKeys(p))
+			for _, value := range strings.Fields(released) {
+				if !slices.Contains(now, value) {
+					t.Errorf("%s: %s: the release read %s; now there is %s", path, selection, value, now)
+				}
 			}
 		}
 	}
-	return text.String()
 }
 
-func describeReleasedPolicy(p lb.Policy) string {
-	return fmt.Sprintf("model=%s mode=%s probe=%s path=%s expectedCodes=%s detectWithin=%s readmitWithin=%s shutdownDelay=%v timings=%v poolAlgorithm=%s drain=%t",
-		p.Model, p.Mode, p.Probe, p.Path, p.ExpectedCodes, p.DetectWithin, p.ReadmitWithin, p.ShutdownDelay, p.Timing, p.PoolAlgorithm, p.Drain)
+func describeReleasedKeys(p lb.Policy) string {
+	return fmt.Sprintf("model=%s mode=%s probe=%s path=%s expectedCodes=%s detectWithin=%s readmitWithin=%s shutdownDelay=%v timings=%v poolAlgorithm=%s drain=%t ejectOutliers=%t",
+		p.Model, p.Mode, p.Probe, p.Path, p.ExpectedCodes, p.DetectWithin, p.ReadmitWithin, p.ShutdownDelay, p.Timing, p.PoolAlgorithm, p.Drain, p.EjectOutliers)
 }
