@@ -16,10 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/lbhealth/lbhealth/pkg/credentials"
 )
@@ -209,23 +211,25 @@ func (c *Client) resource(l layout, k kind, q query) dynamic.ResourceInterface {
 // list returns records, parsing each page before it asks for the next. An
 // informer's own list would hold the whole fleet in full before its transform ran.
 func (c *Client) list(ctx context.Context, l layout, k kind, q query) (*internalversion.List, error) {
-	list := &internalversion.List{}
-	options := metav1.ListOptions{LabelSelector: q.labels[k], FieldSelector: q.fields[k], Limit: pageSize}
-	for {
-		pageCtx, cancel := context.WithTimeout(ctx, requestTimeout)
-		page, err := c.resource(l, k, q).List(pageCtx, options)
-		cancel()
+	// Unlike pager.New, this does not fall back to one whole list when its pages expire.
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		page, err := c.resource(l, k, q).List(ctx, options)
 		if err != nil {
-			return nil, fmt.Errorf("list %s: %w", resources[k], classify(err))
+			return nil, err
 		}
+		records := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: page.GetResourceVersion(), Continue: page.GetContinue()}}
 		for i := range page.Items {
-			list.Items = append(list.Items, l.parse(k, &page.Items[i]))
+			records.Items = append(records.Items, l.parse(k, &page.Items[i]))
 		}
-		list.ResourceVersion = page.GetResourceVersion()
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return list, nil
-		}
+		return records, nil
+	}}
+	list, _, err := pages.List(ctx, metav1.ListOptions{LabelSelector: q.labels[k], FieldSelector: q.fields[k]})
+	if err != nil {
+		return nil, fmt.Errorf("list %s: %w", resources[k], classify(err))
 	}
+	return list.(*internalversion.List), nil
 }
 
 // classify marks the error of a request with ErrUnavailable unless it is the server's verdict.

@@ -7,12 +7,14 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -49,21 +51,31 @@ func (c *Client) List(ctx context.Context, namespace string) ([]*Object, error) 
 	return objects, err
 }
 
+// list parses each page before it asks for the next.
 func (c *Client) list(ctx context.Context, namespace string) (objects []*Object, resourceVersion string, err error) {
-	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		limited, cancel := context.WithTimeout(ctx, requestTimeout)
-		page, err := c.objects.Namespace(namespace).List(limited, options)
-		cancel()
+	// Unlike pager.New, this does not fall back to one whole list when its pages expire.
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
+		page, err := c.objects.Namespace(namespace).List(ctx, options)
 		if err != nil {
-			return nil, "", fmt.Errorf("list %s: %w", resource.GroupResource(), err)
+			return nil, err
 		}
+		parsed := &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: page.GetResourceVersion(), Continue: page.GetContinue()}}
 		for i := range page.Items {
-			objects = append(objects, parse(&page.Items[i]))
+			parsed.Items = append(parsed.Items, parse(&page.Items[i]))
 		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return objects, page.GetResourceVersion(), nil
-		}
+		return parsed, nil
+	}}
+	all, _, err := pages.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, "", fmt.Errorf("list %s: %w", resource.GroupResource(), err)
 	}
+	list := all.(*internalversion.List)
+	for _, item := range list.Items {
+		objects = append(objects, item.(*Object))
+	}
+	return objects, list.ResourceVersion, nil
 }
 
 // parse trusts no text, as anyone with the right may have written it. A status that
