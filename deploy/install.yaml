@@ -79,8 +79,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: What lbhealth knows of the API load balancer of the Cluster of
-          the same name. Editing it changes nothing.
+        description: LoadBalancerHealth is what lbhealth knows of the API load balancer
+          of the Cluster of the same name. Editing it changes nothing.
         properties:
           apiVersion:
             type: string
@@ -89,6 +89,7 @@ spec:
           metadata:
             type: object
           status:
+            description: Status is where a cluster stands.
             properties:
               advice:
                 description: What to change elsewhere.
@@ -130,8 +131,8 @@ spec:
                     type:
                       type: string
                   required:
-                  - type
                   - status
+                  - type
                   type: object
                 type: array
                 x-kubernetes-list-map-keys:
@@ -151,6 +152,7 @@ spec:
                     type: string
                 type: object
               loadBalancer:
+                description: LoadBalancer is the cluster's load balancer in Octavia.
                 properties:
                   endpoint:
                     description: The host and port that clients use, or that the annotation
@@ -170,6 +172,7 @@ spec:
                 type: object
               members:
                 items:
+                  description: Member is one API server.
                   properties:
                     address:
                       type: string
@@ -283,6 +286,7 @@ spec:
               recoveries:
                 description: The last five outages that have ended, newest first.
                 items:
+                  description: Recovery is an outage that has ended.
                   properties:
                     endedAt:
                       format: date-time
@@ -299,6 +303,7 @@ spec:
               settings:
                 description: The value of each config key, and where it comes from.
                 items:
+                  description: Setting is the value of one config key.
                   properties:
                     from:
                       type: string

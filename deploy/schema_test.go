@@ -10,6 +10,18 @@ import (
 
 var update = flag.Bool("update", false, "write the generated files")
 
+// keepFresh fails unless a generated file has this text. With -update it writes the file first.
+func keepFresh(t *testing.T, path string, text []byte) {
+	t.Helper()
+	var err error
+	if *update {
+		err = os.WriteFile(path, text, 0o644)
+	}
+	if stored, _ := os.ReadFile(path); err != nil || !bytes.Equal(stored, text) {
+		t.Errorf("%s is stale (%v); run make generate", path, err)
+	}
+}
+
 func readSchema(t *testing.T, path string) (schema map[string]any) {
 	t.Helper()
 	text, err := os.ReadFile(path)
@@ -35,10 +47,5 @@ func TestGeneratedValuesSchemaEmbedsTheConfigs(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if text = append(text, '\n'); *update {
-		err = os.WriteFile(path, text, 0o644)
-	}
-	if stored, _ := os.ReadFile(path); err != nil || !bytes.Equal(stored, text) {
-		t.Errorf("%s is stale (%v); run make generate", path, err)
-	}
+	keepFresh(t, path, append(text, '\n'))
 }

@@ -1,8 +1,3 @@
-// Package health is the LoadBalancerHealth object, in which the controller says what it
-// knows of one cluster. No decision rests on it: it is for kubectl, pipelines and the command line.
-//
-// Describe turns a reading of a load balancer into a Status, for the controller and for the
-// command line alike. The Publisher writes the objects, and the Client reads them.
 package health
 
 import (
@@ -20,12 +15,25 @@ const kind = "LoadBalancerHealth"
 
 var resource = schema.GroupVersionResource{Group: "lbhealth.lbhealth.github.io", Version: "v1alpha1", Resource: "loadbalancerhealths"}
 
-// Object is a LoadBalancerHealth. It has its Cluster's namespace and name. Nobody changes one that has been returned.
-type Object struct {
+// LoadBalancerHealth is what lbhealth knows of the API load balancer of the Cluster of the same name. Editing it changes nothing.
+//
+// +kubebuilder:resource:path=loadbalancerhealths,shortName=lbhealth,categories=cluster-api
+// +kubebuilder:printcolumn:name=State,type=string,JSONPath=.status.state
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=.status.reason
+// +kubebuilder:printcolumn:name=Probe,type=string,JSONPath=.status.probe
+// +kubebuilder:printcolumn:name=Timings,type=string,JSONPath=.status.timings
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=.status.readyMembers
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=.metadata.creationTimestamp
+// +kubebuilder:printcolumn:name=Provider,type=string,JSONPath=.status.loadBalancer.provider,priority=1
+// +kubebuilder:printcolumn:name=Message,type=string,JSONPath=.status.message,priority=1
+type LoadBalancerHealth struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 	Status            Status `json:"status"`
 }
+
+// Object is short for LoadBalancerHealth. It has its Cluster's namespace and name. Nobody changes one that has been returned.
+type Object = LoadBalancerHealth
 
 // DeepCopyObject lets an informer hold the object.
 func (o *Object) DeepCopyObject() runtime.Object { return o }
@@ -33,47 +41,69 @@ func (o *Object) DeepCopyObject() runtime.Object { return o }
 // Key returns NAMESPACE/NAME.
 func (o *Object) Key() string { return o.Namespace + "/" + o.Name }
 
-// Status is where a cluster stands. deploy/chart/files/crd.yaml describes each field. All its
-// text is safe to print. It has nothing that changes at rest, such as the time of the last reading.
+// Status is where a cluster stands.
+// ---
+// All its text is safe to print. It has nothing that changes at rest, such as the time of the last reading.
 type Status struct {
-	State      lb.State           `json:"state"`
-	Reason     lb.Reason          `json:"reason"`
-	Message    string             `json:"message"`
+	// Tuned, Fallback, Progressing, Blocked, Observing, Paused, Disabled or Unknown.
+	State lb.State `json:"state"`
+	// Why the cluster is in that state.
+	Reason lb.Reason `json:"reason"`
+	// The same in words, with what to do.
+	Message string `json:"message"`
+	// Ready, Reconciling, Stalled, MembersReady and ProbeUnguarded.
+	// +listType=map
+	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// These three are the columns of kubectl get.
-	Probe        string `json:"probe,omitempty"`
-	Timings      string `json:"timings,omitempty"`
+	// What the monitor asks of a member.
+	Probe string `json:"probe,omitempty"`
+	// The monitor's delay/timeout/down/up.
+	Timings string `json:"timings,omitempty"`
+	// Ready members, of all, and for how many readiness is unseen.
 	ReadyMembers string `json:"readyMembers,omitempty"`
 
 	LoadBalancer LoadBalancer `json:"loadBalancer"`
-	// Pool is nil, and the rest down to Checks empty, if the load balancer was not read.
-	Pool               *Pool          `json:"pool,omitempty"`
-	Monitor            *Monitor       `json:"monitor,omitempty"`
-	PredictedDetection *float64       `json:"predictedDetectionSeconds,omitempty"`
-	UnseenFaults       []tuning.Fault `json:"unseenFaults,omitempty"`
-	// ReadinessUnseen is set if the servers refuse anonymous requests, or the probe is widened.
+	// The pool of the API port. Absent while the load balancer is not read.
+	// ---
+	// The fields from here down to Checks are then empty too.
+	Pool *Pool `json:"pool,omitempty"`
+	// The pool's health monitor, if it has one.
+	Monitor *Monitor `json:"monitor,omitempty"`
+	// The longest that the monitor takes to eject a member. Computed, not measured.
+	PredictedDetection *float64 `json:"predictedDetectionSeconds,omitempty"`
+	// The faults that the monitor never sees.
+	UnseenFaults []tuning.Fault `json:"unseenFaults,omitempty"`
+	// The monitor cannot tell a ready server from another, as the servers refuse anonymous requests or the probe is widened.
 	ReadinessUnseen bool     `json:"readinessUnseen,omitempty"`
 	Members         []Member `json:"members,omitempty"`
-	EndpointFailing bool     `json:"endpointFailing,omitempty"`
-	// Checks are those of `lbhealth check` that need no requests of the reader's own.
+	// The controller's requests through the load balancer fail.
+	EndpointFailing bool `json:"endpointFailing,omitempty"`
+	// The checks of `lbhealth check` that need no requests of its own.
 	Checks gate.Report `json:"checks,omitempty"`
 
+	// The last five outages that have ended, newest first.
 	Recoveries []Recovery `json:"recoveries,omitempty"`
-	Settings   []Setting  `json:"settings,omitempty"`
-	Advice     []string   `json:"advice,omitempty"`
-	SpecYAML   string     `json:"specYAML,omitempty"`
-	// Lease is zero for a controller that runs without one.
+	// The value of each config key, and where it comes from.
+	Settings []Setting `json:"settings,omitempty"`
+	// What to change elsewhere.
+	Advice []string `json:"advice,omitempty"`
+	// What the owner of the timings would commit to get the recommended ones.
+	SpecYAML string `json:"specYAML,omitempty"`
+	// The controller's Lease. A controller that is killed cannot say so here. While nobody holds the Lease, this status is not kept up to date.
+	// ---
+	// It is zero for a controller that runs without one.
 	Lease Lease `json:"lease,omitzero"`
 }
 
-// LoadBalancer is the cluster's in Octavia.
+// LoadBalancer is the cluster's load balancer in Octavia.
 type LoadBalancer struct {
 	ID       string `json:"id,omitempty"`
 	Name     string `json:"name,omitempty"`
 	Provider string `json:"provider,omitempty"`
-	// Endpoint is the HOST:PORT that clients use, or that an annotation names. OtherEndpoints are tried if it is silent.
-	Endpoint       string   `json:"endpoint,omitempty"`
+	// The host and port that clients use, or that the annotation lbhealth/endpoint names.
+	Endpoint string `json:"endpoint,omitempty"`
+	// The addresses to try if that one is silent.
 	OtherEndpoints []string `json:"otherEndpoints,omitempty"`
 }
 
@@ -81,16 +111,16 @@ type LoadBalancer struct {
 type Pool struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
-	// Sticky is set if all connections from one address go to one member.
+	// All connections from one address go to one member.
 	Sticky bool `json:"sticky,omitempty"`
 }
 
 // Monitor is the pool's.
 type Monitor struct {
-	ID string `json:"id"`
-	lb.Settings
-	Enabled bool `json:"enabled"`
-	InError bool `json:"inError,omitempty"`
+	ID          string `json:"id"`
+	lb.Settings `json:",inline"`
+	Enabled     bool `json:"enabled"`
+	InError     bool `json:"inError,omitempty"`
 }
 
 // Member is one API server.
@@ -100,25 +130,34 @@ type Member struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
 	Port    int    `json:"port"`
-	// Status is Octavia's. Ready also takes in what the server itself answers.
+	// Its operating status in Octavia.
 	Status lb.Health `json:"status"`
-	Ready  bool      `json:"ready"`
-	// ReadinessUnseen is set in place of Ready if the member passes the monitor, but nothing shows whether it is ready.
+	// The monitor passes it, and so do its own answers.
+	Ready bool `json:"ready"`
+	// The monitor passes it, but nothing shows whether it is ready.
+	// ---
+	// It is set in place of Ready.
 	ReadinessUnseen bool `json:"readinessUnseen,omitempty"`
-	// Since is when those two were first seen as they are. It is zero in a live reading.
+	// When ready and readinessUnseen were first seen as they are.
+	// ---
+	// It is zero in a live reading.
 	Since metav1.Time `json:"since,omitzero"`
-	// Problem is what the member watch has against it.
+	// How it fails by its own answers, such as the checks of /readyz that it names.
 	Problem string `json:"problem,omitempty"`
 
-	Backup    bool `json:"backup,omitempty"`
-	Disabled  bool `json:"disabled,omitempty"`
-	Drained   bool `json:"drained,omitempty"`
-	SetAside  bool `json:"setAside,omitempty"`
+	Backup   bool `json:"backup,omitempty"`
+	Disabled bool `json:"disabled,omitempty"`
+	// Out of rotation, as its Machine is being deleted or updated.
+	Drained bool `json:"drained,omitempty"`
+	// Out of rotation, as it failed while all others were well.
+	SetAside bool `json:"setAside,omitempty"`
+	// On OVN, enabled again and not yet reached by traffic.
 	Returning bool `json:"returning,omitempty"`
 }
 
 // Recovery is an outage that has ended.
 type Recovery struct {
+	// member, pool or endpoint.
 	Kind    recovery.Kind `json:"kind"`
 	Machine string        `json:"machine,omitempty"`
 	EndedAt metav1.Time   `json:"endedAt"`
