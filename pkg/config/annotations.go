@@ -40,15 +40,11 @@ func readAnnotations(annotations map[string]string) (layer, error) {
 			}
 			continue
 		}
-		if key != keyMode && key != keyProbe {
-			hint := "use lbhealth/mode, lbhealth/probe or lbhealth/profile"
-			if likely := nearest(key, []string{keyMode, keyProbe, "profile", "retry", "endpoint"}); likely != "" {
-				hint = "did you mean " + annotationPrefix + likely + "?"
-			}
-			errs = append(errs, fmt.Errorf("%s%s: unknown key; %s", originAnnotation, clip(name), hint))
+		if !slices.Contains(annotationKeys, key) {
+			errs = append(errs, fmt.Errorf("%s%s: unknown key; %s", originAnnotation, clip(name), suggestAnnotation(key)))
 			continue
 		}
-		set, err := readers[key](&yaml.Node{Kind: yaml.ScalarNode, Value: annotations[name]})
+		set, err := keyNamed(key).read(&yaml.Node{Kind: yaml.ScalarNode, Value: annotations[name]})
 		if err != nil {
 			errs = append(errs, fmt.Errorf("%s%s: %w", originAnnotation, name, err))
 			continue
@@ -56,4 +52,16 @@ func readAnnotations(annotations map[string]string) (layer, error) {
 		settings = append(settings, &setting{key: key, origin: originAnnotation + name, set: set})
 	}
 	return settings, errors.Join(errs...)
+}
+
+// suggestAnnotation names the likely annotation, or else those that choose settings.
+func suggestAnnotation(key string) string {
+	if likely := nearest(key, slices.Concat(annotationKeys, []string{"profile", "retry", "endpoint"})); likely != "" {
+		return "did you mean " + annotationPrefix + likely + "?"
+	}
+	var names []string
+	for _, name := range annotationKeys {
+		names = append(names, annotationPrefix+name)
+	}
+	return "use " + oneOf(append(names, annotationProfile))
 }

@@ -1,10 +1,6 @@
 package config
 
-import (
-	"time"
-
-	"github.com/lbhealth/lbhealth/pkg/lb"
-)
+import "github.com/lbhealth/lbhealth/pkg/lb"
 
 // builtinProfiles holds the profiles that need no config file, each as the YAML
 // of one section, such as "{detectWithin: 30s}". A file's profile of the same
@@ -31,25 +27,12 @@ var poolAlgorithms = map[lb.Model][]string{
 }
 
 func builtinPolicy(model lb.Model) lb.Policy {
-	p := lb.Policy{
-		Mode:          lb.Enforce,
-		Model:         model,
-		Probe:         lb.ProbeAuto,
-		Path:          "/readyz",
-		ExpectedCodes: lb.DefaultCodes,
-		DetectWithin:  20 * time.Second,
-		ReadmitWithin: 10 * time.Second,
-		// On amphora a member that we take out is a backup, so that cannot empty the pool.
-		Drain:         model == lb.Amphora,
-		EjectOutliers: model == lb.Amphora,
-		Origins:       map[string]string{keyModel: originBuiltin},
-	}
-	if model == lb.OVN {
-		// OVN never retries on another member, so each second to eject costs requests.
-		p.DetectWithin = 6 * time.Second
-	}
-	for key := range readers {
-		p.Origins[key] = originBuiltin
+	p := lb.Policy{Model: model, Origins: map[string]string{}}
+	for _, k := range keys {
+		if k.builtin != nil {
+			k.builtin(&p)
+		}
+		p.Origins[k.name] = originBuiltin
 	}
 	return p
 }

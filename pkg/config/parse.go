@@ -20,7 +20,6 @@ const maxSections = 100
 
 var (
 	topKeys     = []string{"version", "defaults", "providers", "profiles"}
-	sectionKeys = slices.Sorted(maps.Keys(readers))
 	timingKeys  = []string{"delay", "timeout", "maxRetries", "maxRetriesDown"}
 	sectionName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 )
@@ -227,12 +226,12 @@ func (p *parser) provider(name string, section yamldoc.Entry) provider {
 func (p *parser) section(path string, entries []yamldoc.Entry, alsoKnown ...string) layer {
 	var settings, last layer
 	for _, e := range entries {
-		read, known := readers[e.Key]
+		k := keyNamed(e.Key)
 		s := &setting{key: e.Key, path: join(path, e.Key), line: e.Line, origin: p.at(e.Line)}
 		switch {
-		case !known:
+		case !slices.Contains(sectionKeys, e.Key):
 			p.unknown(path, e, slices.Concat(sectionKeys, alsoKnown))
-		case yamldoc.Empty(e.Value) && !slices.Contains(switchKeys, e.Key):
+		case yamldoc.Empty(e.Value) && !k.isSwitch:
 		case e.Key == keyTimings:
 			// Within one section, timings win over objectives wherever they stand.
 			if t, ok := p.timings(s.path, e); ok {
@@ -241,7 +240,7 @@ func (p *parser) section(path string, entries []yamldoc.Entry, alsoKnown ...stri
 			}
 		default:
 			var err error
-			if s.set, err = read(e.Value); err != nil {
+			if s.set, err = k.read(e.Value); err != nil {
 				p.fail(e.Line, s.path, "%v", err)
 				continue
 			}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,24 +15,6 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
 
-// The keys that the code refers to.
-const (
-	keyMode          = "mode"
-	keyModel         = "model"
-	keyProbe         = "probe"
-	keyDetectWithin  = "detectWithin"
-	keyReadmitWithin = "readmitWithin"
-	keyShutdownDelay = "shutdownDelay"
-	keyTimings       = "timings"
-	keyPoolAlgorithm = "poolAlgorithm"
-	keyDrain         = "drain"
-	keyEjectOutliers = "ejectOutliers"
-)
-
-// switchKeys are those with which an operator holds lbhealth back. Their built-in values allow
-// the most, so one that is left empty, as by an unset variable, must not pass for "not set".
-var switchKeys = []string{keyMode, keyProbe, keyDrain, keyEjectOutliers}
-
 const (
 	// maxDuration catches milliseconds given as seconds.
 	maxDuration = time.Hour
@@ -41,37 +22,6 @@ const (
 	maxPathLength  = 2048
 	maxCodesLength = 64
 )
-
-// A reader checks a key's value and returns what it does to a policy.
-type reader func(*yaml.Node) (func(*lb.Policy), error)
-
-// readers holds every key of a section. Timings are a mapping with an error
-// for each of its lines, so the parser reads them itself.
-var readers = map[string]reader{
-	keyMode:         reads(choice(lb.Enforce, lb.Observe, lb.Disable), func(p *lb.Policy, v lb.Mode) { p.Mode = v }),
-	keyProbe:        reads(choice(lb.ProbeAuto, lb.ProbeHTTPS, lb.ProbeTCP), func(p *lb.Policy, v lb.ProbeChoice) { p.Probe = v }),
-	"path":          reads(urlPath, func(p *lb.Policy, v string) { p.Path = v }),
-	"expectedCodes": reads(expectedCodes, func(p *lb.Policy, v string) { p.ExpectedCodes = v }),
-	// An objective brings the solver back after an earlier layer's timings.
-	keyDetectWithin:  reads(duration, func(p *lb.Policy, v time.Duration) { p.DetectWithin, p.DetectionChosen, p.Timing = v, true, nil }),
-	keyReadmitWithin: reads(duration, func(p *lb.Policy, v time.Duration) { p.ReadmitWithin, p.Timing = v, nil }),
-	keyShutdownDelay: reads(duration, func(p *lb.Policy, v time.Duration) { p.ShutdownDelay = &v }),
-	keyTimings:       nil,
-	keyPoolAlgorithm: reads(choice(slices.Concat(poolAlgorithms[lb.Amphora], poolAlgorithms[lb.OVN])...),
-		func(p *lb.Policy, v string) { p.PoolAlgorithm = v }),
-	keyDrain:         reads(boolean, func(p *lb.Policy, v bool) { p.Drain = v }),
-	keyEjectOutliers: reads(boolean, func(p *lb.Policy, v bool) { p.EjectOutliers = v }),
-}
-
-func reads[T any](parse func(*yaml.Node) (T, error), set func(*lb.Policy, T)) reader {
-	return func(n *yaml.Node) (func(*lb.Policy), error) {
-		v, err := parse(n)
-		if err != nil {
-			return nil, err
-		}
-		return func(p *lb.Policy) { set(p, v) }, nil
-	}
-}
 
 func scalar(n *yaml.Node) (string, error) {
 	if n.Kind != yaml.ScalarNode {
