@@ -138,19 +138,19 @@ func (t *targetFlags) source(cmd *cobra.Command, args []string, clouds *octavia.
 	case t.loadBalancer == "" && !t.all && !t.chosenByHand():
 		return nil, nil, errors.New("say which load balancer: --load-balancer ID|NAME, --all, --match or --tag")
 	}
-	cloud := &fleet.Cloud{Clouds: clouds, Name: t.cloud, LoadBalancer: t.loadBalancer, Port: t.port, Endpoint: t.endpoint}
+	cloud := &fleet.Cloud{Clouds: clouds, Name: t.cloud, LoadBalancer: t.loadBalancer, Patterns: t.patterns, Tags: t.tags, Port: t.port, Endpoint: t.endpoint}
 	var once, neutronOnce sync.Once // the controller lists every minute
-	cloud.Choose(t.patterns, t.tags, func(names []string) {
+	cloud.Skipped = func(names []string) {
 		once.Do(func() {
 			warn(fmt.Sprintf("--all skips %s without CAPO's kind of name: %s; --match or --tag selects those of other API servers",
 				counted(len(names), "load balancer"), firstFew(names, 10)))
 		})
-	})
-	cloud.OnNeutronFailure(func(err error) {
+	}
+	cloud.NeutronFailed = func(err error) {
 		neutronOnce.Do(func() {
 			warn(fmt.Sprintf("floating IPs are unknown, so only each load balancer's own address is tried: %v", err))
 		})
-	})
+	}
 	return cloud, nil, nil
 }
 

@@ -24,53 +24,35 @@ type Cloud struct {
 	Clouds *octavia.Clouds
 	// Name is the clouds.yaml entry; empty for OS_CLOUD or the OS_* variables.
 	Name string
-	// LoadBalancer is an id or a name; empty for all that have CAPO's name, or that Choose has chosen.
+	// LoadBalancer is an id or a name; empty for all that have CAPO's name, or that Patterns and Tags choose.
 	LoadBalancer string
-	Port         int
+	// Patterns, as in path.Match, and Tags choose load balancers in place of CAPO's name. Any one that fits is enough.
+	Patterns, Tags []string
+	Port           int
 	// Endpoint is the one address to probe; empty for each load balancer's floating IP, or else its own.
 	Endpoint string
+	// Skipped, if set, hears after each listing of the load balancers that were left out for lack of CAPO's name.
+	Skipped func(names []string)
+	// NeutronFailed, if set, hears why the floating IPs could not be found out.
+	NeutronFailed func(error)
 
 	// client keeps the token alive from the listing to the passes.
 	client *octavia.Client
-	// choice is behind a pointer to keep a Cloud comparable.
-	choice *choice
-	// floating is behind one for the same reason.
-	floating *floatingIPs
+	// floatingIPs are the last that Neutron has told of, by the load balancer's id.
+	floatingIPs map[string]string
 }
-
-// floatingIPs are the last that Neutron has told of.
-type floatingIPs struct {
-	byID map[string]string
-	// failed, if set, hears why it could not be asked.
-	failed func(error)
-}
-
-// OnNeutronFailure has failed called whenever the load balancers' floating IPs cannot be found out.
-func (s *Cloud) OnNeutronFailure(failed func(error)) { s.floating = &floatingIPs{failed: failed} }
 
 // findFloatingIPs keeps the earlier ones if it fails.
 func (s *Cloud) findFloatingIPs(ctx context.Context, balancers []lb.LoadBalancer) map[string]string {
-	s.floating = cmp.Or(s.floating, &floatingIPs{})
 	if s.Endpoint != "" {
 		return nil
 	}
 	if byID, err := s.client.FloatingIPs(ctx, balancers); err == nil {
-		s.floating.byID = byID
-	} else if s.floating.failed != nil && ctx.Err() == nil {
-		s.floating.failed(err)
+		s.floatingIPs = byID
+	} else if s.NeutronFailed != nil && ctx.Err() == nil {
+		s.NeutronFailed(err)
 	}
-	return s.floating.byID
-}
-
-type choice struct {
-	patterns, tags []string
-	skipped        func(names []string)
-}
-
-// Choose selects the load balancers whose name matches any of the patterns, as in path.Match, or that have any of
-// the tags. With neither, it selects by CAPO's name, and skipped hears after each listing of the names that are left out.
-func (s *Cloud) Choose(patterns, tags []string, skipped func(names []string)) {
-	s.choice = &choice{patterns, tags, skipped}
+	return s.floatingIPs
 }
 
 // List finds the load balancers, sorted by name.
@@ -110,25 +92,24 @@ func (s *Cloud) find(ctx context.Context) ([]lb.LoadBalancer, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := cmp.Or(s.choice, &choice{})
-	if len(c.patterns)+len(c.tags) == 0 {
-		return c.namedByCAPO(all), nil
+	if len(s.Patterns)+len(s.Tags) == 0 {
+		return s.namedByCAPO(all), nil
 	}
 	var tagged map[string]bool
-	if len(c.tags) > 0 {
-		tagged, err = s.client.Tagged(ctx, c.tags)
+	if len(s.Tags) > 0 {
+		tagged, err = s.client.Tagged(ctx, s.Tags)
 	}
-	return slices.DeleteFunc(all, func(l lb.LoadBalancer) bool { return !tagged[l.ID] && !c.matches(l.Name) }), err
+	return slices.DeleteFunc(all, func(l lb.LoadBalancer) bool { return !tagged[l.ID] && !s.matches(l.Name) }), err
 }
 
-func (c *choice) matches(name string) bool {
-	return slices.ContainsFunc(c.patterns, func(pattern string) bool {
+func (s *Cloud) matches(name string) bool {
+	return slices.ContainsFunc(s.Patterns, func(pattern string) bool {
 		matched, _ := path.Match(pattern, name) // a bad pattern matches nothing
 		return matched
 	})
 }
 
-func (c *choice) namedByCAPO(all []lb.LoadBalancer) (chosen []lb.LoadBalancer) {
+func (s *Cloud) namedByCAPO(all []lb.LoadBalancer) (chosen []lb.LoadBalancer) {
 	var others []string
 	for _, l := range all {
 		if l.HasCAPOName() {
@@ -137,9 +118,9 @@ func (c *choice) namedByCAPO(all []lb.LoadBalancer) (chosen []lb.LoadBalancer) {
 			others = append(others, cmp.Or(l.Name, l.ID))
 		}
 	}
-	if len(others) > 0 && c.skipped != nil {
+	if len(others) > 0 && s.Skipped != nil {
 		slices.Sort(others)
-		c.skipped(others)
+		s.Skipped(others)
 	}
 	return chosen
 }

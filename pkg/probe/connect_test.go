@@ -56,7 +56,7 @@ func routeByName(t *testing.T, name, target string) (port string, names <-chan s
 
 func TestTheServerNameIsSentForANameAlone(t *testing.T) {
 	port, names := routeByName(t, "localhost", serve(t, replying(200, "ok")))
-	if got, name := Once(t.Context(), "localhost:"+port, "/readyz"), <-names; got.Status != http.StatusOK {
+	if got, name := once(t.Context(), "localhost:"+port, "/readyz"), <-names; got.Status != http.StatusOK {
 		t.Errorf("a new connection asked for %q, and got %+v", name, got)
 	}
 	d, name := Dial(t.Context(), "localhost:"+port, Timeout), <-names
@@ -67,7 +67,7 @@ func TestTheServerNameIsSentForANameAlone(t *testing.T) {
 	if got := d.Held.Ask("/readyz"); got.Status != http.StatusOK {
 		t.Errorf("a held connection got %+v", got)
 	}
-	if got, name := Once(t.Context(), "127.0.0.1:"+port, "/readyz"), <-names; name != "" || !got.Closed() {
+	if got, name := once(t.Context(), "127.0.0.1:"+port, "/readyz"), <-names; name != "" || !got.Closed() {
 		t.Errorf("an address asked for %q, and got %+v", name, got)
 	}
 }
@@ -84,7 +84,7 @@ func serveWith(t *testing.T, certificate tls.Certificate) string {
 func TestAHugeCertificateIsRefused(t *testing.T) {
 	address := serveWith(t, heavycert.New(t, 250_000))
 	const want = "the TLS handshake is too large; the server may send 16 KiB"
-	if got := Once(t.Context(), address, "/readyz"); !strings.HasPrefix(got.Problem, want) || got.Closed() || got.TimedOut() {
+	if got := once(t.Context(), address, "/readyz"); !strings.HasPrefix(got.Problem, want) || got.Closed() || got.TimedOut() {
 		t.Errorf("a new connection got %+v", got)
 	}
 	if d := Dial(t.Context(), address, Timeout); d.Held != nil || !strings.HasPrefix(d.Failure.Problem, want) {

@@ -31,15 +31,9 @@ const (
 	answerTooLong = "the answer is too long"
 )
 
-// Once requests path from address (host:port). If ctx ends first, the answer is
+// once requests path from address (host:port). If ctx ends first, the answer is
 // a failure that says nothing about the endpoint.
-func Once(ctx context.Context, address, path string) lb.Answer {
-	answer := identified(ctx, address, path)
-	answer.Server, answer.Names = "", "" // they mean something only beside other answers
-	return answer
-}
-
-func identified(ctx context.Context, address, path string) lb.Answer {
+func once(ctx context.Context, address, path string) lb.Answer {
 	if !isPath(path) {
 		return notAPath(path)
 	}

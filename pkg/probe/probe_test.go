@@ -62,7 +62,7 @@ func TestRequestIsShapedLikeHAProxys(t *testing.T) {
 	address := serve(t, func(_ http.ResponseWriter, r *http.Request) {
 		got <- fmt.Sprintf("%s %s %s host=%q headers=%d", r.Method, r.RequestURI, r.Proto, r.Host, len(r.Header))
 	})
-	if answer := Once(t.Context(), address, "/readyz?exclude=etcd"); answer != (lb.Answer{Status: 200}) {
+	if answer := once(t.Context(), address, "/readyz?exclude=etcd"); answer.Status != http.StatusOK {
 		t.Fatalf("answer = %+v", answer)
 	}
 	if request, want := <-got, `GET /readyz?exclude=etcd HTTP/1.0 host="" headers=0`; request != want {
@@ -87,7 +87,9 @@ func TestAnswers(t *testing.T) {
 		"huge headers":       {raw("HTTP/1.0 200 OK\r\n" + strings.Repeat("A: bbbbbbbbbb\r\n", 4000) + "\r\n"), lb.ConnectionClosed.Answer()},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := Once(t.Context(), serve(t, test.handler), "/readyz"); got != test.want {
+			got := once(t.Context(), serve(t, test.handler), "/readyz")
+			got.Server, got.Names = "", "" // the certificate is not the subject here
+			if got != test.want {
 				t.Errorf("got %+v, want %+v", got, test.want)
 			}
 		})
@@ -106,7 +108,7 @@ func TestProblems(t *testing.T) {
 		{"127.0.0.1", "/readyz", "missing port"},
 		{closed.Addr().String(), "/readyz\r\nHost: x", "not a URL path"},
 	} {
-		if got := Once(t.Context(), test.address, test.path); got.Status != 0 || !strings.Contains(got.Problem, test.want) {
+		if got := once(t.Context(), test.address, test.path); got.Status != 0 || !strings.Contains(got.Problem, test.want) {
 			t.Errorf("got %+v, want a problem with %q", got, test.want)
 		}
 	}
@@ -172,7 +174,7 @@ func TestAClosedConnectionNamesWhoClosedIt(t *testing.T) {
 			conn.Close()
 		}
 	}()
-	if got := Once(t.Context(), listener.Addr().String(), "/readyz"); !got.Closed() || got.Peer != "127.0.0.1" {
+	if got := once(t.Context(), listener.Addr().String(), "/readyz"); !got.Closed() || got.Peer != "127.0.0.1" {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -183,7 +185,7 @@ func TestOnlyAServerThatNeverSpeaksIsHung(t *testing.T) {
 		t.Errorf("a frozen server gives %+v", got)
 	}
 	slow := serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
-	if got := Once(t.Context(), slow, "/readyz"); got.Hung() || !got.TimedOut() {
+	if got := once(t.Context(), slow, "/readyz"); got.Hung() || !got.TimedOut() {
 		t.Errorf("a slow one gives %+v", got)
 	}
 }

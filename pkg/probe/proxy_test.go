@@ -42,7 +42,7 @@ const onlyByProxy = "127.0.0.9:1"
 
 func TestRequestsGoThroughTheProxy(t *testing.T) {
 	behindProxy(t, "s3cret", serve(t, replying(http.StatusOK, "ok")))
-	if got := Once(t.Context(), onlyByProxy, "/readyz"); got.Status != http.StatusOK {
+	if got := once(t.Context(), onlyByProxy, "/readyz"); got.Status != http.StatusOK {
 		t.Errorf("on a new connection: %+v", got)
 	}
 	dialled := Dial(t.Context(), onlyByProxy, 3*time.Second)
@@ -59,11 +59,11 @@ func TestAProxyThatFailsSaysNothingOfTheEndpoint(t *testing.T) {
 	direct := serve(t, replying(http.StatusOK, "ok"))
 	server := behindProxy(t, "wr0ng", direct)
 	for _, want := range []string{"HTTP 407", "connection refused"} {
-		got := Once(t.Context(), onlyByProxy, "/readyz")
+		got := once(t.Context(), onlyByProxy, "/readyz")
 		if !got.Unsent() || got.Reached() || !strings.Contains(got.Problem, want) || strings.Contains(got.Problem, "wr0ng") {
 			t.Errorf("got %+v, want %s", got, want)
 		}
-		if got := Once(t.Context(), direct, "/readyz"); got.Status != http.StatusOK {
+		if got := once(t.Context(), direct, "/readyz"); got.Status != http.StatusOK {
 			t.Errorf("with a route of our own: %+v", got)
 		}
 		server.Close()

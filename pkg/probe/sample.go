@@ -36,7 +36,7 @@ func Sample(ctx context.Context, address, path string, n int) []lb.Answer {
 	}
 	work := func() {
 		for claim() {
-			answer := identified(ctx, address, path)
+			answer := once(ctx, address, path)
 			if ctx.Err() != nil {
 				return
 			}

@@ -49,7 +49,7 @@ func (s solver) explain(t lb.Timing, tightened bool) Solution {
 	}
 	if s.policy.Timing != nil && !predicted.SeesReadiness() && outlastingSlowStart(t) != t {
 		out.Advice = append(out.Advice, fmt.Sprintf("Set maxRetries: %d. This probe cannot see readiness, and readmits a server %s after its port opens, "+
-			"although a start can take %s.", outlastingSlowStart(t).MaxRetries, Format(soonestReadmission(t)), Format(SlowStart)))
+			"although a start can take %s.", outlastingSlowStart(t).MaxRetries, Format(soonestReadmission(t)), Format(slowStart)))
 	}
 	if s.policy.Model == lb.OVN {
 		out.Advice = append(out.Advice, optInAdvice(s.policy)...)
@@ -111,7 +111,7 @@ func (s solver) whyTiming(t lb.Timing, predicted Prediction) []string {
 	}
 	if !predicted.SeesReadiness() && s.keepsCAPOsTimings() {
 		return []string{
-			fmt.Sprintf("The probe cannot see readiness, and a starting server can listen for %s before it serves. So an ejected server has to stay out for longer than that.", Format(SlowStart)),
+			fmt.Sprintf("The probe cannot see readiness, and a starting server can listen for %s before it serves. So an ejected server has to stay out for longer than that.", Format(slowStart)),
 			"A quick ejection would then turn a few short restarts into an empty pool. It would save no request either, as HAProxy passes over a closed port.",
 			fmt.Sprintf("So the timings stay CAPO's: they eject within %s and readmit within %s. Set detectWithin to eject sooner all the same.", detect, readmit),
 		}
@@ -119,8 +119,8 @@ func (s solver) whyTiming(t lb.Timing, predicted Prediction) []string {
 	back := fmt.Sprintf("After %s it is back, within %s (readmitWithin: %s).", successes(t.MaxRetries), readmit, Format(s.policy.ReadmitWithin))
 	if predicted.Readmit > s.policy.ReadmitWithin {
 		back = fmt.Sprintf("The probe cannot see readiness, and a starting server can listen for %s before it serves. So it takes %s to come back, %s to %s, "+
-			"which overrides readmitWithin: %s.", Format(SlowStart), successes(t.MaxRetries), Format(soonestReadmission(t)), readmit, Format(s.policy.ReadmitWithin))
-		if soonestReadmission(t) < SlowStart {
+			"which overrides readmitWithin: %s.", Format(slowStart), successes(t.MaxRetries), Format(soonestReadmission(t)), readmit, Format(s.policy.ReadmitWithin))
+		if soonestReadmission(t) < slowStart {
 			back += " Octavia allows no more."
 		}
 	}

@@ -18,8 +18,8 @@ const (
 	minDelay = 2 // leaves room for a timeout below it
 	minDown  = 2 // one slow check must not eject a member
 
-	// SlowStart is how long a kube-apiserver on a loaded machine can listen before it serves.
-	SlowStart = 22 * time.Second
+	// slowStart is how long a kube-apiserver on a loaded machine can listen before it serves.
+	slowStart = 22 * time.Second
 )
 
 var (
@@ -132,7 +132,7 @@ func (s solver) keepsCAPOsTimings() bool {
 
 // outlastingSlowStart returns timings that keep an ejected server out while it starts, as far as Octavia's count allows.
 func outlastingSlowStart(t lb.Timing) lb.Timing {
-	for t.MaxRetries < MaxRetries && soonestReadmission(t) < SlowStart {
+	for t.MaxRetries < MaxRetries && soonestReadmission(t) < slowStart {
 		t.MaxRetries++
 	}
 	return t

@@ -33,8 +33,8 @@ func TestModes(t *testing.T) {
 		if err := server.Set(test.mode); err != nil {
 			t.Fatal(err)
 		}
-		readyz := probe.Once(t.Context(), server.Address, "/readyz")
-		readyz.Problem = ""
+		readyz := probe.Sample(t.Context(), server.Address, "/readyz", 1)[0]
+		readyz.Problem, readyz.Server, readyz.Names = "", "", ""
 		client := traffic.Once(t.Context(), traffic.Options{Address: server.Address})
 		if readyz != test.readyz || client.Status != test.client {
 			t.Errorf("%s: /readyz gave %+v and a client got %s; want %+v and %d", test.mode, readyz, client, test.readyz, test.client)

@@ -53,7 +53,7 @@ func TestAHeldConnectionStaysWithTheMemberThatItsCertificateNames(t *testing.T) 
 		}
 		balancer.Edit(func(s *simcloud.State) { s.Pool().Members[1].Up = false })
 	}
-	probe.Once(t.Context(), e.listener.Addr().String(), "/readyz")
+	probe.Sample(t.Context(), e.listener.Addr().String(), "/readyz", 1)
 	if w := (world{clusters: []*cluster{{endpoint: e}}}); w.polls() != 6 {
 		t.Errorf("counted %d polls, want the 6 on held connections", w.polls())
 	}
@@ -63,7 +63,7 @@ func TestEndpointFollowsItsLoadBalancer(t *testing.T) {
 	e, balancer := startEndpoint(t)
 	expect := func(when string, status int) {
 		t.Helper()
-		if got := probe.Once(t.Context(), e.listener.Addr().String(), "/readyz"); got.Status != status {
+		if got := probe.Sample(t.Context(), e.listener.Addr().String(), "/readyz", 1)[0]; got.Status != status {
 			t.Errorf("%s: got %+v, want status %d", when, got, status)
 		}
 	}
