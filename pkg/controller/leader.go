@@ -23,24 +23,10 @@ type Election struct {
 
 var errLostLease = errors.New("lost the leader's lease")
 
-// Lead waits for the Lease and runs work while it holds it. When ctx ends it
-// keeps the Lease until work has returned, and then hands it on at once.
-func (e Election) Lead(ctx context.Context, cfg *rest.Config, work func(context.Context) error) error {
-	term, end := context.WithCancelCause(ctx)
-	defer end(nil)
-	err := e.Hold(term, cfg, work, func(holding bool) {
-		if !holding {
-			end(errLostLease)
-		}
-	})
-	if err == nil && ctx.Err() == nil {
-		return errLostLease
-	}
-	return err
-}
 
-// Hold is Lead for work that has to outlast the Kubernetes API server. When the
-// Lease cannot be renewed, nobody else can take it either, most likely. So work
+// Hold waits for the Lease and then runs work. When ctx ends it keeps the Lease until work has returned.
+//
+// When the Lease cannot be renewed, nobody else can take it either, most likely. So work
 // goes on until another holder is seen, and holding hears of each loss and return.
 func (e Election) Hold(ctx context.Context, cfg *rest.Config, work func(context.Context) error, holding func(bool)) error {
 	lock, err := e.lock(cfg)

@@ -223,12 +223,8 @@ func (p *pass) priorityOf(d plan.Decision) lb.Priority {
 
 // write sends the step to Octavia.
 func (p *pass) write(d plan.Decision) (err error) {
-	sent, requestID := time.Now(), ""
-	if cloud, ok := p.Cloud.(sender); ok {
-		requestID, err = cloud.Send(p.context(), p.priority, p.snapshot.Pool, d.Step)
-	} else {
-		err = p.Cloud.Take(p.context(), p.priority, p.snapshot.Pool, d.Step)
-	}
+	sent := time.Now()
+	requestID, err := p.Cloud.Send(p.context(), p.priority, p.snapshot.Pool, d.Step)
 	p.progress.Took(time.Now(), d, err)
 	if err == nil {
 		p.progress.Logged(requestID)

@@ -276,7 +276,7 @@ func TestAddress(t *testing.T) {
 		"": "192.0.2.1:6443", "api.test": "api.test:6443", "api.test:443": "api.test:443",
 		"2001:db8::1": "[2001:db8::1]:6443", "[2001:db8::1]": "[2001:db8::1]:6443", "[2001:db8::1]:443": "[2001:db8::1]:443",
 	} {
-		if got := (engine.Target{Endpoint: endpoint}).Address(s); got != want {
+		if got := (engine.Target{Endpoint: endpoint}).Addresses(s)[0]; got != want {
 			t.Errorf("%q gives %q, want %q", endpoint, got, want)
 		}
 	}
@@ -315,9 +315,9 @@ type prioritized struct {
 	writes []lb.Priority
 }
 
-func (c *prioritized) Take(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) error {
+func (c *prioritized) Send(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) (string, error) {
 	c.writes = append(c.writes, p)
-	return c.Cloud.Take(ctx, p, pool, step)
+	return c.Cloud.Send(ctx, p, pool, step)
 }
 
 func TestOnlyTheWriteThatOpensAPoolIsUrgent(t *testing.T) {

@@ -76,7 +76,7 @@ func TestAReloadBehindTheScoutsProvesNothing(t *testing.T) {
 		r.expect(r.pass(), lb.Progressing, lb.OnTrial, onScouting)
 		snapshot, err := r.target.Cloud.Observe(r.Context(), lb.Routine, r.balancer.ID, 0)
 		if err == nil {
-			err = r.target.Cloud.Take(r.Context(), lb.Routine, snapshot.Pool, lb.Step{Action: lb.UpdatePool, Tags: snapshot.Pool.Tags})
+			_, err = r.target.Cloud.Send(r.Context(), lb.Routine, snapshot.Pool, lb.Step{Action: lb.UpdatePool, Tags: snapshot.Pool.Tags})
 		}
 		if time.Sleep(11 * time.Second); err != nil {
 			r.Fatal(err)
@@ -236,7 +236,7 @@ func TestCAPOUndoesThePatientTimingsOfAWrongProbe(t *testing.T) {
 				return simcloud.Fault{Delay: 400 * time.Millisecond, Stall: 3 * time.Second}
 			})
 			time.AfterFunc(after, func() {
-				_ = r.target.Cloud.Take(r.Context(), lb.Routine, pool, lb.Step{Action: lb.UpdateMonitor, Monitor: undone}) // ours may come first
+				_, _ = r.target.Cloud.Send(r.Context(), lb.Routine, pool, lb.Step{Action: lb.UpdateMonitor, Monitor: undone}) // ours may come first
 			})
 			if r.everEmpty(func() { r.expect(r.converge(), lb.Fallback, lb.TrialFailed, onTCP) }) {
 				r.Errorf("with CAPO after %s, the pool was empty", after)

@@ -21,11 +21,7 @@ type Cloud interface {
 	Members(ctx context.Context, p lb.Priority, poolID string) ([]lb.Member, error)
 	OverQuota(ctx context.Context, p lb.Priority, projectID string) (bool, error)
 	MemberRoom(ctx context.Context, p lb.Priority, projectID string) (*int, error)
-	Take(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) error
-}
-
-// sender is a Cloud that tells under which id it logged a write. Its operator will ask for that.
-type sender interface {
+	// Send returns the id under which Octavia logged the write. Its operator will ask for that.
 	Send(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) (requestID string, err error)
 }
 
@@ -79,8 +75,6 @@ func (t Target) cluster() lb.Cluster {
 	return t.Cluster()
 }
 
-// Address returns the preferred HOST:PORT of the API endpoint, or "" if there is none.
-func (t Target) Address(s lb.Snapshot) string { return new(route.Route).Pick(t.Addresses(s)) }
 
 // Addresses returns each HOST:PORT at which the API endpoint may answer, in order of preference.
 func (t Target) Addresses(s lb.Snapshot) (addresses []string) {

@@ -23,10 +23,6 @@ type Input struct {
 	Hardened bool
 	// Answers come from Samples requests to the endpoint.
 	Answers []lb.Answer
-	// Ignore names the checks to skip, as ParseIgnore returns them.
-	Ignore []string
-	// Strict turns warnings into failures.
-	Strict bool
 }
 
 // Status is the outcome of one check.
@@ -113,7 +109,7 @@ func Evaluate(in Input) Report {
 		status, message := check.run(in)
 		report[i] = Result{Name: check.name, Status: status, Message: lb.Printable(message)}
 	}
-	return report.Under(in.Ignore, in.Strict)
+	return report
 }
 
 // Under returns the report with these checks ignored, and if strict, with failures for its warnings.

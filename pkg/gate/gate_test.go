@@ -48,7 +48,6 @@ func servedBy(names ...string) change {
 
 func TestChecks(t *testing.T) {
 	const noQuorum = "MemberQuorum=fail AllMembersOnline=warn"
-	strict := func(in *Input) { in.Strict = true }
 	disabled := member(0, func(m *lb.Member) { m.Disabled = true })
 	const strays = "AllMembersOnline=warn NoStrayTraffic=fail"
 	for _, test := range []struct {
@@ -57,7 +56,7 @@ func TestChecks(t *testing.T) {
 		// want lists the checks that do not pass, and the first one's message holds mention.
 		want, mention string
 	}{
-		{"healthy", []change{strict}, "", ""},
+		{"healthy", nil, "", ""},
 		{"pending", []change{func(in *Input) { in.Snapshot.Provisioning = "PENDING_UPDATE" }}, "LoadBalancerActive=fail", "kubeapi is PENDING_UPDATE"},
 		{"pool in error", []change{func(in *Input) { in.Snapshot.Pool.Provisioning = lb.Failed }}, "LoadBalancerActive=fail", "pool is ERROR"},
 		{"out of sync", []change{func(in *Input) { in.OutOfSync = "want\nHTTPS" }}, "MonitorInSync=fail", "pool pool: want HTTPS"},
@@ -78,7 +77,6 @@ func TestChecks(t *testing.T) {
 		{"returning", []change{member(0, func(m *lb.Member) { m.Tags = []string{lb.ReturningTag} })}, "AllMembersOnline=warn", "no traffic has been seen"},
 		{"no members", []change{func(in *Input) { in.Snapshot.Pool.Members = nil }}, "MembersProvisioned=fail " + noQuorum, "no members"},
 		{"minority down", []change{down(0)}, "AllMembersOnline=warn", "machine-a (192.0.2.1) is ERROR"},
-		{"minority down, strict", []change{down(0), strict}, "AllMembersOnline=fail", "2 of 3"},
 		{"majority down", []change{down(0), down(2)}, noQuorum, "machine-c"},
 		{"half is no majority", []change{down(0), func(in *Input) {
 			in.Cluster, in.Snapshot.Pool.Members = lb.Cluster{}, in.Snapshot.Pool.Members[:2]
@@ -93,7 +91,6 @@ func TestChecks(t *testing.T) {
 		{"two thirds fail", []change{answering(2*Samples/3, lb.Answer{Problem: "no answer"})}, "EndpointReady=fail", "40 failed: no answer"},
 		{"the only request fails", []change{func(in *Input) { in.Answers = []lb.Answer{{Status: 503}} }}, "EndpointReady=fail", "0 of 1"},
 		{"not probed", []change{func(in *Input) { in.Answers = nil }}, "EndpointReady=fail", "no request"},
-		{"ignored", []change{strict, func(in *Input) { in.Answers, in.Ignore = nil, []string{EndpointReady} }}, "EndpointReady=ignored", "--ignore"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			in := healthyInput()
@@ -160,5 +157,18 @@ func TestStreakStartsAgainAfterAFailure(t *testing.T) {
 	}
 	if want := []bool{false, false, false, false, false, true, false}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestStrictAndIgnore(t *testing.T) {
+	in := healthyInput()
+	down(0)(&in)
+	in.Answers = nil
+	got := map[string]Status{}
+	for _, r := range Evaluate(in).Under([]string{EndpointReady}, true) {
+		got[r.Name] = r.Status
+	}
+	if got["AllMembersOnline"] != Fail || got[EndpointReady] != Ignored || got["MemberQuorum"] != Pass {
+		t.Errorf("got %v", got)
 	}
 }

@@ -123,7 +123,7 @@ func TestWritesAreClassified(t *testing.T) {
 		"busy": {"", func(cloud *simcloud.Cloud, l *simcloud.LoadBalancer) {
 			l.Hold(true)
 			client := connect(cloud)
-			_ = client.Take(t.Context(), lb.Routine, must(client.Observe(t.Context(), lb.Routine, l.ID, 0)).Pool, lb.Step{Action: lb.UpdatePool, Tags: []string{}})
+			_, _ = client.Send(t.Context(), lb.Routine, must(client.Observe(t.Context(), lb.Routine, l.ID, 0)).Pool, lb.Step{Action: lb.UpdatePool, Tags: []string{}})
 			unmonitor(l)
 		}, lb.ErrConflict, "another change is under way"},
 		"quota": {"", func(cloud *simcloud.Cloud, l *simcloud.LoadBalancer) {
@@ -138,7 +138,7 @@ func TestWritesAreClassified(t *testing.T) {
 		cloud := simcloud.New(simcloud.Options{})
 		l := cloud.AddLoadBalancer(simcloud.Spec{Provider: c.provider})
 		c.prepare(cloud, l)
-		err := connect(cloud).Take(t.Context(), lb.Routine, lb.Pool{ID: l.PoolID}, https)
+		_, err := connect(cloud).Send(t.Context(), lb.Routine, lb.Pool{ID: l.PoolID}, https)
 		if !errors.Is(err, c.kind) || !strings.Contains(err.Error(), c.text) {
 			t.Errorf("%s: got %v; want %v with %q", name, err, c.kind, c.text)
 		}
@@ -152,7 +152,7 @@ func TestUpdateClearsWhatIsNotWanted(t *testing.T) {
 	l, client := cloud.AddLoadBalancer(simcloud.Spec{Monitor: &odd}), connect(cloud)
 	for _, settings := range []lb.Settings{wanted, odd} {
 		pool := must(client.Observe(t.Context(), lb.Routine, l.ID, 0)).Pool
-		if err := client.Take(t.Context(), lb.Routine, pool, lb.Step{Action: lb.UpdateMonitor, Monitor: lb.Monitor{Settings: settings}}); err != nil {
+		if _, err := client.Send(t.Context(), lb.Routine, pool, lb.Step{Action: lb.UpdateMonitor, Monitor: lb.Monitor{Settings: settings}}); err != nil {
 			t.Fatal(err)
 		}
 		if got := must(client.Observe(t.Context(), lb.Routine, l.ID, 0)).Pool.Monitor.Settings; got != settings {
@@ -211,7 +211,7 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 		}
 		start = time.Now()
 		failRoute(cloud, "PUT pools/ID", 1, simcloud.Fault{Status: http.StatusTooManyRequests, RetryAfter: "86400"})
-		err := client.Take(t.Context(), lb.Routine, lb.Pool{ID: l.PoolID}, lb.Step{Action: lb.UpdatePool, Tags: []string{"x"}})
+		_, err := client.Send(t.Context(), lb.Routine, lb.Pool{ID: l.PoolID}, lb.Step{Action: lb.UpdatePool, Tags: []string{"x"}})
 		if !errors.Is(err, lb.ErrConflict) || time.Since(start) != maxRetryAfter || len(cloud.Writes()) != 1 {
 			t.Errorf("after %s and %d writes: %v", time.Since(start), len(cloud.Writes()), err)
 		}
@@ -231,7 +231,7 @@ func TestAWriteWithNoReplyIsNotSentAgain(t *testing.T) {
 				return fault
 			})
 			start := time.Now()
-			err := connect(cloud).Take(t.Context(), lb.Routine, lb.Pool{ID: l.PoolID}, lb.Step{Action: lb.UpdatePool, Tags: []string{"x"}})
+			_, err := connect(cloud).Send(t.Context(), lb.Routine, lb.Pool{ID: l.PoolID}, lb.Step{Action: lb.UpdatePool, Tags: []string{"x"}})
 			if err == nil || errors.Unwrap(errors.Unwrap(err)) != nil || sent != 1 || time.Since(start) > requestTimeout {
 				t.Errorf("%+v: sent %d times in %s: %v", fault, sent, time.Since(start), err)
 			}

@@ -101,7 +101,7 @@ func TestARedirectedWriteDoesNotPassForDone(t *testing.T) {
 			http.Redirect(w, r, r.URL.Path, http.StatusFound)
 		}
 	})
-	if err := client.Take(t.Context(), lb.Routine, lb.Pool{ID: "p"}, lb.Step{Action: lb.CreateMonitor}); err == nil {
+	if _, err := client.Send(t.Context(), lb.Routine, lb.Pool{ID: "p"}, lb.Step{Action: lb.CreateMonitor}); err == nil {
 		t.Error("no error")
 	}
 }

@@ -14,13 +14,8 @@ import (
 
 type fields = map[string]any
 
-// Take makes the step's one write to the observed pool.
-func (c *Client) Take(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) error {
-	_, err := c.Send(ctx, p, pool, step)
-	return err
-}
 
-// Send is Take, and also returns the id under which Octavia logged the request, if it says.
+// Send makes the step's one write to the observed pool. It returns the id under which Octavia logged the request, if it says.
 func (c *Client) Send(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) (requestID string, err error) {
 	r := request{priority: p, method: http.MethodPut, id: &requestID}
 	var what string

@@ -33,11 +33,11 @@ func (b buggy) Observe(ctx context.Context, p lb.Priority, id string, port int) 
 	return s, err
 }
 
-func (b buggy) Take(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) error {
+func (b buggy) Send(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) (string, error) {
 	if b.bug.take != nil && !b.bug.take(b.world, &pool, &step) {
-		return nil
+		return "", nil
 	}
-	return b.Cloud.Take(ctx, p, pool, step)
+	return b.Cloud.Send(ctx, p, pool, step)
 }
 
 func editing(edit func(*lb.Step)) func(*world, *lb.Pool, *lb.Step) bool {

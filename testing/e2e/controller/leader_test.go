@@ -39,28 +39,6 @@ func (w *workload) awaitHolder(lease, previous string) (holder string) {
 	return holder
 }
 
-// The command holds its lease in another way, so nothing else runs this part of the Go API.
-func TestLeadEndsWhenTheLeaseIsLost(t *testing.T) {
-	t.Parallel()
-	m := management(t, kube.CAPO014)
-	election := lbcontroller.Election{
-		Namespace: "default", Name: uniqueName(),
-		LeaseDuration: 10 * time.Second, RenewDeadline: 5 * time.Second, RetryPeriod: time.Second,
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	err := election.Lead(ctx, m.Server.Config(), func(term context.Context) error {
-		taken := []byte(`{"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600}}`)
-		if _, err := m.Client.CoordinationV1().Leases(election.Namespace).Patch(ctx, election.Name, types.MergePatchType, taken, metav1.PatchOptions{}); err != nil {
-			return err
-		}
-		<-term.Done()
-		return nil
-	})
-	if err == nil || !strings.Contains(err.Error(), "lost the leader's lease") {
-		t.Errorf("got %v, want the loss of the lease", err)
-	}
-}
 
 func TestLeaderDiesInTheGap(t *testing.T) {
 	t.Parallel()
