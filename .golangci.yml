@@ -21,8 +21,8 @@ linters:
       rules:
         pure:
           files:
-            - "**/pkg/{lb,tuning,plan,recovery,gate}/*.go"
-            - "**/pkg/{lifecycle,verdict}/*.go"
+            - "**/pkg/{lb,tuning,record,writes,verdict,recovery,gate,plan}/*.go"
+            - "**/pkg/plan/*/*.go"
             - "!$test"
           list-mode: strict
           allow:
@@ -40,7 +40,9 @@ linters:
             - github.com/lbhealth/lbhealth/pkg/verdict
             - github.com/lbhealth/lbhealth/pkg/lb
             - github.com/lbhealth/lbhealth/pkg/plan
+            - github.com/lbhealth/lbhealth/pkg/record
             - github.com/lbhealth/lbhealth/pkg/recovery
+            - github.com/lbhealth/lbhealth/pkg/writes
             - github.com/lbhealth/lbhealth/pkg/tuning
         openstack:
           files: ["**/pkg/**/*.go", "!**/pkg/octavia/*.go", "!$test"]
@@ -59,6 +61,11 @@ linters:
               desc: the product does not import its test rigs
   exclusions:
     presets: [std-error-handling]
+    rules: # The planners' tables read as sentences, made of the words in testing/plantest.
+      - path: pkg/plan/.*_test\.go
+        text: dot imports
+      - path: testing/plantest/
+        text: should have comment
 formatters:
   enable: [gofmt]
 issues:

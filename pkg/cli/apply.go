@@ -14,14 +14,14 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/lifecycle"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
+	"github.com/lbhealth/lbhealth/pkg/record"
 	"github.com/lbhealth/lbhealth/pkg/rollout"
 )
 
 const (
-	// A failed pass is repeated this often, as a lost reply or a 5xx may be a one-off.
+	// A failed reconcile is repeated this often, as a lost reply or a 5xx may be a one-off.
 	maxRepeats = 3
 	// trialGrace is how long a trial may go on after an interrupt or the timeout.
 	trialGrace = 3 * time.Minute
@@ -110,27 +110,26 @@ type conversion struct {
 	// prefix names the cluster in progress lines, where there are several.
 	prefix, said string
 
-	session   *engine.Session
-	client    *octavia.Client
-	lifecycle lifecycle.Tracker
-	ticket    *rollout.Ticket
+	session *engine.Session
+	client  *octavia.Client
+	ticket  *rollout.Ticket
 
 	before, after lb.Snapshot
 	// taken holds the steps whose effect has been seen.
-	taken []plan.Decision
+	taken []rule.Decision
 }
 
-// converge runs passes on one cluster until there is nothing to wait for.
+// converge reconciles one cluster until there is nothing to wait for.
 func (c *converger) converge(ctx context.Context, cluster capo.Cluster, named bool) result {
 	v := &conversion{converger: c, cluster: cluster, session: c.session(), ticket: c.rollout.Join(func() {})}
 	defer v.ticket.Leave()
 	if named {
 		v.prefix = fleet.Name(cluster) + ": "
 	}
-	v.session.Observed, v.session.Stepped = v.observed, v.stepped
+	v.session.OnObservation, v.session.OnReply = v.observed, v.replied
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	o := v.passes(ctx)
+	o := v.reconcileUntilSettled(ctx)
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) && o.Err != nil && o.Reason != lb.RollbackFailed {
 		// The request failed only because the time was up.
 		o.State, o.Reason, o.Err = lb.Progressing, lb.ChangesNeeded, nil
@@ -139,19 +138,15 @@ func (c *converger) converge(ctx context.Context, cluster capo.Cluster, named bo
 	return newResult(v.cluster, o, v.before, v.after, v.taken)
 }
 
-func (v *conversion) passes(ctx context.Context) engine.Outcome {
-	graced, endGrace := context.WithCancel(context.WithoutCancel(ctx))
+func (v *conversion) reconcileUntilSettled(ctx context.Context) engine.Report {
+	graced, endGrace := engine.WithGrace(ctx, trialGrace)
 	defer endGrace()
-	defer context.AfterFunc(ctx, func() {
-		engine.Sleep(graced, trialGrace)
-		endGrace()
-	})()
 	for repeats, now := 0, ctx; ; {
-		o := v.pass(now)
+		o := v.reconcile(now)
 		v.ticket.Concluded(o)
 		wait := cmp.Or(o.After, time.Second)
 		switch {
-		case o.Err != nil && repeats < maxRepeats && passing(o):
+		case o.Err != nil && repeats < maxRepeats && isTransient(o):
 			repeats++
 			wait = time.Duration(repeats) * time.Second
 		case o.State != lb.Progressing || o.Reason == lb.ClusterProvisioning:
@@ -162,7 +157,7 @@ func (v *conversion) passes(ctx context.Context) engine.Outcome {
 		v.say(o.Message)
 		// Nobody else may be watching the members, so a swap is seen to its end.
 		now = ctx
-		if v.after.ID != "" && (plan.InTrial(v.after.Pool) || o.MidSwap || o.Reason == lb.RollbackFailed) {
+		if v.after.ID != "" && (record.InTrial(v.after.Pool) || o.MidSwap || o.Reason == lb.RollbackFailed) {
 			now = graced
 		}
 		if !engine.Sleep(now, min(wait, 10*time.Second)) {
@@ -172,13 +167,13 @@ func (v *conversion) passes(ctx context.Context) engine.Outcome {
 	}
 }
 
-// passing reports whether a failure may go away by itself.
-func passing(o engine.Outcome) bool {
+// isTransient reports whether a failure may go away by itself.
+func isTransient(o engine.Report) bool {
 	return !errors.Is(o.Err, lb.ErrRefused) && (o.Reason == lb.CloudUnreachable || o.Reason == lb.WriteFailed || o.Reason == lb.RollbackFailed)
 }
 
-// pass reads the cluster again, and connects to its cloud the first time.
-func (v *conversion) pass(ctx context.Context) engine.Outcome {
+// reconcile reads the cluster again, and connects to its cloud the first time.
+func (v *conversion) reconcile(ctx context.Context) engine.Report {
 	// If the management cluster does not answer, what it last said stands: a trial must go on.
 	read, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
@@ -199,11 +194,10 @@ func (v *conversion) pass(ctx context.Context) engine.Outcome {
 	}
 	t := v.target(v.cluster, v.client)
 	v.ticket.Stage(&t, v.client.Place())
-	return v.session.Pass(ctx, t, lb.Routine)
+	return v.session.Reconcile(ctx, t, lb.Routine)
 }
 
-func (v *conversion) stepped(d plan.Decision, err error) {
-	v.lifecycle.Sent(time.Now(), d, err)
+func (v *conversion) replied(d rule.Decision, err error) {
 	if err != nil {
 		v.say(fmt.Sprintf("could not %s: %v", d.Message, err))
 		return
@@ -211,17 +205,16 @@ func (v *conversion) stepped(d plan.Decision, err error) {
 	v.say(d.Message)
 }
 
-func (v *conversion) observed(s lb.Snapshot) {
+func (v *conversion) observed(s lb.Snapshot, changes []engine.Change) {
 	v.after = s
 	if v.before.ID == "" {
 		v.before = s
 		v.warnOfCAPO(s)
 	}
-	transitions := v.lifecycle.Saw(time.Now(), s, v.cluster.Cluster)
-	v.ticket.Saw(s.Pool, transitions)
-	for _, t := range transitions {
-		if t.Kind == lifecycle.Stepped {
-			v.taken = append(v.taken, plan.Decision{Reason: t.Reason, Message: t.Message, Step: lb.Step{Action: t.Action}})
+	v.ticket.Observed(s.Pool, changes)
+	for _, change := range changes {
+		if change.Step.Intent != lb.NoIntent {
+			v.taken = append(v.taken, rule.Decision{Reason: change.Reason, Message: change.Message, Step: change.Step})
 		}
 	}
 }

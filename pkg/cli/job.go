@@ -130,7 +130,7 @@ func (j *job) target(c capo.Cluster, cloud engine.Cloud) engine.Target {
 }
 
 // look reads a cluster from its cloud, and writes nothing.
-func (j *job) look(ctx context.Context, c capo.Cluster) (engine.Outcome, plan.Preview) {
+func (j *job) look(ctx context.Context, c capo.Cluster) (engine.Report, plan.Preview) {
 	if o, idle := fleet.Idle(c); idle {
 		return o, plan.Preview{}
 	}

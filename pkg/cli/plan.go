@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 )
 
 // pingAdvice is the same for every cluster: lbhealth cannot see how the kubelets are set up.
@@ -64,7 +64,7 @@ func (p *previewer) preview(ctx context.Context, s subject) result {
 	o, preview := p.look(ctx, s.cluster)
 	p.warnOfCAPO(o.Snapshot)
 	r := newResult(s.cluster, o, o.Snapshot, preview.After, preview.Steps)
-	if len(preview.Steps) > 0 && preview.Final.Verdict != plan.Settled {
+	if len(preview.Steps) > 0 && preview.Final.Kind != rule.Settled {
 		r.Message += "; " + preview.Final.Message
 	}
 	if r.deletesMonitor() && p.objects == nil && !o.Snapshot.HasCAPOName() && r.After != nil {

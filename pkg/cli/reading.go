@@ -73,7 +73,7 @@ func (r *reader) readLive(ctx context.Context, s subject) reading {
 		return live
 	}
 	o, _ := r.look(ctx, s.cluster)
-	live.Status = health.Describe(health.Reading{Cluster: s.cluster, Outcome: o})
+	live.Status = health.Describe(health.Reading{Cluster: s.cluster, Report: o})
 	if live.guard == nil { // with no controller to ask, our own settings give the mode
 		live.guard = live.UnguardedWarning()
 	}

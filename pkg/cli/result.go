@@ -11,7 +11,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 )
 
 // standing opens every command's JSON for one cluster.
@@ -110,8 +110,8 @@ type difference struct {
 	Command    string `json:"command"`
 }
 
-func newResult(c capo.Cluster, o engine.Outcome, before, after lb.Snapshot, taken []plan.Decision) result {
-	described := health.Describe(health.Reading{Cluster: c, Outcome: o})
+func newResult(c capo.Cluster, o engine.Report, before, after lb.Snapshot, taken []rule.Decision) result {
+	described := health.Describe(health.Reading{Cluster: c, Report: o})
 	r := result{
 		standing: newStanding(fleet.Name(c), described), Before: newMonitor(before.Pool.Monitor), After: newMonitor(after.Pool.Monitor),
 		Steps: []step{}, read: after.ID != "", settings: described.Settings,

@@ -18,7 +18,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/route"
 )
 
@@ -36,7 +36,7 @@ type targetFlags struct {
 	names []string
 
 	clouds octavia.Options
-	plan   plan.Options
+	plan   rule.Options
 }
 
 var (

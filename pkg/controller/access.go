@@ -63,9 +63,9 @@ func (a *access) update(client *octavia.Client, problem error) (changed bool) {
 
 // try runs a pass with each client that there is. The reserve goes first, since
 // new credentials may name a Keystone that takes long to fail.
-func (a *access) try(pass func(client *octavia.Client, withdrawOnly bool) engine.Outcome) engine.Outcome {
+func (a *access) try(pass func(client *octavia.Client, withdrawOnly bool) engine.Report) engine.Report {
 	a.fresh = false
-	var withdrawing engine.Outcome
+	var withdrawing engine.Report
 	if a.reserve != nil {
 		withdrawing = pass(a.reserve, true)
 		if errors.Is(withdrawing.Err, context.Canceled) {

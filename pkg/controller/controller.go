@@ -24,7 +24,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/metrics"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/probe"
 	"github.com/lbhealth/lbhealth/pkg/rollout"
 	"github.com/lbhealth/lbhealth/pkg/watch"
@@ -48,7 +48,7 @@ type Options struct {
 	// ConfigPath is empty for the built-in settings.
 	ConfigPath string
 	Profile    string
-	Plan       plan.Options
+	Plan       rule.Options
 
 	SyncPeriod   time.Duration
 	PollInterval time.Duration

@@ -11,7 +11,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/record"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
@@ -80,7 +80,7 @@ func TestTrialsAreStagedAndRollbacksHaltThem(t *testing.T) {
 		most := 0
 		for range 600 {
 			time.Sleep(500 * time.Millisecond)
-			most = max(most, len(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !plan.InTrial(lb.Pool{Tags: h.pool(name).Tags}) })))
+			most = max(most, len(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !record.InTrial(lb.Pool{Tags: h.pool(name).Tags}) })))
 		}
 		failed, halted := h.metric("cluster_state", string(lb.TrialFailed)), h.metric("cluster_state", string(lb.RolloutHalted))
 		if most != 2 || failed < 3 || failed > 4 || failed+halted != 7 {

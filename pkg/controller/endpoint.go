@@ -11,7 +11,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 	"github.com/lbhealth/lbhealth/pkg/route"
 )
@@ -148,7 +148,7 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 	if e.failsInRotation(answers[0]) && s.mayFailOpen() && pool.Count(lb.Member.Failing) > 0 && time.Since(e.alarmedAt) >= alarmEvery {
 		e.alarmedAt = time.Now()
 		if e.keepsFailing(ctx, address, path, sent) {
-			e.inbox.postHang(plan.Hang{At: time.Now(), Peer: answers[0].Peer, Unready: !answers[0].Hung()})
+			e.inbox.postHang(rule.Hang{At: time.Now(), Peer: answers[0].Peer, Unready: !answers[0].Hung()})
 		}
 	}
 

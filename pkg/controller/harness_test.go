@@ -27,7 +27,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/metrics"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/probe"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
@@ -159,7 +159,7 @@ func (h *harness) start() *harness {
 	options := Options{
 		Source: h, Events: h, Metrics: m, Log: slog.New(slog.NewTextHandler(h.t.Output(), nil)), Sample: h.sample, ConfigPath: h.config,
 		Clouds: octavia.NewClouds(octavia.Options{RequestsPerSecond: 20, Transport: h.cloud, Waited: m.Waited}), RequestsPerSecond: 20, MaxTrials: 2,
-		Plan:       plan.Options{Heartbeat: 10 * time.Second, RequalifyAfter: 10 * time.Minute},
+		Plan:       rule.Options{Heartbeat: 10 * time.Second, RequalifyAfter: 10 * time.Minute},
 		SyncPeriod: 30 * time.Minute, PollInterval: 10 * time.Second, ProbeInterval: 10 * time.Second,
 	}
 	h.tweak(&options)

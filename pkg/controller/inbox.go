@@ -11,7 +11,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
@@ -53,7 +53,7 @@ type inbox struct {
 	// verdicts are the member watch's latest. A pass reads them at each decision.
 	verdicts atomic.Pointer[verdict.Report]
 	// hang is the endpoint watch's latest, or nil.
-	hang   atomic.Pointer[plan.Hang]
+	hang   atomic.Pointer[rule.Hang]
 	posted chan struct{}
 
 	mu      sync.Mutex
@@ -223,7 +223,7 @@ func (in *inbox) postAlarm() {
 }
 
 // postHang is for the endpoint watch, when every new connection hangs or gets a server's error.
-func (in *inbox) postHang(h plan.Hang) {
+func (in *inbox) postHang(h rule.Hang) {
 	in.hang.Store(&h)
 	in.postAlarm()
 }

@@ -6,14 +6,14 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/record"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 )
 
 // tunedInbox returns the empty inbox of a cluster on HTTPS, whose worker and poll last saw this health.
 func tunedInbox(health lb.Health, edit func(*status)) *inbox {
 	in, entry := newInbox(capo.Cluster{}), lb.LoadBalancer{ID: "lb", Health: health, Revision: "1"}
-	s := &status{state: lb.Tuned, phase: plan.Steady, snapshot: lb.Snapshot{LoadBalancer: entry, Pool: lb.Pool{Monitor: &lb.Monitor{Settings: tuned}}}}
+	s := &status{state: lb.Tuned, phase: record.Steady, snapshot: lb.Snapshot{LoadBalancer: entry, Pool: lb.Pool{Monitor: &lb.Monitor{Settings: tuned}}}}
 	if edit != nil {
 		edit(s)
 	}

@@ -23,7 +23,6 @@ type Election struct {
 
 var errLostLease = errors.New("lost the leader's lease")
 
-
 // Hold waits for the Lease and then runs work. When ctx ends it keeps the Lease until work has returned.
 //
 // When the Lease cannot be renewed, nobody else can take it either, most likely. So work

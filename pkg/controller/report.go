@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -12,12 +13,12 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/credentials"
+	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/lifecycle"
 	"github.com/lbhealth/lbhealth/pkg/metrics"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
@@ -109,8 +110,8 @@ func levelOf(warning bool) slog.Level {
 	return slog.LevelInfo
 }
 
-// sent logs a step's reply, which does not yet say what came of it.
-func (r *reporter) sent(d plan.Decision, err error) {
+// replied logs a step's reply, which does not yet say what came of it.
+func (r *reporter) replied(d rule.Decision, err error) {
 	if err == nil || d.Step.Action == lb.Preflight || errors.Is(err, lb.ErrConflict) || errors.Is(err, context.Canceled) {
 		r.log.Debug("sent a step", "step", d.Message, "action", d.Step.Action, "error", err)
 		return
@@ -118,7 +119,7 @@ func (r *reporter) sent(d plan.Decision, err error) {
 	r.log.Warn("a step failed", "step", d.Message, "action", d.Step.Action, "error", err)
 }
 
-func (r *reporter) observed(was, next *status, transitions []lifecycle.Transition, verdicts *verdict.Report) {
+func (r *reporter) observed(was, next *status, changes []engine.Change) {
 	pool, cluster := next.snapshot.Pool, r.cluster().Cluster
 	r.object.Changed()
 	r.metrics.Observed(next.snapshot, next.policy.Model)
@@ -127,77 +128,33 @@ func (r *reporter) observed(was, next *status, transitions []lifecycle.Transitio
 	if was.phase != next.phase {
 		r.log.Debug("the phase has changed", "from", was.phase, "to", next.phase)
 	}
-	for _, t := range transitions {
-		// A server that the probe had ejected can be asked only once the probe is gone.
-		if t.Kind == lifecycle.Replaced && t.Harmful && t.Reason != lb.AnonymousDenied {
-			if refusal := verdicts.Refusal(t.Probe, pool, cluster); refusal != "" {
-				t.Message += "; " + refusal
-			}
-		}
-		r.count(t)
-		r.tell(t)
-		if !t.EmptyAt.IsZero() {
-			r.outages.WasEmpty(t.EmptyAt)
-		}
+	for _, change := range changes {
+		r.changed(change)
 	}
 	r.recovered(slices.DeleteFunc(r.outages.Observe(next.snapshot), r.measured)...)
 }
 
-func (r *reporter) count(t lifecycle.Transition) {
-	switch t.Kind {
-	case lifecycle.Corrected:
-		if t.Reason != lb.Restoring && t.Reason != lb.TimingsAdopted {
-			r.metrics.DriftCorrected()
-		}
-	case lifecycle.TrialPassed:
-		r.metrics.Replaced(metrics.Succeeded)
-	case lifecycle.TrialFailed:
-		r.metrics.Replaced(metrics.RolledBack)
-	case lifecycle.Abandoned:
-		r.metrics.Replaced(metrics.Failed)
-	case lifecycle.FailedOpen:
-		r.metrics.FailedOpen()
-	case lifecycle.Drained, lifecycle.DrainFailed:
-		r.metrics.Drained(t.Kind == lifecycle.Drained)
-	case lifecycle.SetAside, lifecycle.SetAsideFailed:
-		r.metrics.SetAside(t.Kind == lifecycle.SetAside)
-	case lifecycle.Undrained:
-		if t.Reason == lb.DrainFailed { // the provider ignored it
-			r.metrics.Drained(false)
-		}
-	case lifecycle.PutBack:
-		if t.Reason == lb.SetAsideFailed {
-			r.metrics.SetAside(false)
-		}
+// changed logs every step, and gives each change one Event however many steps it took.
+func (r *reporter) changed(c engine.Change) {
+	switch {
+	case c.Unmonitored > 0:
+		r.metrics.Unmonitored(c.Unmonitored)
+	case c.Step.Intent != lb.NoIntent:
+		r.log.Info(c.Message, "action", c.Step.Action, "reason", c.Reason)
+	case c.Trouble == engine.CloudTrouble:
+		r.log.Warn(c.Message+"; this counts towards halting the cloud's roll-out", "reason", c.Reason)
+	case c.Event == lb.Warning && c.Explains == "":
+		r.log.Warn(c.Message, "reason", c.Reason)
+	}
+	r.metrics.Count(c.Counter)
+	if c.Event != lb.NoEvent {
+		r.event(c.Event == lb.Warning, c.Reason, c.Message)
+	}
+	r.told = cmp.Or(c.Explains, r.told)
+	if !c.EmptyAt.IsZero() {
+		r.outages.WasEmpty(c.EmptyAt)
 	}
 }
-
-// tell logs every step, and gives each change one Event however many steps it took.
-func (r *reporter) tell(t lifecycle.Transition) {
-	switch t.Kind {
-	case lifecycle.Stepped:
-		r.log.Info(t.Message, "action", t.Action, "reason", t.Reason)
-	case lifecycle.Troubled:
-		r.log.Warn(t.Message+"; this counts towards halting the cloud's roll-out", "reason", t.Reason)
-	case lifecycle.Corrected, lifecycle.Abandoned, lifecycle.Widened, lifecycle.Narrowed:
-		r.told = t.Reason
-		r.event(t.Kind == lifecycle.Abandoned || t.Kind == lifecycle.Widened, t.Reason, t.Message)
-	case lifecycle.Replaced:
-		// After a return to TCP at leisure, the state's own Event has yet to say why, and what to do.
-		r.told = lb.WrongProbe
-		if t.Harmful {
-			r.told = t.Reason
-		}
-		r.event(t.Harmful, t.Reason, t.Message)
-	case lifecycle.Drained, lifecycle.Undrained, lifecycle.SetAside, lifecycle.PutBack, lifecycle.Returned:
-		r.event(slices.Contains(undoneInTrouble, t.Reason), t.Reason, t.Message)
-	case lifecycle.DrainFailed, lifecycle.UndrainFailed, lifecycle.SetAsideFailed, lifecycle.PutBackFailed:
-		r.log.Warn(t.Message, "reason", t.Reason)
-		r.event(true, t.Reason, t.Message)
-	}
-}
-
-var undoneInTrouble = []lb.Reason{lb.LastMemberDrained, lb.DrainFailed, lb.SetAsideFailed, lb.StrayTraffic}
 
 // These waits pass by themselves, and a resync can go through them with nothing changed.
 var fleeting = []lb.Reason{

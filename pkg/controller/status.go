@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/record"
 )
 
 // status is what a worker knows of its cluster. The worker publishes a new one
@@ -28,7 +28,7 @@ type status struct {
 	midSwap bool
 	// snapshot is the last observation; its id is empty if there is none.
 	snapshot lb.Snapshot
-	phase    plan.Phase
+	phase    record.Phase
 	// policy is for the snapshot's provider. Where it is invalid, little of it is set.
 	policy lb.Policy
 	// addresses are those at which the API endpoint may answer, in order of preference.
@@ -62,7 +62,7 @@ func (s *status) leastPriority(cluster lb.Cluster, listed lb.LoadBalancer) lb.Pr
 	switch {
 	case empty && (s.mayFailOpen() || s.snapshot.ID == ""):
 		return lb.Urgent
-	case s.snapshot.ID != "" && s.phase != plan.Steady && s.policy.Mode != lb.Observe, s.midSwap,
+	case s.snapshot.ID != "" && s.phase != record.Steady && s.policy.Mode != lb.Observe, s.midSwap,
 		pool.Count(lb.Member.TakenOut) > 0, pool.Count(lb.Member.KeptOut) > 0, pool.Count(lb.Member.Returning) > 0,
 		slices.ContainsFunc(cluster.Machines, lb.Machine.Departing):
 		return lb.Routine

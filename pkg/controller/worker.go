@@ -12,9 +12,8 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/lifecycle"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/record"
 	"github.com/lbhealth/lbhealth/pkg/rollout"
 )
 
@@ -32,13 +31,12 @@ type worker struct {
 	loadBalancerID string
 
 	// The rest belongs to the worker's own goroutine, and so has no lock.
-	session   engine.Session
-	lifecycle lifecycle.Tracker
-	ticket    *rollout.Ticket
-	access    access
-	reporter  *reporter
-	endpoint  *endpointWatch
-	members   *memberWatch
+	session  engine.Session
+	ticket   *rollout.Ticket
+	access   access
+	reporter *reporter
+	endpoint *endpointWatch
+	members  *memberWatch
 	// polled is the poll that tells us of the load balancer.
 	polled subscription
 	// due is the work that has been asked for and is not done yet.
@@ -75,7 +73,7 @@ func (w *worker) run() {
 	w.reporter = newReporter(w.options, w.log, w.object, w.inbox.latestCluster)
 	w.session = engine.Session{
 		Options: w.options.Plan, Sample: w.options.Sample,
-		Observed: w.observed, Stepped: w.stepped, GapClosed: w.reporter.metrics.Unmonitored,
+		OnObservation: w.observed, OnReply: w.reporter.replied,
 	}
 	w.timer = time.NewTimer(w.options.SyncPeriod)
 	defer w.reporter.metrics.Forget()
@@ -151,7 +149,7 @@ func (w *worker) prompted() lb.Priority {
 	if w.failures > 0 && time.Since(w.promptedAt) < 2*alarmEvery {
 		return none // the verdicts come each second, and must not undo the back-off
 	}
-	priority, due := w.session.Prompted(w.passTarget(nil))
+	priority, due := w.session.DueFromWatch(w.passTarget(nil))
 	if !due {
 		return none
 	}
@@ -160,17 +158,17 @@ func (w *worker) prompted() lb.Priority {
 }
 
 // idle returns the outcome for a cluster whose cloud is not to be asked at all.
-func (w *worker) idle() (engine.Outcome, bool) {
+func (w *worker) idle() (engine.Report, bool) {
 	if o, idle := fleet.Idle(w.inbox.latestCluster()); idle {
 		return o, true
 	}
 	// A disabled cluster is restored once, and then left alone.
 	s := w.inbox.status.Load()
 	if s.state != lb.Disabled {
-		return engine.Outcome{}, false
+		return engine.Report{}, false
 	}
 	policy, err := w.target(nil).Policy(s.snapshot.Provider)
-	return engine.Outcome{State: lb.Disabled, Reason: lb.Restored, Message: s.message}, err == nil && policy.Mode == lb.Disable
+	return engine.Report{State: lb.Disabled, Reason: lb.Restored, Message: s.message}, err == nil && policy.Mode == lb.Disable
 }
 
 func (w *worker) joinBacklog(client *octavia.Client) {
@@ -200,7 +198,7 @@ func (w *worker) look(interrupt context.Context) {
 	asked, seenAt := w.due.look, w.inbox.status.Load().snapshot.At
 	w.due.look = none
 	client := w.access.client()
-	if client == nil || !w.session.Changed(interrupt, w.target(client)) {
+	if client == nil || !w.session.StatusesChanged(interrupt, w.target(client)) {
 		return
 	}
 	w.due.pass = max(w.due.pass, w.inbox.leastPriority())
@@ -215,12 +213,12 @@ func (w *worker) pass(interrupt context.Context, priority lb.Priority) {
 	if w.access.reading != nil {
 		denied = w.access.reading.denied
 	}
-	o := w.access.try(func(client *octavia.Client, withdrawOnly bool) engine.Outcome {
+	o := w.access.try(func(client *octavia.Client, withdrawOnly bool) engine.Report {
 		w.withdrawOnly = withdrawOnly
 		t := w.passTarget(client)
 		t.Interrupt, t.Denied = interrupt, denied
 		w.ticket.Stage(&t, client.Place())
-		return w.session.Pass(w.ctx, t, priority)
+		return w.session.Reconcile(w.ctx, t, priority)
 	})
 	interrupted := errors.Is(o.Err, context.Canceled) && (interrupt.Err() != nil || denied.Err() != nil)
 	w.options.Metrics.Passed(time.Since(started), o.Err, interrupted)
@@ -232,7 +230,7 @@ func (w *worker) pass(interrupt context.Context, priority lb.Priority) {
 // leave finishes or undoes what is not safe to leave with nobody to mind it.
 func (w *worker) leave() {
 	client := w.access.client()
-	if client == nil || !w.session.Unfinished(w.passTarget(client)) {
+	if client == nil || !w.session.UnsafeToExit(w.passTarget(client)) {
 		return
 	}
 	left := w.session.Leave(context.WithoutCancel(w.ctx), func(ctx context.Context) engine.Target {
@@ -254,29 +252,22 @@ func (w *worker) rereadCluster(ctx context.Context) {
 	}
 }
 
-// stepped hears of each step. Its reply is only logged: lifecycle waits to see what came of it.
-func (w *worker) stepped(d plan.Decision, err error) {
-	w.lifecycle.Sent(time.Now(), d, err)
-	w.reporter.sent(d, err)
-}
-
 // observed hears of each of the engine's observations.
-func (w *worker) observed(s lb.Snapshot) {
+func (w *worker) observed(s lb.Snapshot, changes []engine.Change) {
 	t := w.target(nil)
 	next := *w.inbox.status.Load()
-	next.snapshot, next.phase, next.addresses = s, plan.PhaseOf(s.Pool), t.Addresses(s)
+	next.snapshot, next.phase, next.addresses = s, record.PhaseOf(s.Pool), t.Addresses(s)
 	next.policy, _ = t.Policy(s.Provider) // the pass reports an invalid one
 	was := w.inbox.status.Swap(&next)
 
-	transitions := w.lifecycle.Saw(time.Now(), s, t.Cluster())
-	w.ticket.Saw(s.Pool, transitions)
-	w.reporter.observed(was, &next, transitions, w.inbox.verdicts.Load())
+	w.ticket.Observed(s.Pool, changes)
+	w.reporter.observed(was, &next, changes)
 	w.watchEndpoint(was, &next)
 	w.watchMembers()
 }
 
 // conclude publishes where a pass left the cluster, and sets the time of the next.
-func (w *worker) conclude(o engine.Outcome) {
+func (w *worker) conclude(o engine.Report) {
 	next := *w.inbox.status.Load()
 	next.state, next.reason, next.message = o.State, o.Reason, o.Message
 	next.advice, next.recommended = o.Solution.Advice, o.Solution.Timing
@@ -298,7 +289,7 @@ func (w *worker) conclude(o engine.Outcome) {
 }
 
 // nextPass returns when the next pass is due, unless something calls for one sooner.
-func (w *worker) nextPass(o engine.Outcome) time.Duration {
+func (w *worker) nextPass(o engine.Report) time.Duration {
 	if o.Err != nil {
 		return w.retryDelay()
 	}

@@ -2,33 +2,33 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
+	"github.com/lbhealth/lbhealth/pkg/record"
 )
 
-// Preview says where a load balancer stands and what passes would do to it. It never writes.
-func (s *Session) Preview(ctx context.Context, t Target) (Outcome, plan.Preview) {
+// Preview says where a load balancer stands and what reconciles would do to it. It never writes.
+func (s *Session) Preview(ctx context.Context, t Target) (Report, plan.Preview) {
 	if err := s.observe(ctx, t, lb.Routine); err != nil {
 		return Failure(err), plan.Preview{}
 	}
 	return s.preview(ctx, t, s.solve(t))
 }
 
-func (s *Session) preview(ctx context.Context, t Target, g goal) (Outcome, plan.Preview) {
+func (s *Session) preview(ctx context.Context, t Target, g goal) (Report, plan.Preview) {
 	if g.want.Model == "" && !g.want.Restore {
-		d := plan.Decision{Reason: lb.UnknownProvider, Message: fmt.Sprintf(
-			"the provider %.40q is only observed; set providers.NAME.model in the config to manage it", s.snapshot.Provider)}
-		return s.outcome(t, g, d), plan.Preview{Final: d, After: s.snapshot}
+		d := *rule.Settle(lb.UnknownProvider, "the provider %.40q is only observed; set providers.NAME.model in the config to manage it", s.snapshot.Provider)
+		return s.report(t, g, d), plan.Preview{Final: d, After: s.snapshot}
 	}
 	var failed error
-	s.askEndpoint(ctx, t, g, false)
+	s.sampleEndpoint(ctx, t, g, false)
 	in := s.input(t, g)
 	in.SafetyOnly, in.Suspended = false, false // they hold back a step, which is due all the same
-	preview := plan.Foresee(in, func(d plan.Decision) plan.Preflight {
-		result, err := s.preflight(ctx, t, s.snapshot, d)
+	preview := s.state.Preview(in, func(step lb.Step) rule.Preflight {
+		result, err := s.preflight(ctx, t, step)
 		if err != nil {
 			failed = err
 		}
@@ -37,32 +37,33 @@ func (s *Session) preview(ctx context.Context, t Target, g goal) (Outcome, plan.
 	if failed != nil {
 		return Failure(failed), plan.Preview{}
 	}
-	// A drain comes and goes with a Machine. It is listed, but leaves the monitor in sync.
-	changes := slices.DeleteFunc(slices.Clone(preview.Steps), func(d plan.Decision) bool {
-		return (d.Step.Action == lb.UpdateMember || d.Step.Action == lb.UpdateListener) && !g.want.Restore
-	})
-	d := preview.Final
-	switch first := preview.First; {
-	case first.Reason == lb.OnTrial || first.Reason == lb.WaitingForCAPO && first.Verdict == plan.Wait:
-		d = first
-	case first.Reason == lb.SwapInterrupted && plan.PhaseOf(s.snapshot.Pool) == plan.OnTrial:
-		// A new process would start again, but the one that sent the scouts is most likely waiting for them.
-		d = plan.Decision{Verdict: plan.Wait, Reason: lb.OnTrial, Message: lb.Printable(fmt.Sprintf("scouts are proving %s", s.snapshot.Pool.Monitor.Probe))}
-	case len(changes) > 0:
-		d = plan.Decision{Verdict: plan.Act, Reason: lb.ChangesNeeded, Message: changes[0].Message}
-		if was, next := s.snapshot.Pool.Monitor, preview.After.Pool.Monitor; was.String() != next.String() {
-			d.Message = lb.Printable(change(was, next))
-		}
-	}
-	return s.outcome(t, g, d), preview
+	return s.report(t, g, sumUp(preview, s.snapshot.Pool, g.want.Restore)), preview
 }
 
-func change(was, next *lb.Monitor) string {
+// sumUp returns the decision that says where the pool stands, which is not where the preview would leave it.
+func sumUp(preview plan.Preview, pool lb.Pool, restoring bool) rule.Decision {
+	// A drain comes and goes with a Machine. It is listed, but leaves the monitor in sync.
+	change := slices.IndexFunc(preview.Steps, func(d rule.Decision) bool {
+		return restoring || d.Step.Action != lb.UpdateMember && d.Step.Action != lb.UpdateListener
+	})
+	first, was, next := preview.First, pool.Monitor, preview.After.Pool.Monitor
+	due := rule.Decision{Kind: rule.Acting, Reason: lb.ChangesNeeded}
 	switch {
+	case first.Awaits == rule.Scouts || first.Awaits == rule.CAPO:
+		return first
+	case first.Withdrawal != nil && first.Withdrawal.Cause == record.Interrupted && record.PhaseOf(pool) == record.OnTrial:
+		// A new process would start again, but the one that sent the scouts is most likely waiting for them.
+		return *rule.Wait(rule.Scouts, lb.OnTrial, 0, "scouts are proving %s", was.Probe)
+	case change < 0:
+		return preview.Final
+	case was.String() == next.String():
+		due.Message = preview.Steps[change].Message
 	case was == nil:
-		return fmt.Sprintf("the pool has no monitor, and would get %s", next)
+		due.Message = rule.Say("the pool has no monitor, and would get %s", next)
 	case next == nil:
-		return fmt.Sprintf("the monitor is %s, and would be deleted", was)
+		due.Message = rule.Say("the monitor is %s, and would be deleted", was)
+	default:
+		due.Message = rule.Say("the monitor is %s, and would become %s", was, next)
 	}
-	return fmt.Sprintf("the monitor is %s, and would become %s", was, next)
+	return due
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
@@ -81,7 +81,7 @@ func (r *rig) agrees() {
 	for _, d := range preview.Steps {
 		foreseen = append(foreseen, d.Message)
 	}
-	r.session.Stepped = func(d plan.Decision, _ error) {
+	r.session.OnReply = func(d rule.Decision, _ error) {
 		if d.Step.Action != lb.Preflight {
 			taken = append(taken, d.Message)
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
@@ -73,7 +73,7 @@ func (r *rig) policy(provider string) (lb.Policy, error) {
 
 func (r *rig) restart() {
 	r.session = &engine.Session{
-		Options: plan.Options{Heartbeat: 10 * time.Second, RequalifyAfter: 10 * time.Minute},
+		Options: rule.Options{Heartbeat: 10 * time.Second, RequalifyAfter: 10 * time.Minute},
 		Sample: func(_ context.Context, _, path string, n int) (answers []lb.Answer) {
 			for range n {
 				answers = append(answers, r.balancer.Ask(path))
@@ -83,10 +83,10 @@ func (r *rig) restart() {
 	}
 }
 
-func (r *rig) pass() engine.Outcome { return r.session.Pass(r.Context(), r.target, lb.Routine) }
+func (r *rig) pass() engine.Report { return r.session.Reconcile(r.Context(), r.target, lb.Routine) }
 
 // converge runs passes until there is nothing to wait for.
-func (r *rig) converge() engine.Outcome {
+func (r *rig) converge() engine.Report {
 	r.Helper()
 	for range 200 {
 		o := r.pass()
@@ -96,7 +96,7 @@ func (r *rig) converge() engine.Outcome {
 		time.Sleep(o.After)
 	}
 	r.Fatal("the passes never end")
-	return engine.Outcome{}
+	return engine.Report{}
 }
 
 // tune converges on HTTPS, and forgets the requests that it took.
@@ -156,7 +156,7 @@ func brief(r simcloud.Request) string {
 	return "update"
 }
 
-func (r *rig) expect(o engine.Outcome, state lb.State, reason lb.Reason, monitor string) {
+func (r *rig) expect(o engine.Report, state lb.State, reason lb.Reason, monitor string) {
 	r.Helper()
 	if got := r.balancer.State().Pool().Monitor.String(); o.State != state || o.Reason != reason || got != monitor {
 		r.Fatalf("got %s, %s (%s) with %s; want %s, %s with %s", o.State, o.Reason, o.Message, got, state, reason, monitor)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/record"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
@@ -103,7 +103,7 @@ func TestScoutsAreNoMembers(t *testing.T) {
 		if len(pool.Members) != 3 || len(pool.Scouts) != 3 || len(listed) != 3 || err != nil {
 			r.Errorf("%d members, %d scouts, and %d listed (%v)", len(pool.Members), len(pool.Scouts), len(listed), err)
 		}
-		if r.session.Changed(r.Context(), r.target) {
+		if r.session.StatusesChanged(r.Context(), r.target) {
 			r.Error("the scouts look like a change")
 		}
 	})
@@ -139,7 +139,7 @@ func TestObservingBeginsOnceOurTrialIsUndone(t *testing.T) {
 			})
 			r.expectNoScouts()
 			pool := r.balancer.State().Pool()
-			if o := r.pass(); empty || o.State != lb.Observing || pool.Monitor.Type != lb.TCP || pool.Monitor.MaxRetriesDown == 10 || plan.InTrial(o.Snapshot.Pool) {
+			if o := r.pass(); empty || o.State != lb.Observing || pool.Monitor.Type != lb.TCP || pool.Monitor.MaxRetriesDown == 10 || record.InTrial(o.Snapshot.Pool) {
 				r.Errorf("from %q on: %s with %s and the tags %q; the pool was empty: %t", write, o.State, pool.Monitor, pool.Tags, empty)
 			}
 		})

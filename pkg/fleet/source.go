@@ -91,18 +91,18 @@ func located(t engine.Target, c capo.Cluster) engine.Target {
 }
 
 // Idle returns the outcome for a cluster whose cloud is not to be asked at all.
-func Idle(c capo.Cluster) (engine.Outcome, bool) {
+func Idle(c capo.Cluster) (engine.Report, bool) {
 	switch {
 	case c.Deleting:
-		return engine.Outcome{State: lb.Paused, Reason: lb.ClusterDeleting, Message: "the cluster is being deleted"}, true
+		return engine.Report{State: lb.Paused, Reason: lb.ClusterDeleting, Message: "the cluster is being deleted"}, true
 	case c.LoadBalancerID == "":
-		return engine.Outcome{State: lb.Progressing, Reason: lb.ClusterProvisioning, Message: "CAPO has not reported a load balancer yet"}, true
+		return engine.Report{State: lb.Progressing, Reason: lb.ClusterProvisioning, Message: "CAPO has not reported a load balancer yet"}, true
 	}
-	return engine.Outcome{}, false
+	return engine.Report{}, false
 }
 
 // NoCredentials returns the outcome for a cluster whose credentials could not be resolved.
-func NoCredentials(err error) engine.Outcome {
+func NoCredentials(err error) engine.Report {
 	o := engine.Failure(err)
 	if !errors.Is(err, capo.ErrUnavailable) {
 		o.Reason = lb.BadCredentials

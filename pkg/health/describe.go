@@ -21,7 +21,7 @@ import (
 // Reading is all that is known of one cluster.
 type Reading struct {
 	Cluster capo.Cluster
-	engine.Outcome
+	engine.Report
 
 	// Only the controller knows the rest.
 	Verdicts        *verdict.Report

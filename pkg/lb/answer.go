@@ -1,5 +1,12 @@
 package lb
 
+// The HTTP statuses that decisions depend on.
+const (
+	StatusOK           = 200
+	StatusUnauthorized = 401
+	StatusServerError  = 500
+)
+
 // Failure is the way in which a request ended without a status.
 type Failure int
 
@@ -47,6 +54,9 @@ type Answer struct {
 // refusal of the anonymous request shows that much.
 func (a Answer) Served() bool { return a.ShuttingDown || a.Status > 0 && a.Status < 500 }
 
+// HasStatus reports whether a server answered.
+func (a Answer) HasStatus() bool { return a.Status != 0 }
+
 // Refused reports whether a server turned the anonymous request down, which says nothing of its readiness.
 func (a Answer) Refused() bool { return a.Status >= 400 && a.Status < 500 }
 
@@ -65,3 +75,15 @@ func (a Answer) Reached() bool { return a.Status != 0 || a.Closed() }
 
 // Unsent reports whether the request got no further than our proxy, and so says nothing of the endpoint.
 func (a Answer) Unsent() bool { return a.Failure == ProxyFailed }
+
+// CountServers returns how many servers are sure to have answered. kubeadm gives
+// each API server a certificate of its own, so there it counts them all.
+func CountServers(answers []Answer) int {
+	seen := map[string]bool{}
+	for _, a := range answers {
+		if a.Server != "" {
+			seen[a.Server] = true
+		}
+	}
+	return len(seen)
+}

@@ -64,5 +64,25 @@ type Machine struct {
 	Updating bool
 }
 
-// Departing reports whether the Machine's API server is about to stop, for good or for an update.
-func (m Machine) Departing() bool { return m.Deleting || m.Updating }
+// DrainCause says why a Machine's API server should get no new connections.
+type DrainCause struct {
+	Reason Reason
+	// Why completes the sentence "Machine NAME ...".
+	Why string
+	// ForGood is set if the server will not be needed again. Only such a drain outlasts the controller.
+	ForGood bool
+}
+
+// DrainCause returns the zero value for a Machine that stays in service. This is the one list of causes.
+func (m Machine) DrainCause() DrainCause {
+	switch {
+	case m.Deleting:
+		return DrainCause{Reason: MachineDeleting, Why: "is being deleted", ForGood: true}
+	case m.Updating:
+		return DrainCause{Reason: MachineUpdating, Why: "is being updated in place"}
+	}
+	return DrainCause{}
+}
+
+// Departing reports whether the Machine has a cause for a drain.
+func (m Machine) Departing() bool { return m.DrainCause() != DrainCause{} }

@@ -76,6 +76,11 @@ func (p Probe) Accepts(status int) bool {
 	return slices.Contains(strings.Split(p.ExpectedCodes, ","), code)
 }
 
+// Passing returns the answers that pass the probe.
+func (p Probe) Passing(answers []Answer) []Answer {
+	return slices.DeleteFunc(slices.Clone(answers), func(a Answer) bool { return !p.Accepts(a.Status) })
+}
+
 // Widened reports whether any answer passes the probe.
 func (p Probe) Widened() bool { return p.ExpectedCodes == WideCodes }
 
@@ -143,3 +148,7 @@ func (m *Monitor) String() string {
 	}
 	return m.Settings.String()
 }
+
+// AsksMoreThanTCP reports whether the monitor asks more of a member than an open port, and so may fail servers that could answer.
+// One in ERROR counts: HAProxy goes on with its last good settings.
+func (m *Monitor) AsksMoreThanTCP() bool { return m != nil && m.Type != TCP && !m.Disabled }

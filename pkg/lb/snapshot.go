@@ -1,6 +1,7 @@
 package lb
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -72,6 +73,14 @@ func (m Member) Healthy() bool { return m.Health == Online && !m.Disabled }
 // Failing reports whether a monitor has ejected the member.
 func (m Member) Failing() bool { return m.Health == Down && !m.Disabled }
 
+// InError reports whether the member's last change failed. The API then shows the new values, and HAProxy keeps the old ones.
+func (m Member) InError() bool { return m.Provisioning == Failed }
+
+// Unchecked reports whether Octavia has yet to hear the result of a check of the member.
+func (m Member) Unchecked() bool {
+	return !m.Disabled && (m.Health == NoMonitor || m.Health == Offline)
+}
+
 // Pool is the default pool of the API listener.
 type Pool struct {
 	ID           string
@@ -107,6 +116,18 @@ func (p Pool) Count(match func(Member) bool) int {
 		}
 	}
 	return n
+}
+
+// Select returns the members that match, in a new slice.
+func (p Pool) Select(match func(Member) bool) []Member {
+	return slices.DeleteFunc(slices.Clone(p.Members), func(m Member) bool { return !match(m) })
+}
+
+// Emptied reports whether the monitor has ejected every member, so that Octavia sends clients nowhere.
+// Octavia writes statuses one by one: after a swap, a dead member can be in ERROR while the others still show NO_MONITOR.
+func (p Pool) Emptied() bool {
+	mayServe := func(m Member) bool { return m.Healthy() || m.Health == NoMonitor && !m.Disabled && !m.InError() }
+	return p.Count(Member.Failing) > 0 && p.Count(mayServe) == 0
 }
 
 // MemberOf returns the member that CAPO made for a machine. It goes by name
@@ -161,4 +182,13 @@ func (s Snapshot) Busy() bool {
 func (s Snapshot) LeftPending() bool {
 	monitor := s.Pool.Monitor
 	return s.Provisioning == Active && (s.Pool.Provisioning == pendingUpdate || monitor != nil && monitor.Provisioning == pendingUpdate)
+}
+
+// HasTags reports whether Octavia's API has tags, which came with version 2.5.
+func (s Snapshot) HasTags() bool { return s.APIMinor >= 5 }
+
+// EveryPortHas reports whether the monitors of all the ports that CAPO manages have these timings.
+func (s Snapshot) EveryPortHas(timing Timing) bool {
+	differs := func(t Timing) bool { return t != timing }
+	return s.Pool.Monitor != nil && !differs(s.Pool.Monitor.Timing) && !slices.ContainsFunc(s.OtherTimings, differs)
 }

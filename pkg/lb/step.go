@@ -22,8 +22,15 @@ const (
 	ReleaseSpec Action = "release-spec"
 )
 
-// Step is one thing to do. Only the fields of its action are set.
+// InKubernetes reports whether the action writes the OpenStackCluster, and not Octavia.
+func (a Action) InKubernetes() bool { return a == ApplySpec || a == ReleaseSpec }
+
+// Step is one thing to do. Of the fields after Action, only those of its action are set.
 type Step struct {
+	// Intent and Subject are the step's identity. Subject tells apart steps of one intent, such as by their member's id.
+	Intent  Intent
+	Subject string
+	// Action follows from Intent.
 	Action Action
 	// Monitor is the whole wanted monitor, for UpdateMonitor and CreateMonitor.
 	// With nil tags, an update keeps those that it has. A Preflight probes the endpoint if it has a path.
@@ -37,6 +44,11 @@ type Step struct {
 	Members []Member
 	// ListenerID is for UpdateListener.
 	ListenerID string
-	// Timing is for ApplySpec.
+	// Timing is for ApplySpec. For the intent StartTrial it is what the monitor has during the trial.
 	Timing Timing
+}
+
+// RemovesChecks reports whether the step disables or deletes the monitor, after which every member gets traffic.
+func (s Step) RemovesChecks() bool {
+	return s.Intent == DisableHarmfulMonitor || s.Action == DeleteMonitor
 }

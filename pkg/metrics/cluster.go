@@ -13,21 +13,6 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
 
-// Replacement is how the replacement of a monitor ended.
-type Replacement int
-
-// The results of a replacement.
-const (
-	// Succeeded: the new monitor stays.
-	Succeeded Replacement = iota
-	// RolledBack: it failed its trial, and TCP is back.
-	RolledBack
-	// Failed: an error, or CAPO creating its own first, kept it from being made.
-	Failed
-)
-
-var replacementResults = [...]string{Succeeded: "succeeded", RolledBack: "rolled_back", Failed: "failed"}
-
 const (
 	healthy = iota
 	failing
@@ -56,22 +41,9 @@ type Cluster struct {
 	// hardened is set if the servers refuse anonymous requests.
 	hardened bool
 
-	recoveries        map[recovery.Kind]*recoveries
-	replacements      [len(replacementResults)]int
-	rotations         map[string]*rotation
-	drifts, failOpens int
-	drains, setAsides attempts
-}
-
-// attempts counts writes to members by how they ended.
-type attempts struct{ succeeded, failed int }
-
-func (a *attempts) count(ok bool) {
-	if ok {
-		a.succeeded++
-	} else {
-		a.failed++
-	}
+	recoveries map[recovery.Kind]*recoveries
+	counts     [lb.CounterCount]int
+	rotations  map[string]*rotation
 }
 
 // view is what was last seen of the load balancer.
@@ -226,8 +198,8 @@ func (c *Cluster) Recovered(ended ...recovery.Recovery) {
 	})
 }
 
-// Replaced counts the end of a monitor's replacement.
-func (c *Cluster) Replaced(result Replacement) { c.update(func() { c.replacements[result]++ }) }
+// Count counts one thing that lbhealth has done.
+func (c *Cluster) Count(counter lb.Counter) { c.update(func() { c.counts[counter]++ }) }
 
 // Unmonitored records how long a replacement left the pool without a monitor.
 func (c *Cluster) Unmonitored(gap time.Duration) {
@@ -235,12 +207,3 @@ func (c *Cluster) Unmonitored(gap time.Duration) {
 	c.update(func() { cloud = c.cloud })
 	c.metrics.gaps.WithLabelValues(c.metrics.useCloud(cloud)).Observe(gap.Seconds())
 }
-
-// DriftCorrected counts a write that put a setting right without a replacement.
-func (c *Cluster) DriftCorrected() { c.update(func() { c.drifts++ }) }
-
-// FailedOpen counts a return to TCP from an HTTPS monitor that had passed its trial.
-func (c *Cluster) FailedOpen() { c.update(func() { c.failOpens++ }) }
-
-// Drained counts an attempt to drain a departing member.
-func (c *Cluster) Drained(ok bool) { c.update(func() { c.drains.count(ok) }) }

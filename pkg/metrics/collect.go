@@ -61,12 +61,33 @@ func (c *Cluster) collect(out chan<- prometheus.Metric) {
 	c.view.collect(emit, c.hardened)
 	c.collectWatch(out, emit)
 	c.collectRecoveries(out, emit)
-	for result, n := range c.replacements {
-		emit(replacementsTotal, float64(n), "result", replacementResults[result])
+	c.collectCounts(emit)
+}
+
+// counters gives each lb.Counter its series.
+var counters = map[lb.Counter]struct {
+	family *family
+	labels []string
+}{
+	lb.DriftsCorrected:  {driftTotal, nil},
+	lb.TrialsPassed:     {replacementsTotal, []string{"result", "succeeded"}},
+	lb.TrialsRolledBack: {replacementsTotal, []string{"result", "rolled_back"}},
+	lb.TrialsAbandoned:  {replacementsTotal, []string{"result", "failed"}},
+	lb.FailOpens:        {failOpensTotal, nil},
+	lb.Drains:           {drainsTotal, []string{"result", "succeeded"}},
+	lb.DrainsFailed:     {drainsTotal, []string{"result", "failed"}},
+	lb.SetAsides:        {setAsideTotal, []string{"result", "succeeded"}},
+	lb.SetAsidesFailed:  {setAsideTotal, []string{"result", "failed"}},
+}
+
+func (c *Cluster) collectCounts(emit emitter) {
+	// Only a watched cluster needs the counts of members set aside to start at zero.
+	watched := c.watch.started || c.counts[lb.SetAsides]+c.counts[lb.SetAsidesFailed] > 0
+	for counter, series := range counters {
+		if watched || series.family != setAsideTotal {
+			emit(series.family, float64(c.counts[counter]), series.labels...)
+		}
 	}
-	emit(driftTotal, float64(c.drifts))
-	emit(failOpensTotal, float64(c.failOpens))
-	c.drains.collect(emit, drainsTotal)
 }
 
 func (c *Cluster) collectRecoveries(out chan<- prometheus.Metric, emit emitter) {
@@ -82,11 +103,6 @@ func (c *Cluster) collectRecoveries(out chan<- prometheus.Metric, emit emitter) 
 		emit(lastRecoveryDuration, r.last.Duration().Seconds(), "kind", string(kind))
 		emit(lastRecoveryTime, unixSeconds(r.last.End), "kind", string(kind))
 	}
-}
-
-func (a attempts) collect(emit emitter, f *family) {
-	emit(f, float64(a.succeeded), "result", "succeeded")
-	emit(f, float64(a.failed), "result", "failed")
 }
 
 func (v view) collect(emit emitter, hardened bool) {

@@ -59,9 +59,6 @@ func (c *Cluster) LeftRotation(probe lb.ProbeType, took time.Duration) {
 	})
 }
 
-// SetAside counts an attempt to set an outlier aside.
-func (c *Cluster) SetAside(ok bool) { c.update(func() { c.setAsides.count(ok) }) }
-
 // WatchLate counts a tick of the watch that ran too late for verdicts.
 func (m *Metrics) WatchLate() { m.loop.lateTicks.Inc() }
 
@@ -71,10 +68,6 @@ func (c *Cluster) collectWatch(out chan<- prometheus.Metric, emit emitter) {
 	}
 	if c.watch.strays > 0 {
 		emit(strayMembers, float64(c.watch.strays))
-	}
-	// Only a watched cluster needs this counter to start at zero.
-	if c.watch.started || c.setAsides != (attempts{}) {
-		c.setAsides.collect(emit, setAsideTotal)
 	}
 	for machine, ready := range printableKeys(c.watch.ready) {
 		emit(memberReady, oneIf(ready), "machine", machine)

@@ -14,7 +14,6 @@ import (
 
 type fields = map[string]any
 
-
 // Send makes the step's one write to the observed pool. It returns the id under which Octavia logged the request, if it says.
 func (c *Client) Send(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.Step) (requestID string, err error) {
 	r := request{priority: p, method: http.MethodPut, id: &requestID}

@@ -1,4 +1,4 @@
-package plan
+package plan_test
 
 import (
 	"encoding/json"
@@ -9,6 +9,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
+	"github.com/lbhealth/lbhealth/pkg/record"
+	. "github.com/lbhealth/lbhealth/testing/plantest"
 )
 
 // releasedPool is a pool as a release left it. The fixture was written by that
@@ -38,7 +41,7 @@ func releasedPools(t *testing.T) []releasedPool {
 }
 
 // putInto is the edit that makes this pool the input's.
-func (r releasedPool) putInto(in *Input) {
+func (r releasedPool) putInto(in *World) {
 	in.Want.Model = r.Model
 	pool := &in.Snapshot.Pool
 	pool.Algorithm, pool.Tags = r.Algorithm, r.PoolTags
@@ -52,11 +55,11 @@ func (r releasedPool) putInto(in *Input) {
 
 func TestReleasedTagsAreReadWhole(t *testing.T) {
 	for _, released := range releasedPools(t) {
-		m := recall(released.PoolTags)
-		if len(m.unknown) > 0 {
-			t.Errorf("%s: cannot read %q", released.Name, m.unknown)
+		m := record.Read(released.PoolTags)
+		if len(m.Unknown) > 0 {
+			t.Errorf("%s: cannot read %q", released.Name, m.Unknown)
 		}
-		if d := cmp.Diff(released.PoolTags, m.tags()); d != "" {
+		if d := cmp.Diff(released.PoolTags, m.Tags()); d != "" {
 			t.Errorf("%s: read and written again (-released +now):\n%s", released.Name, d)
 		}
 	}
@@ -64,7 +67,7 @@ func TestReleasedTagsAreReadWhole(t *testing.T) {
 
 func TestReleasedPoolsAreRestored(t *testing.T) {
 	for _, released := range releasedPools(t) {
-		preview := Foresee(input(released.putInto, restoring), func(Decision) Preflight { return Preflight{} })
+		preview := Preview(NewWorld(released.putInto, Restoring), func(lb.Step) rule.Preflight { return rule.Preflight{} })
 		pool := preview.After.Pool
 		if got := pool.Monitor.String() + ", " + pool.Algorithm; got != released.Restored || preview.Final.Reason != lb.Restored {
 			t.Errorf("%s: got %s (%s), want %s", released.Name, got, preview.Final.Message, released.Restored)

@@ -12,8 +12,8 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/lifecycle"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
+	"github.com/lbhealth/lbhealth/pkg/record"
 )
 
 // A cloud is halted while this many of its clusters have had trouble within the window.
@@ -69,7 +69,7 @@ func (t *Ticket) Stage(target *engine.Target, cloud string) {
 		t.Leave()
 		t.cloud = cloud
 	}
-	target.Turn, target.Suspended = t.turn, t.Suspended
+	target.AskForSlot, target.Suspended = t.askForSlot, t.Suspended
 }
 
 // with runs f on the ticket's cloud, and drops a cloud that has nothing left in it.
@@ -91,22 +91,22 @@ func (t *Ticket) with(f func(*cloud)) {
 	}
 }
 
-// turn takes a slot, or a place in the queue.
-func (t *Ticket) turn() (turn plan.Turn) {
+// askForSlot takes a slot, or a place in the queue.
+func (t *Ticket) askForSlot() (slot rule.Slot) {
 	t.with(func(c *cloud) {
 		switch {
 		case len(c.troubled) >= haltAfter:
-			turn = plan.Halted
+			slot = rule.Halted
 		case c.holders[t] || len(c.holders) < t.rollout.slots:
-			c.holders[t], turn = true, plan.Granted
+			c.holders[t], slot = true, rule.Granted
 		default:
-			turn = plan.Queued
+			slot = rule.Queued
 			if !slices.Contains(c.queue, t) {
 				c.queue = append(c.queue, t)
 			}
 		}
 	})
-	return turn
+	return slot
 }
 
 // Suspended reports whether changes fail on the ticket's cloud, so that optional ones have to wait.
@@ -115,15 +115,12 @@ func (t *Ticket) Suspended() (suspended bool) {
 	return suspended
 }
 
-// Saw takes an observation, and the transitions that it showed.
-func (t *Ticket) Saw(pool lb.Pool, transitions []lifecycle.Transition) {
-	t.swapping = plan.InTrial(pool) || t.swapping && plan.PhaseOf(pool) != plan.Steady
-	for _, transition := range transitions {
-		switch kind := transition.Kind; {
-		case kind == lifecycle.Troubled:
-			t.troubled(true)
-		case kind == lifecycle.TrialFailed, kind == lifecycle.FailedOpen, kind == lifecycle.Abandoned && transition.Harmful:
-			t.troubled(false)
+// Observed takes an observation, and the changes that it showed.
+func (t *Ticket) Observed(pool lb.Pool, changes []engine.Change) {
+	t.swapping = record.InTrial(pool) || t.swapping && record.PhaseOf(pool) != record.Steady
+	for _, change := range changes {
+		if change.Trouble != engine.NoTrouble {
+			t.troubled(change.Trouble == engine.CloudTrouble)
 		}
 	}
 }
@@ -145,15 +142,15 @@ func (t *Ticket) troubled(changeFailed bool) {
 	})
 }
 
-// Concluded takes the outcome of a pass. A swap under way holds a slot even over
+// Concluded takes the report of a reconcile. A swap under way holds a slot even over
 // the limit, as an earlier process may have started it, and also while its requests
 // fail. One that only a person can end gives its slot up, or three would block a cloud.
-func (t *Ticket) Concluded(o engine.Outcome) {
+func (t *Ticket) Concluded(o engine.Report) {
 	forGood := errors.Is(o.Err, lb.ErrDenied) || errors.Is(o.Err, lb.ErrNotFound) || errors.Is(o.Err, lb.ErrQuota) || o.Reason == lb.BadCredentials
 	switch {
 	case (t.swapping || o.MidSwap) && (o.State == lb.Progressing || o.Err != nil && !forGood):
 		t.with(func(c *cloud) { c.holders[t] = true })
-	case o.Reason != lb.WaitingForTurn:
+	case o.Awaits != rule.TrialSlot:
 		t.Leave()
 	}
 }

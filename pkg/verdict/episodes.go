@@ -109,7 +109,7 @@ func (e *Episodes) Observe(r *Report, pool lb.Pool, cluster lb.Cluster) News {
 		s.deleted = s.deleted || machine.Deleting
 		who := subject{m, pool, cluster}
 		s.followStrays(who, v, &news)
-		if s.deleted || machine.Updating || retired(m) {
+		if s.deleted || machine.Departing() || retired(m) {
 			s.failure, s.flaps, s.rotation = nil, 0, v.Rotation
 			continue
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
@@ -57,13 +57,13 @@ func (i *instance) process() (atRest bool) {
 	defer cancel()
 	i.terminate = cancel
 	session, target := i.connect()
-	var last engine.Outcome
+	var last engine.Report
 	for patience := time.Second; ; {
 		if i.extra && time.Now().After(i.calm()) {
 			return true
 		}
 		seen := i.listed()
-		o := session.Pass(ctx, target, lb.Routine)
+		o := session.Reconcile(ctx, target, lb.Routine)
 		// The same answer is asked for ever less often, which keeps a history cheap.
 		if patience = min(2*patience, 20*time.Second); o.Reason != last.Reason {
 			patience = 2 * time.Second
@@ -75,7 +75,7 @@ func (i *instance) process() (atRest bool) {
 			i.locked(func() { i.restless = true })
 			return true
 		case ctx.Err() != nil:
-			if session.Unfinished(target) {
+			if session.UnsafeToExit(target) {
 				session.Leave(context.WithoutCancel(ctx), func(context.Context) engine.Target { return target })
 			}
 			return false
@@ -88,7 +88,7 @@ func (i *instance) process() (atRest bool) {
 }
 
 // rest waits until another pass is due or the load balancer changes. It reports false if neither is to come.
-func (i *instance) rest(o engine.Outcome, seen string) bool {
+func (i *instance) rest(o engine.Report, seen string) bool {
 	// A probe that members would fail again is retried for ever, ever more rarely. One rest is enough of that.
 	hopeless := o.State == lb.Fallback && (i.oldAmphora || !all(i.balancer.State().Pool().Members, func(m *simcloud.Member) bool { return m.Answer == simcloud.Ready }))
 	due := time.Now().Add(max(o.After, 30*time.Second))
@@ -138,7 +138,7 @@ func (i *instance) connect() (*engine.Session, engine.Target) {
 	if i.planted != nil {
 		target.Cloud = buggy{client, i.planted, i.world}
 	}
-	return &engine.Session{Options: plan.Options{Heartbeat: i.heartbeat, RequalifyAfter: requalifyAfter}, Sample: i.sample}, target
+	return &engine.Session{Options: rule.Options{Heartbeat: i.heartbeat, RequalifyAfter: requalifyAfter}, Sample: i.sample}, target
 }
 
 func (i *instance) policy(provider string) (lb.Policy, error) {

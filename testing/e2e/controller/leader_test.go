@@ -3,16 +3,13 @@
 package controller_test
 
 import (
-	"context"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
-	lbcontroller "github.com/lbhealth/lbhealth/pkg/controller"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/kube"
 	"github.com/lbhealth/lbhealth/testing/tap"
@@ -38,7 +35,6 @@ func (w *workload) awaitHolder(lease, previous string) (holder string) {
 	})
 	return holder
 }
-
 
 func TestLeaderDiesInTheGap(t *testing.T) {
 	t.Parallel()

@@ -17,7 +17,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/metrics"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
-	"github.com/lbhealth/lbhealth/pkg/plan"
+	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/probe"
 	"github.com/lbhealth/lbhealth/testing/wait"
 )
@@ -127,7 +127,7 @@ func (p *process) run(ctx context.Context) error {
 	c, err := controller.New(controller.Options{
 		Source: parts.source, Events: parts.events, Sample: parts.sample, Dial: parts.dial, Metrics: m, Log: p.logger(),
 		Clouds: octavia.NewClouds(octavia.Options{RequestsPerSecond: 20, Transport: parts.transport}), RequestsPerSecond: 20, MaxTrials: 3,
-		Plan:       plan.Options{Heartbeat: 10 * time.Second, RequalifyAfter: p.requalifyAfter},
+		Plan:       rule.Options{Heartbeat: 10 * time.Second, RequalifyAfter: p.requalifyAfter},
 		SyncPeriod: 30 * time.Minute, PollInterval: 10 * time.Second, ProbeInterval: 10 * time.Second,
 	})
 	if err != nil {
