@@ -100,7 +100,8 @@ func (r Reach) pressing(now time.Time) bool {
 func (j *Judge) NeedsAudit(now, lastRound time.Time) bool {
 	return slices.ContainsFunc(j.members, func(m *member) bool {
 		r := m.verdict.Reach
-		return r.side != inRotation && !r.Back() && j.anotherIsWell(m) && (r.pressing(now) || now.Sub(lastRound) >= auditEvery)
+		someAnswers := j.anotherIsWell(m) || r.side == returning && m.verdict.State == Well
+		return r.side != inRotation && !r.Back() && someAnswers && (r.pressing(now) || now.Sub(lastRound) >= auditEvery)
 	})
 }
 
@@ -124,8 +125,9 @@ func (j *Judge) audit(r Round) {
 		return
 	}
 	mute := func(m *member) bool { return !m.connected || m.verdict.Silent }
+	muteInRound := func(m *member) bool { return mute(m) || m.heardSince.After(r.At) }
 	for _, m := range j.members {
-		hit := slices.Contains(r.Reached, m.live.ID) || r.Failed && mute(m) && j.count(mute) == 1
+		hit := slices.Contains(r.Reached, m.live.ID) || r.Failed && mute(m) && j.count(muteInRound) == 1
 		if hit || len(r.Reached) >= 2*len(j.members) {
 			m.verdict.Reach.Note(r.At, hit)
 		}

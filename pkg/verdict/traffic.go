@@ -48,6 +48,9 @@ func (j *Judge) Dialled(r Round) {
 	j.audit(r)
 	j.followHosts(r)
 	lost := j.count(func(m *member) bool { return !m.connected && !m.live.Disabled })
+	anotherWasSilent := slices.ContainsFunc(j.members, func(m *member) bool {
+		return m.connected && !m.live.Backup && !m.live.Disabled && (m.verdict.Silent || m.heardSince.After(r.At))
+	})
 	for _, m := range j.members {
 		takenOut := m.live.Backup || m.live.Disabled
 		if len(r.Reached) == 0 {
@@ -59,7 +62,7 @@ func (j *Judge) Dialled(r Round) {
 		}
 		// A round that hangs takes seconds to end, so the member may have broken its silence meanwhile.
 		hangs := r.Hung && ((!m.asked.IsZero() || !m.connected) && m.verdict.Silent || m.heardSince.After(r.At))
-		if hangs && !m.connected && lost == 1 && m.verdict.State == Failing && !takenOut {
+		if hangs && !m.connected && lost == 1 && !anotherWasSilent && m.verdict.State == Failing && !takenOut {
 			m.hungAt = r.At.Add(proof)
 		}
 		if m.counting {
