@@ -13,7 +13,7 @@ import (
 // we wait for members' statuses. It reports false if it cannot.
 func (r *reconcile) decideOnOneRequest() (rule.Decision, bool) {
 	s, urgent := r.session, r.priority == lb.Urgent
-	if !urgent && !s.awaitsStatuses || s.snapshot.ID != r.target.LoadBalancerID || s.solve(r.target).observing() {
+	if !urgent && !s.awaitsStatuses || s.snapshot.ID != r.target.LoadBalancerID || s.outdated || s.solve(r.target).observing() {
 		return rule.Decision{}, false
 	}
 	r.priority = max(r.priority, lb.Routine)

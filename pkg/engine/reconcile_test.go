@@ -341,3 +341,31 @@ func TestOnlyTheWriteThatOpensAPoolIsUrgent(t *testing.T) {
 		}
 	})
 }
+
+func TestAnUnobservedWriteIsFollowedByAWholeObservation(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.tune()
+		r.target.Cluster = func() lb.Cluster {
+			return lb.Cluster{Machines: []lb.Machine{{Name: "first", InfraName: "demo-control-plane-0", Deleting: true}}}
+		}
+		r.cloud.SetHook(func(simcloud.Request) (f simcloud.Fault) {
+			if len(r.cloud.Writes()) > 0 {
+				f.Status = http.StatusServiceUnavailable
+			}
+			return f
+		})
+		r.pass()
+		r.cloud.SetHook(nil)
+		r.wrote("member")
+		time.Sleep(time.Minute)
+		r.session.OnObservation = func(s lb.Snapshot, _ []engine.Change) {
+			if !s.Pool.Members[0].Drained() {
+				r.Error("it observed the member as it was before the write")
+			}
+		}
+		if !r.session.StatusesChanged(r.Context(), r.target) {
+			r.Error("a look found nothing changed")
+		}
+		r.session.Reconcile(r.Context(), r.target, lb.Urgent)
+	})
+}

@@ -27,6 +27,8 @@ type Session struct {
 	snapshot lb.Snapshot
 	state    plan.State
 	changes  changes
+	// outdated is set from a write until the next whole observation. A cheaper look would not show what the write has changed.
+	outdated bool
 	// awaitsStatuses is set if the last reconcile ended waiting for Octavia to report on members.
 	awaitsStatuses bool
 	// lastValid is the goal of the last valid policy, which the safety stages use while the policy is broken.
@@ -42,7 +44,7 @@ func (s *Session) Route() *route.Route { return &s.route }
 
 // StatusesChanged reads the members' statuses with one request, and reports whether a reconcile is called for.
 func (s *Session) StatusesChanged(ctx context.Context, t Target) bool {
-	if s.snapshot.ID != t.LoadBalancerID {
+	if s.snapshot.ID != t.LoadBalancerID || s.outdated {
 		return true
 	}
 	fresh, same, err := t.Cloud.Refresh(ctx, lb.Routine, s.snapshot)
@@ -85,6 +87,7 @@ func (s *Session) observe(ctx context.Context, t Target, p lb.Priority) error {
 	if err != nil {
 		return err
 	}
+	s.outdated = false
 	s.record(t, snapshot)
 	if t.Verdicts != nil {
 		s.state.History.Endpoint.RecordVerdicts(t.Verdicts())

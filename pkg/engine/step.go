@@ -110,6 +110,7 @@ func (r *reconcile) writeOctavia(d rule.Decision) error {
 
 func (r *reconcile) send(d rule.Decision) error {
 	sent := time.Now()
+	r.session.outdated = true
 	requestID, err := r.target.Cloud.Send(r.context(), r.priority, r.session.snapshot.Pool, d.Step)
 	r.session.recordWrite(sent, d, requestID, err)
 	return err
