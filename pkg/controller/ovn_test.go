@@ -71,18 +71,13 @@ func (h *harness) countEvents(part string) (n int) {
 	return n
 }
 
-func (h *harness) killHypervisor(member int, dead bool) {
-	h.balancer["a"].Edit(func(s *simcloud.State) { s.Pool().Members[member].Unprobed = dead })
-	h.set(map[bool]simcloud.Answer{true: simcloud.Dropped, false: simcloud.Ready}[dead], member)
-}
-
 func TestOnOVNAnOutlierIsDisabledAndComesBack(t *testing.T) {
 	for _, release := range []simcloud.OVNRelease{simcloud.OVN8, simcloud.OVN10} {
 		for fault, cause := range map[string]func(*harness){
 			"etcd lost":       func(h *harness) { h.set(simcloud.NotReady, 1) },
 			"frozen":          func(h *harness) { h.set(simcloud.Frozen, 1) },
 			"vanished":        func(h *harness) { h.set(simcloud.Dropped, 1) },
-			"hypervisor dead": func(h *harness) { h.killHypervisor(1, true) },
+			"hypervisor dead": func(h *harness) { h.balancer["a"].KillHypervisor(1) },
 		} {
 			simulate(t, fmt.Sprint(release, " ", fault), func(t *testing.T) {
 				h := onOVN(t, release, bothOptions)
@@ -93,7 +88,7 @@ func TestOnOVNAnOutlierIsDisabledAndComesBack(t *testing.T) {
 						t.Fatal("it is back while it fails")
 					}
 				}
-				h.killHypervisor(1, false)
+				h.set(simcloud.Ready, 1)
 				h.returns(1, 15*time.Second)
 				h.expectAsFound(15 * time.Second)
 				h.reaches(time.Minute, lb.InSync, 1)

@@ -46,6 +46,8 @@ type MemberSpec struct {
 	// Port is the listener's by default.
 	Port   int
 	Answer Answer
+	// NoSubnet is as in Member.
+	NoSubnet bool
 }
 
 // LoadBalancer steers and inspects one load balancer, behind the API's back.
@@ -114,7 +116,7 @@ func (c *Cloud) addPool(s *State, port int, monitor lb.Settings) *Pool {
 }
 
 func (c *Cloud) addMember(s *State, p *Pool, spec MemberSpec) *Member {
-	m := &Member{Answer: spec.Answer, Weight: 1, Member: lb.Member{
+	m := &Member{Answer: spec.Answer, NoSubnet: spec.NoSubnet, Weight: 1, Member: lb.Member{
 		ID: c.newID(s), Name: p.Name + "-" + spec.Machine, Tags: slices.Clone(s.Tags),
 		Address: cmp.Or(spec.Address, fmt.Sprintf("127.0.0.%d", 11+len(p.Members))), Port: cmp.Or(spec.Port, p.Listener.Port),
 		Provisioning: lb.Active, Health: lb.Offline,
@@ -163,7 +165,7 @@ func (l *LoadBalancer) SetAnswer(answer Answer, indexes ...int) {
 	l.locked(func(s *State) {
 		for i, m := range s.Pool().Members {
 			if len(indexes) == 0 || slices.Contains(indexes, i) {
-				m.Answer = answer
+				m.Answer, m.unprobed = answer, false
 				if answer == Refused {
 					m.restarts++
 				}

@@ -126,7 +126,7 @@ func (p *Pool) checkUntil(t time.Time) {
 		for c := &m.checker; m.applied.present && !c.due.After(t); c.inFlight = !c.inFlight {
 			takes := seconds(p.Applied.Delay)
 			switch {
-			case m.Unprobed:
+			case m.unprobed:
 			case c.inFlight:
 				m.count(c.passing, p.Applied.Timing)
 			default:

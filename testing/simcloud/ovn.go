@@ -1,6 +1,7 @@
 package simcloud
 
 import (
+	"slices"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -83,6 +84,26 @@ func (o ovnProvider) statusWhileOut(m *Member, now time.Time) lb.Health {
 }
 
 func (c *change) refreshesOVN(s *State) { c.onOVN = func() { s.ovn.refresh(c.pool, c.due) } }
+
+// CutOff reports whether a disable keeps the member from traffic. On OVN that need not be what the API shows.
+func (m *Member) CutOff() bool { return m.applied.disabled }
+
+// AgentBehind reports whether OVN8's agent has yet to deal with a disable. Until it has, no write brings the member back.
+func (s *State) AgentBehind() bool {
+	return s.ovn.release == OVN8 && slices.ContainsFunc(s.Pool().Members, func(m *Member) bool {
+		left := time.Until(m.offlineUntil)
+		return left > 0 && left <= s.ovn.agentLag
+	})
+}
+
+// KillHypervisor makes a member of the API port's pool vanish, until SetAnswer.
+// Only its own hypervisor probes a member, so OVN's last verdict on it stands.
+func (l *LoadBalancer) KillHypervisor(index int) {
+	l.locked(func(s *State) {
+		m := s.Pool().Members[index]
+		m.Answer, m.unprobed = Dropped, true
+	})
+}
 
 // DisableAgain is somebody's second disable of a member of the API port's pool.
 func (l *LoadBalancer) DisableAgain(index int) {

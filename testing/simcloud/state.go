@@ -85,9 +85,9 @@ type Member struct {
 	Answer   Answer
 	// Up is the data plane's verdict. An unmonitored member is up.
 	Up bool
-	// Unprobed marks a member whose hypervisor has died. OVN's verdict on it then stands.
-	Unprobed bool
 
+	// unprobed is set while its hypervisor is dead.
+	unprobed bool
 	// offlineUntil is when OVN8 stops having it on record as OFFLINE.
 	offlineUntil time.Time
 	applied      rendering

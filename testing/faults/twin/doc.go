@@ -12,9 +12,12 @@
 // The odd seeds have the member watch on. They add outliers, shared stalls, faults
 // of the held connections, a lost lease, `mode: disabled` and dead amphorae.
 //
+// TestSeedsOnOVN plays the seeds on each generation of the OVN provider, with draining and
+// setting aside turned on. Members are disabled there, and have to be brought back. It adds
+// dead hypervisors, Machines that are updated in place, and a provider's agent that lags.
+//
 // The cloud, CAPO, Cluster API, the management API and the API endpoint are
-// stand-ins. Time is testing/synctest's. The provider is always amphora, since on
-// OVN lbhealth neither changes the probe nor, by default, drains.
+// stand-ins. Time is testing/synctest's.
 //
 // A seed fixes the faults, and not the schedule: the controller has goroutines
 // and jitter of its own. So a failure prints the timeline of the very run that
@@ -25,4 +28,5 @@
 //	go test ./testing/faults/twin -run Histories -watch-all             # each with the member watch
 //	go test ./testing/faults/twin -run Histories -seed 12 -v            # one, with its timeline
 //	go test ./testing/faults/twin -run Histories -seed 12 -count 100    # one, under many schedules
+//	go test ./testing/faults/twin -run OnOVN -histories 5000            # the same flags, on OVN
 package twin

@@ -60,6 +60,11 @@ const (
 	removeScout  action = "remove a scout"
 	repairMember action = "repair a member"
 	writeSpec    action = "write the spec"
+
+	// On OVN a return takes these too. enableAgain is for a member that Octavia shows as enabled.
+	enableAgain    action = "enable a member again"
+	updateListener action = "update the listener"
+	endReturn      action = "end a member's return"
 )
 
 type write struct {
@@ -75,6 +80,9 @@ type write struct {
 	// interrupts is set if the write gives up a trial that has no verdict.
 	interrupts bool
 }
+
+// disables reports whether the write takes a member out on OVN.
+func (w write) disables() bool { return w.by.ovn != nil && (w.action == drain || w.action == setAside) }
 
 type event struct {
 	at      time.Time
@@ -95,6 +103,12 @@ func (p *process) recordWrite(r simcloud.Request, f fault, before moment) {
 	}
 	if w.action != setAside && before.scoutsInError && before.inError.has(w.machine) {
 		w.action = repairMember
+	}
+	if w.action == undrain && p.ovn != nil && !before.switchedOff.has(w.machine) {
+		w.action = endReturn
+		if strings.Contains(r.Body, lb.ReturningTag) {
+			w.action = enableAgain
+		}
 	}
 	if w.action == undrain && before.aside.has(w.machine) {
 		w.action = putBack
@@ -126,6 +140,8 @@ func actionOf(r simcloud.Request, pool *simcloud.Pool) action {
 	switch {
 	case r.Route == "PUT pools/ID":
 		return updatePool
+	case r.Route == "PUT listeners/ID":
+		return updateListener
 	case r.Route == "PUT pools/ID/members":
 		return addScouts
 	case r.Route == "DELETE pools/ID/members/ID":

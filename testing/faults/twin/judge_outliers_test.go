@@ -48,7 +48,7 @@ func (h *history) objection(w write) string {
 		return "a pause, the mode or the lease forbids it"
 	case w.aside.without(w.machine) != 0:
 		return "another is aside"
-	case !h.lately(w, func(m moment) bool { return m.looksFailed(w.machine) && !m.vanished.has(w.machine) }):
+	case h.ovn == nil && !h.lately(w, func(m moment) bool { return m.looksFailed(w.machine) && !m.vanished.has(w.machine) }):
 		return "its host had vanished, which is left to the monitor"
 	case !h.wasOutlier(w):
 		return "it had not just failed for 3 s while all others were well"
@@ -70,7 +70,7 @@ func (m moment) looksFailed(machine string) bool {
 // worstStranding finds the longest time for which, with no excuse, only a member that was set aside could have served.
 func (h *history) worstStranding() (from time.Time, length time.Duration) {
 	return longestRun(h.moments, func(m moment) bool {
-		return m.ours.reachable && !m.ours.serves && m.aside&m.serving&m.up != 0 && m.seesAndWrites()
+		return m.ours.reachable && !m.ours.serves && (m.aside|m.returning&m.cutOff)&m.serving&m.up != 0 && m.seesAndWrites()
 	})
 }
 
@@ -93,7 +93,8 @@ func asidesAreBounded(h *history) error {
 
 // needlesslyAside reports whether a member is aside although it is well, or another in rotation is not.
 func (m moment) needlesslyAside() bool {
-	return m.aside&m.serving != 0 || m.aside != 0 && m.inRotation&^m.aside&^m.serving != 0
+	asDrain := m.switchedOff &^ m.staying // a drain would be a second disable
+	return m.aside&m.serving&^asDrain != 0 || m.aside != 0 && m.inRotation&^m.aside&^m.serving != 0
 }
 
 func nobodyIsLeftAside(h *history) error {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
 // These invariants compare what lbhealth told people with what its writes did.
@@ -135,7 +136,8 @@ func (h *history) memberChanges(a action) (changes span) {
 
 // failures asks for no report, since a write that is refused once may be tried again.
 func (h *history) failures(actions ...action) span {
-	return span{most: count(h.writes, func(w write) bool { return slices.Contains(actions, w.action) && !w.changed })}
+	ignored := func(w write) bool { return w.disables() && h.ovn.release == simcloud.OVN3 }
+	return span{most: count(h.writes, func(w write) bool { return slices.Contains(actions, w.action) && (!w.changed || ignored(w)) })}
 }
 
 // failedSwaps counts the TCP monitors that were deleted for nothing. A swap that
@@ -198,6 +200,22 @@ func (e event) tellsOfRestoring() bool {
 	return e.reason == lb.Restoring && strings.HasPrefix(e.message, "put member ")
 }
 
+func (e event) tellsOfDraining() bool {
+	return (e.reason == lb.MachineDeleting || e.reason == lb.MachineUpdating) && strings.HasPrefix(e.message, "drain ")
+}
+
+func (h *history) putBacksAreTold() error {
+	putBacks := h.memberChanges(putBack)
+	if h.ovn == nil {
+		putBacks.least -= count(h.events, event.tellsOfRestoring)
+		return putBacks.check("Events of a member put back", count(h.events, func(e event) bool { return e.reason == lb.MemberPutBack }))
+	}
+	// On OVN the reason says why the member is enabled. A disable that may not have arrived is undone too.
+	undrains := h.memberChanges(undrain)
+	enables := span{putBacks.least + undrains.least, putBacks.most + undrains.most + h.memberChanges(enableAgain).most}
+	return enables.check("Events of a member enabled", count(h.events, func(e event) bool { return strings.HasPrefix(e.message, "enable ") }))
+}
+
 func eventsMatch(h *history) error {
 	var toHTTPS, toTCP, warnings span
 	for _, r := range h.replacements() {
@@ -207,18 +225,16 @@ func eventsMatch(h *history) error {
 	for _, t := range h.terms() {
 		warnings.add(t.maybeForced, !t.maybeChosen && !diedUnseen(t.withdrawal...))
 	}
-	putBacks := h.memberChanges(putBack)
-	putBacks.least -= count(h.events, event.tellsOfRestoring)
 	told := func(match func(event) bool) int { return count(h.events, match) }
 	return errors.Join(
 		toHTTPS.check("Events of a swap to HTTPS", told(func(e event) bool { return e.tellsOf(lb.TCP, lb.HTTPS) })),
 		toTCP.check("Events of a return to TCP", told(func(e event) bool { return e.tellsOf(lb.HTTPS, lb.TCP) })),
 		warnings.check("Warnings of a return to TCP", told(func(e event) bool { return e.tellsOf(lb.HTTPS, lb.TCP) && e.warning })),
-		h.memberChanges(drain).check("Events of a drain", told(func(e event) bool { return e.reason == lb.MachineDeleting && strings.HasPrefix(e.message, "drain ") })),
-		h.failures(drain, undrain).check("Events of a failed drain or undo", told(func(e event) bool { return e.reason == lb.DrainFailed })),
+		h.memberChanges(drain).check("Events of a drain", told(event.tellsOfDraining)),
+		h.failures(drain, undrain, enableAgain, endReturn).check("Events of a failed drain or undo", told(func(e event) bool { return e.reason == lb.DrainFailed })),
 		h.memberChanges(setAside).check("Events of a member set aside", told(func(e event) bool { return e.reason == lb.MemberSetAside })),
-		putBacks.check("Events of a member put back", told(func(e event) bool { return e.reason == lb.MemberPutBack })),
-		h.failures(setAside, putBack).check("Events of a failure of either", told(func(e event) bool { return e.reason == lb.SetAsideFailed })),
+		h.putBacksAreTold(),
+		h.failures(setAside, putBack, enableAgain).check("Events of a failure of either", told(func(e event) bool { return e.reason == lb.SetAsideFailed })),
 	)
 }
 

@@ -34,6 +34,8 @@ var invariants = []struct {
 	{"nobody left aside", nobodyIsLeftAside},
 	{"failover", noFailoverIsBlocked},
 	{"member Events", memberEventsMatch},
+	{"safe disables", disablesAreSafe},
+	{"every return ends", everyReturnEnds},
 }
 
 // judge returns the broken invariants by name.
@@ -108,8 +110,7 @@ func noScoutLeft(h *history) error {
 
 func noDrainLeft(h *history) error {
 	for _, m := range h.end.Members {
-		aside := m.Backup && m.SetAside()
-		if isDrained(m) && !aside && slices.Contains(h.stayingAtEnd, machineOf(m)) {
+		if isDrained(m) && !m.SetAside() && slices.Contains(h.stayingAtEnd, machineOf(m)) {
 			return fmt.Errorf("at rest, %s is drained although its Machine stays", machineOf(m))
 		}
 	}

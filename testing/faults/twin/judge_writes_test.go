@@ -63,7 +63,7 @@ func pauseIsKept(h *history) error {
 
 func (h *history) allowedInPause(w write, since time.Time) bool {
 	switch w.action {
-	case undrain, putBack, release, removeScout, repairMember:
+	case undrain, putBack, enableAgain, updateListener, release, removeScout, repairMember:
 		return true
 	case widen:
 		return h.lately(w, func(m moment) bool { return m.unready != 0 })
@@ -99,7 +99,7 @@ func observeIsKept(h *history) error {
 
 func (h *history) takesBack(w write, since time.Time) bool {
 	switch w.action {
-	case undrain, putBack, release, removeScout, repairMember:
+	case undrain, putBack, enableAgain, updateListener, release, removeScout, repairMember:
 		return true
 	case createTCP:
 		return h.fillsOwnGap(w)
@@ -146,7 +146,7 @@ func onlyWithdrawsWithoutSecret(h *history) error {
 
 func (h *history) withdraws(w write) bool {
 	switch w.action {
-	case undrain, putBack, release, widen, disableProbe, deleteHTTPS:
+	case undrain, putBack, enableAgain, updateListener, release, widen, disableProbe, deleteHTTPS:
 		return true
 	case createTCP:
 		return h.fillsOwnGap(w)

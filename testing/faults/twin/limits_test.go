@@ -14,7 +14,7 @@ import (
 // unusable Secret, an absent management API, a failing list and lost heartbeats
 // are not among them, and nor is the time that lbhealth's own changes take.
 //
-// Nor are the monitor's own times. At lbhealth's timings it readmits a repaired
+// Nor are the monitor's own times on amphora. At lbhealth's timings it readmits a repaired
 // server no later than the twin's does.
 var outageLimits = []struct {
 	name    string
@@ -37,8 +37,15 @@ var outageLimits = []struct {
 	{"no route to the endpoint under TCP, and every server that serves is a backup", func(m moment) bool {
 		return m.noRoute && m.ours.probe.Type == lb.TCP && m.serving&^m.backup == 0
 	}},
+	{"the OVN provider's agent is behind, and no write can bring a member back", func(m moment) bool { return m.agentBehind }},
+	// That monitor ejects within 4 s, where CAPO's rides a closed port out. It then wants 20 s of successes.
+	{"OVN's monitor has yet to readmit every server that serves", func(m moment) bool {
+		return m.onOVN && m.serving&m.up == 0 && (m.ours.probe.Timing == ovnTiming || m.ours.probe.Timing == capoTiming)
+	}},
 	{"no route to the endpoint, and stale statuses", func(m moment) bool { return m.noRoute && m.staleStatuses }},
 }
+
+var ovnTiming = lb.Timing{Delay: 2, Timeout: 1, MaxRetriesDown: 2, MaxRetries: 10}
 
 func (m moment) secretReadable() bool { return m.secret == secretGood && !m.apiAway }
 

@@ -43,6 +43,8 @@ type members struct {
 	up, shownDown, inRotation machines
 	// backup, aside and keptOut go by Octavia's record, which is a change ahead of HAProxy.
 	backup, aside, keptOut machines
+	// On OVN, switchedOff and returning go by Octavia's record, and cutOff by what a disable has done to the traffic.
+	switchedOff, returning, cutOff machines
 	// The process holds a sound connection to each of held, and one that a NAT has forgotten to each of forgotten.
 	held, forgotten machines
 	// A failed creation of scouts leaves them in ERROR, and every member too.
@@ -66,13 +68,16 @@ func (w *world) membersOf(pool *simcloud.Pool) (all members) {
 		all.backup.add(name, m.Backup)
 		all.up.add(name, m.Up)
 		all.shownDown.add(name, m.Failing())
-		all.aside.add(name, m.Backup && m.SetAside())
+		all.aside.add(name, isDrained(m) && m.SetAside())
+		all.switchedOff.add(name, m.Disabled)
+		all.returning.add(name, m.Returning())
+		all.cutOff.add(name, m.CutOff())
 	}
 	for _, m := range pool.InRotation() {
 		all.inRotation.add(machineOf(m), true)
 	}
 	for _, s := range w.plane {
-		all.staying.add(s.machine.Name, !s.machine.Deleting)
+		all.staying.add(s.machine.Name, !s.machine.Departing())
 	}
 	for _, c := range w.process.connections {
 		all.held.add(c.machine, !c.reset && !c.forgotten)

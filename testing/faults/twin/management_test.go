@@ -86,7 +86,7 @@ func (w *world) cluster() capo.Cluster {
 	for _, s := range w.plane {
 		if !s.gone {
 			c.Machines = append(c.Machines, s.machine)
-			c.Rolling = c.Rolling || s.joining || s.machine.Deleting
+			c.Rolling = c.Rolling || s.joining || s.machine.Departing()
 		}
 	}
 	return c

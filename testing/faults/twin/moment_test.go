@@ -24,6 +24,8 @@ type moment struct {
 	fewMembers bool
 	// octaviaRefuses is set while a write of ours would not be carried out, for a reason that is not our own doing.
 	octaviaRefuses bool
+	// agentBehind is set while OVN's provider, in one of its middle releases, has yet to deal with a disable.
+	agentBehind, onOVN bool
 
 	// The rest is about the controller's process, whose fields explain it.
 	running, hadCredentials, lostIdentity, hasToken, noLease bool
@@ -58,7 +60,8 @@ func (w *world) now() moment {
 		settings: w.settings, members: w.membersOf(ours.Pool()), apiAway: w.apiAway, noRoute: w.noRoute, staleStatuses: w.staleStatuses,
 		fewMembers:     len(w.staying()) <= 1,
 		octaviaRefuses: w.octaviaDown || w.writesDown || w.turnedAway || heldUp,
-		running:        p.endedAt.IsZero(), hadCredentials: p.hadCredentials, lostIdentity: p.lostIdentity, hasToken: p.hasToken,
+		agentBehind:    ours.AgentBehind(), onOVN: w.ovn != nil,
+		running: p.endedAt.IsZero(), hadCredentials: p.hadCredentials, lostIdentity: p.lostIdentity, hasToken: p.hasToken,
 		heard: p.heard, heardAt: p.heardAt, noLease: p.noLease,
 	}
 }

@@ -49,7 +49,7 @@ func (w *world) newServer(answer simcloud.Answer) (*server, simcloud.MemberSpec)
 	name := fmt.Sprint("cp-", len(w.plane))
 	s := &server{machine: lb.Machine{Name: name, InfraName: name, Ready: servesClients(answer)}, answer: answer}
 	w.plane = append(w.plane, s)
-	return s, simcloud.MemberSpec{Machine: name, Address: fmt.Sprint("192.0.2.", len(w.plane)), Answer: answer}
+	return s, simcloud.MemberSpec{Machine: name, Address: fmt.Sprint("192.0.2.", len(w.plane)), Answer: answer, NoSubnet: w.ovn != nil && w.ovn.noSubnet}
 }
 
 func (s *server) isBehind(m *simcloud.Member) bool { return strings.HasSuffix(m.Name, s.machine.Name) }
@@ -67,6 +67,16 @@ func (w *world) setAnswer(index int, answer simcloud.Answer) {
 	s := w.plane[index]
 	if !s.gone && (!s.leftEtcd || !servesClients(answer)) {
 		w.turn(s, answer)
+	}
+}
+
+func (w *world) killHypervisor(index int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if s := w.plane[index]; !s.gone {
+		w.note("world", "the hypervisor of "+s.machine.Name+" dies")
+		w.turn(s, simcloud.Dropped)
+		w.eachMember(s, (*simcloud.LoadBalancer).KillHypervisor)
 	}
 }
 
@@ -146,6 +156,24 @@ func (w *world) deleteMachine(index int, d departure) {
 		w.eachMember(s, (*simcloud.LoadBalancer).RemoveMember)
 		w.publish()
 	})
+}
+
+// updateMachine updates a Machine in place, which restarts its server.
+func (w *world) updateMachine(index int, stopsAfter, downFor time.Duration) {
+	setUpdating := func(on bool) {
+		w.when(w.reconciling, func() {
+			machine := &w.plane[index].machine
+			machine.Updating = on
+			w.upset(fmt.Sprintf("Machine %s is being updated: %t", machine.Name, on))
+			w.publish()
+		})
+	}
+	setUpdating(true)
+	time.Sleep(stopsAfter)
+	w.setAnswer(index, simcloud.Refused)
+	time.Sleep(downFor)
+	w.setAnswer(index, simcloud.Ready)
+	setUpdating(false)
 }
 
 // staying names the Machines that are not being deleted. w.mu is held.

@@ -79,9 +79,23 @@ var watchBugs = []bug{
 	{"never sees a failure", "member Events", oneLosesEtcdForAMinute, hearing("cp-0", lb.Answer{Status: http.StatusOK})},
 }
 
+// ovnBugs are played on the provider that needs an update of the listener to put a member back.
+var ovnBugs = []bug{
+	{"dawdles before enabling", "never worse than the twin", oneRecoversAsTheRestLoseEtcd, delaying(lb.ReturningTag, 31*time.Second)},
+	{"never refreshes the backends", "nobody stranded", oneRecoversAsTheRestLoseEtcd, neverRefreshing},
+	{"takes an enable for a return", "every return ends", oneLosesEtcdForAMinute, neverRefreshing},
+	{"never drops its tag", "every return ends", oneLosesEtcdForAMinute, sending(`"tags":[]`, `"tags":["`+lb.ReturningTag+`"]`)},
+	{"never sees a repair on OVN", "nobody left aside", oneLosesEtcdForAMinute, hearing("cp-0", lb.Answer{Status: http.StatusInternalServerError})},
+	{"never sees an update end", "no drain left", oneIsUpdated, seeing(func(c *capo.Cluster) { c.Machines[0].Updating = true })},
+	{"disables twice", "safe disables", oneDeparts, repeating(`"admin_state_up":false`)},
+	{"keeps enabling", "bounded", oneLosesEtcdForAMinute, reading(`"tags":[]`, `"tags":["`+lb.ReturningTag+`"]`)},
+}
+
+var neverRefreshing = sending(`{"listener":{"admin_state_up":true}}`, `{"listener":{}}`)
+
 func TestPlantedBugsAreCaught(t *testing.T) {
 	for _, invariant := range invariants {
-		if !slices.ContainsFunc(slices.Concat(bugs, watchBugs), func(b bug) bool { return b.breaks == invariant.name }) {
+		if !slices.ContainsFunc(slices.Concat(bugs, watchBugs, ovnBugs), func(b bug) bool { return b.breaks == invariant.name }) {
 			t.Errorf("no planted bug shows that %q can fail", invariant.name)
 		}
 	}
@@ -90,6 +104,9 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	}
 	for _, b := range watchBugs {
 		t.Run(b.name, func(t *testing.T) { b.expectCaught(t, stagedWithWatch(b.story)) })
+	}
+	for _, b := range ovnBugs {
+		t.Run(b.name, func(t *testing.T) { b.expectCaught(t, stagedOnOVN(b.story)) })
 	}
 }
 

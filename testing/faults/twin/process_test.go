@@ -111,7 +111,7 @@ type collaborators struct {
 	events    recorder
 }
 
-// run uses the defaults of `lbhealth run`.
+// run uses the defaults of `lbhealth run`. On OVN it turns draining and setting aside on.
 func (p *process) run(ctx context.Context) error {
 	m, err := metrics.New(p.registry, "test")
 	if err != nil {
@@ -124,8 +124,13 @@ func (p *process) run(ctx context.Context) error {
 	if p.planted != nil {
 		p.planted(&parts)
 	}
+	var config string
+	if p.ovn != nil {
+		config = "testdata/ovn.yaml"
+	}
 	c, err := controller.New(controller.Options{
-		Source: parts.source, Events: parts.events, Sample: parts.sample, Dial: parts.dial, Metrics: m, Log: p.logger(),
+		ConfigPath: config,
+		Source:     parts.source, Events: parts.events, Sample: parts.sample, Dial: parts.dial, Metrics: m, Log: p.logger(),
 		Clouds: octavia.NewClouds(octavia.Options{RequestsPerSecond: 20, Transport: parts.transport}), RequestsPerSecond: 20, MaxTrials: 3,
 		Plan:       rule.Options{Heartbeat: 10 * time.Second, RequalifyAfter: p.requalifyAfter},
 		SyncPeriod: 30 * time.Minute, PollInterval: 10 * time.Second, ProbeInterval: 10 * time.Second,

@@ -24,6 +24,8 @@ type scenario struct {
 	incidents []incident
 	// watched is set if the member watch is on, and startsOnTCP if the cluster has `probe: tcp` from the start.
 	watched, startsOnTCP bool
+	// ovn is nil on amphora.
+	ovn *ovnProvider
 
 	// planted, if set, is a bug between the controller and its collaborators.
 	planted func(*collaborators)
@@ -93,8 +95,12 @@ func draw(seed uint64) scenario {
 }
 
 func (s scenario) String() string {
-	return fmt.Sprintf("seed %d: %d servers, shared certificate %t, timings in the spec %t, changes take %s, heartbeat %s, requalify after %s, watch %t, probe: tcp %t",
-		s.seed, s.servers, s.sharedCertificate, s.hasSpec, s.changeTime, s.heartbeat, s.requalifyAfter, s.watched, s.startsOnTCP)
+	provider := "amphora"
+	if s.ovn != nil {
+		provider = s.ovn.String()
+	}
+	return fmt.Sprintf("seed %d: %s, %d servers, shared certificate %t, timings in the spec %t, changes take %s, heartbeat %s, requalify after %s, watch %t, probe: tcp %t",
+		s.seed, provider, s.servers, s.sharedCertificate, s.hasSpec, s.changeTime, s.heartbeat, s.requalifyAfter, s.watched, s.startsOnTCP)
 }
 
 func pick[T any](r *rand.Rand, options ...T) T { return options[r.IntN(len(options))] }

@@ -23,6 +23,13 @@ func stagedWithWatch(story func(*world)) scenario {
 	return s
 }
 
+// stagedOnOVN gives them the member watch too.
+func stagedOnOVN(story func(*world)) scenario {
+	s := staged(story)
+	s.watched, s.ovn = true, &ovnProvider{release: simcloud.OVN8, agentLag: time.Second}
+	return s
+}
+
 func nothingHappens(*world) {}
 
 func allForbid(w *world) {
@@ -32,6 +39,8 @@ func allForbid(w *world) {
 }
 
 func oneDeparts(w *world) { w.deleteMachine(0, departure{stuck: stuckServing}) }
+
+func oneIsUpdated(w *world) { w.updateMachine(0, 10*time.Second, 20*time.Second) }
 
 func oneDepartsAndTheRestLoseEtcd(w *world) {
 	w.edit("probe: tcp", func(s *settings) { s.probeTCP = true })

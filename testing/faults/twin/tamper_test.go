@@ -48,6 +48,24 @@ func delaying(text string, by time.Duration) func(*collaborators) {
 	}
 }
 
+// repeating sends the requests that contain a text again, some seconds later.
+func repeating(text string) func(*collaborators) {
+	return func(c *collaborators) {
+		next := c.transport
+		c.transport = roundTripper(func(r *http.Request) (*http.Response, error) {
+			if r.Body == nil {
+				return next.RoundTrip(r)
+			}
+			body, again := readAll(r.Body), r.Clone(context.WithoutCancel(r.Context()))
+			r.Body, again.Body = io.NopCloser(strings.NewReader(body)), io.NopCloser(strings.NewReader(body))
+			if strings.Contains(body, text) {
+				time.AfterFunc(5*time.Second, func() { _, _ = next.RoundTrip(again) }) // nobody waits for that reply
+			}
+			return next.RoundTrip(r)
+		})
+	}
+}
+
 // sending edits the requests to the cloud.
 func sending(old, with string) func(*collaborators) {
 	return func(c *collaborators) {

@@ -1,6 +1,7 @@
 package twin
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -14,10 +15,8 @@ import (
 	"time"
 )
 
-const usualHistories = 160
-
 var (
-	histories = flag.Uint64("histories", usualHistories, "how many seeds to play")
+	histories = flag.Uint64("histories", 0, "how many seeds to play, in place of the usual number")
 	onlySeed  = flag.Uint64("seed", 0, "play this seed alone, and print its timeline")
 	firstSeed = flag.Uint64("first", 1, "the seed to start from")
 	watchAll  = flag.Bool("watch-all", false, "give the member watch to every seed, and not just the odd ones")
@@ -31,39 +30,55 @@ func TestMain(m *testing.M) {
 }
 
 func TestHistories(t *testing.T) {
+	playSeeds(t, draw, 160,
+		"fail_opens_total", "monitor_replacements_total succeeded", "monitor_replacements_total rolled_back",
+		"monitor_replacements_total failed", "member_drains_total succeeded", string(undrain), string(disableProbe),
+		"members_set_aside_total succeeded", string(putBack), string(addScouts), string(removeScout), string(widen))
+}
+
+func TestSeedsOnOVN(t *testing.T) {
+	playSeeds(t, drawOnOVN, 40,
+		"member_drains_total succeeded", string(undrain), "members_set_aside_total succeeded", string(putBack),
+		string(enableAgain), string(updateListener), string(endReturn))
+}
+
+// playSeeds plays the usual number of seeds, or those that the flags ask for.
+// The usual number must be enough to meet every fault, and each of the wanted counters and actions.
+func playSeeds(t *testing.T, draw func(seed uint64) scenario, usual uint64, wanted ...string) {
 	if *onlySeed != 0 {
 		h := play(t, draw(*onlySeed))
 		t.Log(h)
 		if broken := judge(h); len(broken) > 0 {
-			t.Error(verdict(h, broken))
+			t.Error(verdict(t, h, broken))
 		}
 		return
 	}
 	var seeds atomic.Uint64
-	total := tally{met: map[string]int{}}
+	n, total := cmp.Or(*histories, usual), tally{met: map[string]int{}}
 	t.Run("seeds", func(t *testing.T) {
 		for worker := range runtime.GOMAXPROCS(0) {
 			t.Run(fmt.Sprint(worker), func(t *testing.T) {
 				t.Parallel()
-				for seed := seeds.Add(1); seed <= *histories; seed = seeds.Add(1) {
+				for seed := seeds.Add(1); seed <= n; seed = seeds.Add(1) {
 					total.add(t, play(t, draw(*firstSeed-1+seed)))
 				}
 			})
 		}
 	})
 	t.Logf("%d of %d seeds failed; the longest outage with no excuse took %s, and the longest stranding %s; met: %v",
-		total.failures, *histories, total.worstOutage, total.worstStranding, total.met)
-	if *histories >= usualHistories {
-		total.checkCoverage(t)
+		total.failures, n, total.worstOutage, total.worstStranding, total.met)
+	if n >= usual {
+		total.checkCoverage(t, wanted)
 	}
 }
 
-func verdict(h *history, broken map[string]error) string {
+func verdict(t *testing.T, h *history, broken map[string]error) string {
 	var b strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(broken)) {
 		fmt.Fprintf(&b, "seed %d broke %q: %s\n", h.seed, name, strings.ReplaceAll(broken[name].Error(), "\n", "; "))
 	}
-	fmt.Fprintf(&b, "replay (the same faults, under other schedules): go test ./testing/faults/twin -run Histories -seed %d -count 20 -failfast", h.seed)
+	test, _, _ := strings.Cut(t.Name(), "/")
+	fmt.Fprintf(&b, "replay (the same faults, under other schedules): go test ./testing/faults/twin -run %s -seed %d -count 20 -failfast", test, h.seed)
 	if *watchAll {
 		b.WriteString(" -watch-all")
 	}
@@ -98,18 +113,13 @@ func (total *tally) add(t *testing.T, h *history) {
 		return
 	}
 	total.failures++
-	t.Error(verdict(h, broken))
+	t.Error(verdict(t, h, broken))
 	if total.failures <= *timelines {
 		t.Log(h)
 	}
 }
 
-func (total *tally) checkCoverage(t *testing.T) {
-	wanted := []string{
-		"fail_opens_total", "monitor_replacements_total succeeded", "monitor_replacements_total rolled_back",
-		"monitor_replacements_total failed", "member_drains_total succeeded", string(undrain), string(disableProbe),
-		"members_set_aside_total succeeded", string(putBack), string(addScouts), string(removeScout), string(widen),
-	}
+func (total *tally) checkCoverage(t *testing.T, wanted []string) {
 	for _, f := range faults {
 		wanted = append(wanted, string(f))
 	}

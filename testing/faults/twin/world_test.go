@@ -22,6 +22,8 @@ const (
 	// a trial and the longest retry delay. It has longestCalm to get there.
 	quietTime   = 4 * time.Minute
 	longestCalm = time.Hour
+	// The writes of a return are repeated up to five minutes apart.
+	quietTimeOnOVN = 6 * time.Minute
 )
 
 // world is one history being played.
@@ -83,13 +85,17 @@ func play(t *testing.T, s scenario) (h *history) {
 }
 
 func newWorld(t *testing.T, s scenario) *world {
+	options := simcloud.Options{ChangeTime: s.changeTime, Heartbeat: s.heartbeat}
+	spec := simcloud.Spec{SharedCertificate: s.sharedCertificate, Monitor: &lb.Settings{Probe: lb.Probe{Type: lb.TCP}, Timing: capoTiming}}
+	if s.ovn != nil {
+		spec.Provider, options.OVN, options.OVNAgentLag = "ovn", s.ovn.release, s.ovn.agentLag
+	}
 	w := &world{
-		t: t, cloud: simcloud.New(simcloud.Options{ChangeTime: s.changeTime, Heartbeat: s.heartbeat}),
+		t: t, cloud: simcloud.New(options),
 		history:   history{scenario: s, began: time.Now(), counters: map[string]int{}, leftAt: map[string]time.Time{}},
 		dice:      rand.New(rand.NewPCG(s.seed, 1)),
 		capoWoken: make(chan time.Duration, 1), settings: settings{secret: secretGood, probeTCP: s.startsOnTCP}, spec: lb.Spec{Timing: capoTiming},
 	}
-	spec := simcloud.Spec{SharedCertificate: s.sharedCertificate, Monitor: &lb.Settings{Probe: lb.Probe{Type: lb.TCP}, Timing: capoTiming}}
 	for range s.servers {
 		_, member := w.newServer(simcloud.Ready)
 		spec.Members = append(spec.Members, member)
@@ -121,11 +127,15 @@ func (w *world) suffer(incidents []incident) {
 // for a member to be put back, which takes up to half an hour if it cannot be watched.
 func (w *world) awaitRest() {
 	deadline := time.Now().Add(longestCalm)
-	time.Sleep(w.requalifyAfter)
+	quiet := quietTimeOnOVN
+	if w.ovn == nil {
+		quiet = quietTime
+		time.Sleep(w.requalifyAfter)
+	}
 	for over := false; !over; {
 		var before int
 		w.locked(func() { before = len(w.writes) })
-		time.Sleep(quietTime)
+		time.Sleep(quiet)
 		w.locked(func() {
 			w.restless = len(w.writes) > before
 			over = !w.restless && !w.now().needlesslyAside() || time.Now().After(deadline)

@@ -1,0 +1,3 @@
+version: 1
+providers:
+  ovn: {ejectOutliers: true, drain: true}
