@@ -140,6 +140,7 @@ func (j *Judge) Ticked(now time.Time, late bool) {
 // Report returns the verdicts.
 func (j *Judge) Report(now time.Time) Report {
 	r := Report{At: now, SteadyAt: j.steadyAt, AllLostAt: j.allLostAt}
+	r.HasRoute = !j.answeredAt.IsZero() || j.latestRound.Accepted && j.latestRound.Hung
 	r.Silent, r.Accepting = j.silence(now)
 	// One identified member of several proves nothing: they may all show its certificate.
 	if j.count(func(m *member) bool { return m.identified }) < min(2, len(j.members)) {

@@ -78,6 +78,8 @@ type Report struct {
 	Members []Member
 	// Outlier is the id of the member that fails while every other is proved well, if one does.
 	Outlier string
+	// HasRoute is set once any member has answered, and while the load balancer accepts dials that then hang.
+	HasRoute bool
 	// Silent is set while no member answers, although one has before. The fault may then be the load balancer's.
 	Silent bool
 	// Accepting is set if the load balancer has accepted a connection during that silence.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/record"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 	. "github.com/lbhealth/lbhealth/testing/plantest"
 )
 
@@ -67,6 +68,9 @@ func TestADrainNeedsAStayingMemberThatServes(t *testing.T) {
 		{"401 says nothing of health", Given(Endpoint(From("a", 401), From("b", 401))), waits},
 		{"unless the Machine is ready", Given(AllReady, Endpoint(From("a", 401), From("b", 401))), DrainsA},
 		{"with no route, the Machines decide", Given(AllReady, Endpoint(TimedOut)), DrainsA},
+		{"the watch shows that there is one", Given(AllReady, Endpoint(TimedOut), func(in *World) {
+			in.State.History.Endpoint.RecordVerdicts(&verdict.Report{HasRoute: true})
+		}), waits},
 		{"but not just after a withdrawal", Given(AllReady, Rejected(record.PoolEmptied, "m0", 1)), "declined FailedOpen"},
 
 		{"not in a pause", Given(Tuned, IsPaused), "paused ClusterPaused"},

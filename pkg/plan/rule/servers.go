@@ -28,6 +28,7 @@ const (
 
 // RecordVerdicts notes what the member watch shows of anonymous access, and reports whether that has just been turned off or on.
 func (e *Endpoint) RecordVerdicts(r *verdict.Report) (changed bool) {
+	e.EverAnswered = e.EverAnswered || r.HasRoute
 	was := e.access
 	switch {
 	case slices.ContainsFunc(r.Members, func(m verdict.Member) bool { return m.Status == lb.StatusUnauthorized }):
