@@ -5,10 +5,10 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY cmd cmd
 COPY pkg pkg
-COPY deploy/internal deploy/internal
+COPY deploy/release/image deploy/release/image
 ARG TARGETARCH
 ARG VERSION=dev
-RUN CGO_ENABLED=0 go run ./deploy/internal/release -version "$VERSION" -platforms "linux/$TARGETARCH" -dist rootfs rootfs
+RUN CGO_ENABLED=0 go run ./deploy/release/image -version "$VERSION" -archs "$TARGETARCH" -dist rootfs rootfs
 
 FROM scratch
 COPY --from=build /src/rootfs /

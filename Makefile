@@ -16,16 +16,19 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 build:
 	go build -ldflags "-s -w -X main.version=$(VERSION)" -o bin/lbhealth ./cmd/lbhealth
 
-SHIP = go run ./deploy/internal/release -version '$(VERSION)' -dist '$(DIST)' -repository '$(or $(PUSH),$(IMAGE))' $(if $(PUSH),-push) \
-	-epoch '$(SOURCE_DATE_EPOCH)' -revision '$(shell git rev-parse HEAD 2>/dev/null)'
+REPOSITORY = $(or $(PUSH),$(IMAGE))
+REVISION = $(shell git rev-parse HEAD 2>/dev/null)
 
-# For this machine: an OCI archive; the packaged chart and install.yaml; an archive of the command.
-image chart dist:
-	@$(SHIP) $@
+# An OCI archive for this machine's architecture. It needs only Go.
+image:
+	@go run ./deploy/release/image -version '$(VERSION)' -repository '$(REPOSITORY)' -revision '$(REVISION)' -epoch '$(SOURCE_DATE_EPOCH)' \
+		-dist '$(DIST)' $(if $(PUSH),-push) archive
 
-# All that a tag publishes.
-release:
-	@$(SHIP) -platforms '$(PLATFORMS)' all
+# chart is the packaged chart and install.yaml, and needs Helm. dist is an archive of the command for this machine, and needs GoReleaser.
+# release is all that a tag publishes, and needs both and syft.
+chart dist release:
+	@VERSION='$(VERSION)' IMAGE='$(REPOSITORY)' REVISION='$(REVISION)' SOURCE_DATE_EPOCH='$(SOURCE_DATE_EPOCH)' \
+		DIST='$(DIST)' PUSH='$(PUSH)' PLATFORMS='$(PLATFORMS)' deploy/release/package $@
 
 demo:
 	@go run ./testing/demo

@@ -8,6 +8,9 @@ import (
 	"debug/elf"
 	"encoding/json"
 	"flag"
+	"io"
+	"log"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,20 +19,18 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/registry"
 	appsv1 "k8s.io/api/apps/v1"
 )
 
 var whole = flag.Bool("whole", false, "build the release for every platform, and check manifests against other projects' CRDs")
 
-const (
-	version    = "v9.8.7"
-	repository = "registry.example/team/lbhealth"
-)
+const version = "v9.8.7"
 
 func makeIn(t *testing.T, target string, variables ...string) (dist string) {
 	t.Helper()
 	dist = t.TempDir()
-	run(t, "make", slices.Concat([]string{"-C", "..", target, "VERSION=" + version, "IMAGE=" + repository, "DIST=" + dist}, variables)...)
+	run(t, "make", slices.Concat([]string{"-C", "..", target, "VERSION=" + version, "DIST=" + dist}, variables)...)
 	return dist
 }
 
@@ -39,22 +40,34 @@ func TestRelease(t *testing.T) {
 	if *whole {
 		platforms = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64"}
 	}
-	dist := makeIn(t, "release", "PLATFORMS="+strings.Join(platforms, " "))
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	defer server.Close()
+	repository := server.Listener.Addr().String() + "/team/lbhealth"
+	dist := makeIn(t, "release", "PUSH="+repository, "PLATFORMS="+strings.Join(platforms, " "))
 	image := filepath.Join(dist, "lbhealth-image_"+version+".tar")
 
 	t.Run("has checksums, and is reproducible", func(t *testing.T) {
 		checked := run(t, "sh", "-c", `cd "$0" && sha256sum --check checksums.txt`, dist)
-		same(t, "files", strings.Count(checked, ": OK"), len(platforms)+len([]string{"image", "chart", "install.yaml", "SBOM"}))
-		again := makeIn(t, "release", "PLATFORMS="+strings.Join(platforms, " "))
-		same(t, "checksums", read(t, filepath.Join(again, "checksums.txt")), read(t, filepath.Join(dist, "checksums.txt")))
+		same(t, "files", strings.Count(checked, ": OK"), len(platforms)+len([]string{"image", "chart", "install.yaml", "SBOM", "pushed.txt"}))
+		again := makeIn(t, "release", "IMAGE="+repository, "PLATFORMS="+strings.Join(platforms, " "))
+		same(t, "checksums", read(t, filepath.Join(again, "checksums.txt")), run(t, "grep", "-v", "pushed.txt", filepath.Join(dist, "checksums.txt")))
 	})
+	t.Run("the registry has the archive's image", func(t *testing.T) {
+		pushed := strings.TrimSpace(read(t, filepath.Join(dist, "pushed.txt")))
+		same(t, "manifest", run(t, "skopeo", "inspect", "--raw", "--tls-verify=false", "docker://"+pushed), run(t, "skopeo", "inspect", "--raw", "oci-archive:"+image))
+	})
+	sbom := read(t, filepath.Join(dist, "lbhealth_"+version+".cdx.json"))
+	same(t, "the SBOM is JSON", json.Valid([]byte(sbom)), true)
+	same(t, "the SBOM has the CA roots", strings.Contains(sbom, "pkg:golang/golang.org/x/crypto/x509roots/fallback@"), true)
 	for _, platform := range platforms {
 		t.Run(platform, func(t *testing.T) {
 			system, arch, _ := strings.Cut(platform, "/")
 			name, dir := "lbhealth_"+version+"_"+system+"_"+arch, t.TempDir()
 			run(t, "tar", "-xzf", filepath.Join(dist, name+".tar.gz"), "-C", dir)
 			unpacked := filepath.Join(dir, name)
-			checkBinary(t, filepath.Join(unpacked, "lbhealth"), system, arch, read(t, filepath.Join(dist, "lbhealth_"+version+".cdx.json")))
+			checkBinary(t, filepath.Join(unpacked, "lbhealth"), system, arch, sbom)
+			run(t, "ls", filepath.Join(unpacked, "README.md"), filepath.Join(unpacked, "docs/install.md"))
+			same(t, "developers' files", run(t, "find", unpacked, "-name", "*.go", "-o", "-name", "*_test.*", "-o", "-name", "release"), "")
 			same(t, "its install.yaml", read(t, filepath.Join(unpacked, "deploy/install.yaml")), read(t, filepath.Join(dist, "install.yaml")))
 			if system == "linux" {
 				run(t, "cmp", filepath.Join(unpacked, "lbhealth"), filepath.Join(unpackImage(t, image, arch), "lbhealth"))
@@ -151,6 +164,17 @@ func checkDockerfile(t *testing.T, image string) {
 	}
 	same(t, "labels", labels, config.Labels)
 	same(t, "version", config.Labels["org.opencontainers.image.version"], version)
+}
+
+func TestTheReleaseWorkflowUsesTheTestedTools(t *testing.T) {
+	t.Parallel()
+	for _, tool := range []string{"kubernetes-helm", "goreleaser", "syft"} {
+		pin := ` ` + tool + `=([\d.]+)`
+		tested := matches(pin, read(t, "../testing/install-tools"))
+		if used := matches(pin, read(t, "../.github/workflows/release.yaml")); len(used) == 0 || !slices.Equal(used, tested) {
+			t.Errorf("the workflow installs %s %v, and the tests use %v", tool, used, tested)
+		}
+	}
 }
 
 func TestABadReleaseVariableWritesNothing(t *testing.T) {

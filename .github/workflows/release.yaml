@@ -33,9 +33,18 @@ jobs:
           go-version: "1.26"
           check-latest: true
           cache: false
+      - uses: mamba-org/setup-micromamba@d7c9bd84e824b79d2af72a2d4196c7f4300d3476 # v3.0.0
+        with:
+          init-shell: none
+          generate-run-shell: false
+      - name: Install the versions that the gate has tested
+        run: |
+          micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$RUNNER_TEMP/tools" \
+            kubernetes-helm=4.2.0 goreleaser=2.11.2 syft=1.44.0
+          echo "$RUNNER_TEMP/tools/bin" >> "$GITHUB_PATH"
       - uses: sigstore/cosign-installer@6f9f17788090df1f26f669e9d70d6ae9567deba6 # v4.1.2
 
-      # The runner has docker, helm and gh.
+      # The runner has docker and gh.
       - name: Log in to the registry
         env:
           TOKEN: ${{ github.token }}

@@ -2,8 +2,6 @@ package main
 
 import (
 	"bytes"
-	"encoding/pem"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,29 +16,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
-	"golang.org/x/crypto/x509roots/fallback/bundle"
 )
 
 const source = "https://github.com/lbhealth/lbhealth"
-
-// rootFiles are all that the image holds. The Dockerfile copies them too.
-func (r *release) rootFiles(arch string) ([]file, error) {
-	binary, err := r.binary(platform{"linux", arch})
-	return []file{
-		{name: "lbhealth", mode: executable, content: binary},
-		{name: "etc/ssl/certs/ca-certificates.crt", mode: plain, content: caRoots()},
-	}, err
-}
-
-// caRoots are Mozilla's, at the version in go.mod. They serve clouds whose Secret names no CA.
-func caRoots() (roots []byte) {
-	for root := range bundle.Roots() {
-		if root.Constraint == nil { // a PEM file cannot say that a root is trusted only in part
-			roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
-		}
-	}
-	return roots
-}
 
 // config has to agree with the Dockerfile.
 func (r *release) config(arch string) *v1.ConfigFile {
@@ -65,7 +43,7 @@ func (r *release) image(arch string) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, err := tarOf(files, r.made, true)
+	root, err := tarOf(files, r.made)
 	if err != nil {
 		return nil, err
 	}
@@ -88,9 +66,6 @@ type artifact interface {
 }
 
 func (r *release) artifact(archs []string) (artifact, error) {
-	if len(archs) == 0 {
-		return nil, errors.New("the image needs a Linux platform")
-	}
 	if len(archs) == 1 {
 		return r.image(archs[0])
 	}
@@ -130,11 +105,11 @@ func (r *release) ociArchive(built artifact) ([]byte, error) {
 	if _, err := layout.Write(dir, index); err != nil {
 		return nil, err
 	}
-	files, err := readTree(dir, "")
+	files, err := readTree(dir)
 	if err != nil {
 		return nil, err
 	}
-	return tarOf(files, r.made, true)
+	return tarOf(files, r.made)
 }
 
 // checkRepository keeps a repository that names no registry from being pushed to a public one.
