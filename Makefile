@@ -39,7 +39,7 @@ test:
 	$(TEST) -parallel 8 ./...
 
 # The packages that start goroutines, or are shared between them. The race detector needs cgo, and so gcc.
-CONCURRENT = $(wildcard $(addprefix pkg/,capo cli controller engine handshake health metrics octavia probe rollout route watch))
+CONCURRENT = $(wildcard $(addprefix pkg/,capo cli controller engine handshake health metrics octavia probe recovery rollout route watch))
 test-race:
 	CGO_ENABLED=1 $(TEST) -race -short -parallel 8 $(CONCURRENT:%=./%/...)
 

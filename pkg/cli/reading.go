@@ -80,7 +80,8 @@ func (r *reader) readLive(ctx context.Context, s subject) reading {
 	return live
 }
 
-// sample sends n anonymous requests through the load balancer, if it has an address, and notes the one that answered.
+// sample sends n anonymous requests through the load balancer, if it has an address. It notes the one that answered,
+// and takes what the servers say of their readiness.
 func (r *reading) sample(ctx context.Context, n int) []lb.Answer {
 	if r.LoadBalancer.Endpoint == "" {
 		return nil
@@ -91,6 +92,7 @@ func (r *reading) sample(ctx context.Context, n int) []lb.Answer {
 		return probe.Sample(ctx, address, cmp.Or(r.Setting("path"), readyz), n)
 	})
 	r.LoadBalancer.Endpoint = found.Pick(addresses)
+	r.Status = r.WithAnswers(gate.SampledAnswers(r.LivePool(), answers))
 	return answers
 }
 

@@ -75,18 +75,26 @@ func (c *statusCommand) readAll(ctx context.Context) ([]status, error) {
 // examine adds to a reading what the endpoint, the gate and the members have to say.
 func (c *statusCommand) examine(ctx context.Context, r reading) status {
 	var answers []lb.Answer
+	object := r.Status
 	if c.probeEndpoint && c.detailed() {
 		answers = r.sample(ctx, requestsInDetail)
 	} else if c.probeEndpoint {
 		answers = r.sample(ctx, requestsInList)
 	}
+	var byMember map[string]lb.Answer
+	if c.detailed() && reached(answers) {
+		byMember = askMembers(ctx, r.LoadBalancer.Endpoint, r.LivePool())
+		own := map[string]gate.OwnAnswer{}
+		for id, answer := range byMember {
+			own[id] = gate.SumUp(answer)
+		}
+		r.Status = r.WithAnswers(own)
+	}
 	s := newStatus(r)
 	s.Endpoint, s.Problems = newEndpoint(answers, r.LivePool()), problems(r, answers)
 	s.ReadinessUnseen, s.whyUnseen = r.ReadinessUnseen || slices.ContainsFunc(answers, lb.Answer.Refused), r.WhyUnseen()
-	s.addControllersFindings(r.Status)
-	if c.detailed() && reached(answers) {
-		s.addOwnAnswers(askMembers(ctx, r.LoadBalancer.Endpoint, r.LivePool()))
-	}
+	s.addControllersFindings(object)
+	s.addOwnAnswers(byMember)
 	return s
 }
 

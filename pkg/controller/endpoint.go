@@ -66,7 +66,7 @@ func (w *worker) watchEndpoint(was, next *status) {
 		w.endpoint = e
 		w.running.Go(func() { e.run(w.ctx, func(f func()) { w.contained(w.log, f) }) })
 	}
-	if next.snapshot.Pool.Count(lb.Member.Failing) > was.snapshot.Pool.Count(lb.Member.Failing) {
+	if next.Snapshot.Pool.Count(lb.Member.Failing) > was.Snapshot.Pool.Count(lb.Member.Failing) {
 		w.endpoint.hurry()
 	}
 }
@@ -120,7 +120,7 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 		e.publish(s)
 		return e.options.ProbeInterval
 	}
-	pool, path, sent := s.snapshot.Pool, s.path(), time.Now()
+	pool, path, sent := s.Snapshot.Pool, s.path(), time.Now()
 	answers := e.options.Sample(ctx, address, path, 1)
 	if len(answers) == 0 || ctx.Err() != nil {
 		return e.options.ProbeInterval
@@ -131,7 +131,7 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 	}
 	e.reporter.metrics.EndpointRequest(answers[0])
 	e.episodes.Harmed(e.inbox.verdicts.Load().Harm())
-	e.episodes.MembersFailing(s.snapshot.At, pool.Count(lb.Member.Failing))
+	e.episodes.MembersFailing(s.Snapshot.At, pool.Count(lb.Member.Failing))
 	if r, ended := e.episodes.Observe(sent, answers[0], len(pool.Members)); ended {
 		e.reporter.recovered(r)
 	}
@@ -163,7 +163,7 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 
 // failsInRotation reports whether the answer is from a server that fails clients, and that the monitor will be slow to eject.
 func (e *endpointWatch) failsInRotation(a lb.Answer) bool {
-	m := e.inbox.status.Load().snapshot.Pool.Monitor
+	m := e.inbox.status.Load().Snapshot.Pool.Monitor
 	slow := m != nil && m.Type == lb.HTTPS && m.Delay*m.MaxRetriesDown > quickEjectionSeconds
 	return a.Hung() || slow && a.Status == http.StatusInternalServerError && !a.Served() && !m.Accepts(a.Status)
 }
@@ -186,13 +186,13 @@ func (e *endpointWatch) keepsFailing(ctx context.Context, address, path string, 
 // rerouted looks for a better address than the one in use, if that is due, and reports whether it found one.
 // It stays with the clients' address when that falls silent, unless allowed CIDRs may have closed it to us alone.
 func (e *endpointWatch) rerouted(ctx context.Context, s *status, address string, answer lb.Answer) bool {
-	mayBeOurs := e.episodes.State() == recovery.Unknown || answer.Unsent() || len(s.snapshot.AllowedCIDRs) > 0
+	mayBeOurs := e.episodes.State() == recovery.Unknown || answer.Unsent() || len(s.Snapshot.AllowedCIDRs) > 0
 	due := address != s.addresses[0] || !answer.Reached() && mayBeOurs
 	if !due || len(s.addresses) == 1 || time.Since(e.reroutedAt) < rerouteEvery {
 		return false
 	}
 	e.reroutedAt = time.Now()
-	e.route.Find(s.addresses, s.snapshot.Pool, func(address string) []lb.Answer {
+	e.route.Find(s.addresses, s.Snapshot.Pool, func(address string) []lb.Answer {
 		return e.options.Sample(ctx, address, s.path(), rerouteRequests)
 	})
 	found := e.route.Pick(s.addresses)
@@ -204,10 +204,9 @@ func (e *endpointWatch) rerouted(ctx context.Context, s *status, address string,
 
 func (e *endpointWatch) publish(s *status) {
 	state := e.episodes.State()
-	if state == recovery.Up && s.snapshot.Pool.HidesMembers() {
+	if state == recovery.Up && s.Snapshot.Pool.HidesMembers() {
 		state = recovery.Unknown
 	}
-	e.reporter.metrics.SetEndpoint(state)
 	if e.inbox.setEndpoint(state) {
 		e.reporter.object.Changed()
 	}

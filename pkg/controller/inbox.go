@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
@@ -121,8 +122,8 @@ func (in *inbox) leastPriority() lb.Priority {
 
 // latestEntry returns the list's entry, or the worker's own reading if that is newer. in.mu is held.
 func (in *inbox) latestEntry(s *status) lb.LoadBalancer {
-	if s.snapshot.At.After(in.listedAt) {
-		return s.snapshot.LoadBalancer
+	if s.Snapshot.At.After(in.listedAt) {
+		return s.Snapshot.LoadBalancer
 	}
 	return in.listed
 }
@@ -153,7 +154,7 @@ func (in *inbox) postCluster(cluster capo.Cluster) {
 			return demand{pass: lb.Urgent, look: none} // its etcd member goes, or its server stops, within seconds
 		}
 		was.Machines, was.Rolling = cluster.Machines, cluster.Rolling
-		if in.status.Load().healthy() && reflect.DeepEqual(was, cluster) {
+		if in.status.Load().atRest() && reflect.DeepEqual(was, cluster) {
 			return noDemand // Machines alone change nothing for a healthy pool
 		}
 		return demand{pass: lb.Backlog, look: none}
@@ -164,10 +165,10 @@ func (in *inbox) postCluster(cluster capo.Cluster) {
 func (in *inbox) postListing(askedAt time.Time, entry lb.LoadBalancer, afterFailure bool) {
 	in.post(func() demand {
 		s := in.status.Load()
-		if askedAt.Before(s.snapshot.At) {
+		if askedAt.Before(s.Snapshot.At) {
 			return noDemand
 		}
-		was, news := in.latestEntry(s), entry != in.listed && entry != s.snapshot.LoadBalancer
+		was, news := in.latestEntry(s), entry != in.listed && entry != s.Snapshot.LoadBalancer
 		in.listed, in.listedAt, in.mail.listFailed = entry, askedAt, false
 		switch {
 		case news && entry.Health == lb.Down:
@@ -176,9 +177,9 @@ func (in *inbox) postListing(askedAt time.Time, entry lb.LoadBalancer, afterFail
 			return demand{pass: lb.Backlog, look: lb.Routine}
 		case news, afterFailure && s.blind:
 			return demand{pass: lb.Backlog, look: none}
-		case s.blind || s.snapshot.ID == "":
+		case s.blind || s.Snapshot.ID == "":
 			return noDemand // a pass is due by its own back-off
-		case entry.Health == s.snapshot.Health:
+		case entry.Health == s.Snapshot.Health:
 			in.mail.unchangedAt = askedAt
 		}
 		// The entry does not change when a second member fails, nor when the API's
@@ -186,7 +187,7 @@ func (in *inbox) postListing(askedAt time.Time, entry lb.LoadBalancer, afterFail
 		switch {
 		case entry.Health == lb.Down && s.mayFailOpen():
 			return demand{pass: none, look: lb.Routine}
-		case entry.Health != lb.Online || s.snapshot.Pool.Count(unsettled) > 0:
+		case entry.Health != lb.Online || !s.attention.AllOnline:
 			return demand{pass: none, look: lb.Backlog}
 		}
 		return noDemand
@@ -232,19 +233,13 @@ func (in *inbox) postHang(h rule.Hang) {
 func (in *inbox) postVerdicts(r *verdict.Report) {
 	was, s := in.verdicts.Swap(r), in.status.Load()
 	// While all is well and nothing changes, no step can fall due.
-	pool := s.snapshot.Pool
-	if r.SaysTheSameAs(was) && !r.Any(verdict.Failing) && pool.Count(followsVerdicts) == 0 && !pool.Widened() {
+	if r.SaysTheSameAs(was) && !r.Any(verdict.Failing) && !s.attention.FollowsWatch {
 		return
 	}
 	in.post(func() demand {
 		in.mail.judged = true
 		return noDemand
 	})
-}
-
-// followsVerdicts reports whether the member's next write depends on the watch.
-func followsVerdicts(m lb.Member) bool {
-	return m.SetAside() || m.Drained() && m.Disabled || m.Returning()
 }
 
 // setEndpoint is for the endpoint watch. It calls for no work, and reports whether the state has changed.
@@ -256,16 +251,22 @@ func (in *inbox) setEndpoint(state recovery.EndpointState) bool {
 	return changed
 }
 
-// reading returns all that is known, for the status object.
+// report returns all that is known: the worker's last report, and the latest from Kubernetes and from the two watches.
+func (in *inbox) report() engine.Report { return in.reading().Report }
+
 func (in *inbox) reading() health.Reading {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	s := in.status.Load()
-	r := health.Reading{Cluster: in.cluster, Verdicts: in.verdicts.Load(), EndpointFailing: in.endpoint == recovery.Failing}
-	r.State, r.Reason, r.Message, r.Policy = s.state, s.reason, s.message, s.policy
-	r.Solution.Advice, r.Solution.Timing, r.Hardened = s.advice, s.recommended, s.hardened
-	if s.state != lb.Unknown && !s.idle() { // otherwise the snapshot is growing old
-		r.Snapshot = s.snapshot
+	r := in.status.Load().Report
+	r.Machines, r.Verdicts, r.Endpoint = in.cluster.Machines, in.verdicts.Load(), in.endpoint
+	return health.Reading{Cluster: in.cluster, Report: r}
+}
+
+// currentReading leaves out a snapshot that is growing old. It is for the status object, which has no time of reading.
+func (in *inbox) currentReading() health.Reading {
+	r := in.reading()
+	if s := (status{Report: r.Report}); r.State == lb.Unknown || s.idle() {
+		r.Snapshot = lb.Snapshot{}
 	}
 	return r
 }

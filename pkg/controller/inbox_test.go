@@ -5,18 +5,20 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/record"
+	"github.com/lbhealth/lbhealth/pkg/plan"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 )
 
 // tunedInbox returns the empty inbox of a cluster on HTTPS, whose worker and poll last saw this health.
 func tunedInbox(health lb.Health, edit func(*status)) *inbox {
 	in, entry := newInbox(capo.Cluster{}), lb.LoadBalancer{ID: "lb", Health: health, Revision: "1"}
-	s := &status{state: lb.Tuned, phase: record.Steady, snapshot: lb.Snapshot{LoadBalancer: entry, Pool: lb.Pool{Monitor: &lb.Monitor{Settings: tuned}}}}
+	s := &status{Report: engine.Report{State: lb.Tuned, Snapshot: lb.Snapshot{LoadBalancer: entry, Pool: lb.Pool{Monitor: &lb.Monitor{Settings: tuned}}}}}
 	if edit != nil {
 		edit(s)
 	}
+	s.attention = plan.AttentionFor(s.Snapshot.Pool, s.Policy.Mode)
 	in.status.Store(s)
 	in.postListing(time.Now(), entry, false)
 	in.take(func() {})
@@ -38,7 +40,7 @@ func TestHowUrgentEachKindOfNewsIs(t *testing.T) {
 		}
 	}
 	blind := func(s *status) { s.blind = true }
-	observed := func(s *status) { s.policy.Mode = lb.Observe }
+	observed := func(s *status) { s.Policy.Mode = lb.Observe }
 	for name, tc := range map[string]struct {
 		was        lb.Health
 		status     func(*status)

@@ -3,8 +3,6 @@ package controller
 import (
 	"context"
 	"fmt"
-	"maps"
-	"sync"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/engine"
@@ -23,11 +21,6 @@ type memberWatch struct {
 	reporter   *reporter
 	endpoint   *endpointWatch
 
-	// mu lets the worker call covers.
-	mu       sync.Mutex
-	episodes verdict.Episodes
-
-	ready, unseen map[string]bool
 	// harming is set while a failing member is in rotation, and toldUnseen until more servers are watched.
 	harming, toldUnseen bool
 	watched             int
@@ -39,7 +32,7 @@ func (w *worker) watchMembers() {
 		return
 	}
 	m := &memberWatch{controller: w.Controller, inbox: w.inbox, reporter: w.reporter, endpoint: w.endpoint}
-	w.members, w.reporter.measured = m, m.covers
+	w.members = m
 	w.running.Go(func() {
 		// After a panic the watch starts again from nothing.
 		for pause := time.Duration(0); engine.Sleep(w.ctx, pause); pause = time.Minute {
@@ -50,12 +43,12 @@ func (w *worker) watchMembers() {
 
 func (m *memberWatch) Target() watch.Target {
 	s := m.inbox.status.Load()
-	if s.idle() || s.reason == lb.LoadBalancerNotFound {
+	if s.idle() || s.Reason == lb.LoadBalancerNotFound {
 		return watch.Target{}
 	}
-	target := watch.Target{Address: m.endpoint.route.Pick(s.addresses), Path: s.path(), Pool: s.snapshot.Pool}
-	if s.policy.Model != lb.OVN {
-		target.ConnectTimeout = s.snapshot.ConnectTimeout
+	target := watch.Target{Address: m.endpoint.route.Pick(s.addresses), Path: s.path(), Pool: s.Snapshot.Pool}
+	if s.Policy.Model != lb.OVN {
+		target.ConnectTimeout = s.Snapshot.ConnectTimeout
 	}
 	return target
 }
@@ -75,7 +68,7 @@ func (m *memberWatch) Unseen(servers, inRotation int) {
 		return
 	}
 	m.toldUnseen = true
-	m.reporter.member(verdict.Event{Reason: lb.MembersUnseen, Message: fmt.Sprintf(
+	m.reporter.member(recovery.Event{Reason: lb.MembersUnseen, Message: fmt.Sprintf(
 		"%d members are in rotation, and the servers that can be told apart through the load balancer number %d; no member is set aside until each "+
 			"shows a certificate that names only itself, and new connections reach them all (ROUND_ROBIN, with no persistence)", inRotation, servers)})
 }
@@ -93,34 +86,6 @@ func (m *memberWatch) Judged(r *verdict.Report) {
 	}
 	m.harming = harming
 
-	pool, cluster := m.Target().Pool, m.inbox.latestCluster().Cluster
-	m.reporter.watched(m.observe(r, pool, cluster))
-	m.publishReadiness(r, pool, cluster)
+	m.reporter.tell(m.reporter.outages.ObserveVerdicts(r, m.Target().Pool, m.inbox.latestCluster().Cluster))
 	m.toldUnseen, m.watched = m.toldUnseen && r.Watched() <= m.watched, r.Watched()
-	m.reporter.metrics.SetWatched(m.watched)
-	m.reporter.metrics.SetStrays(r.Strays())
-}
-
-func (m *memberWatch) publishReadiness(r *verdict.Report, pool lb.Pool, cluster lb.Cluster) {
-	s := m.inbox.status.Load()
-	if s.state == "" {
-		return // only the first pass tells whether the servers are hardened
-	}
-	if ready, unseen := verdict.Readiness(r, pool, cluster, s.hardened); !maps.Equal(ready, m.ready) || !maps.Equal(unseen, m.unseen) {
-		m.ready, m.unseen = ready, unseen
-		m.reporter.metrics.SetReadiness(ready, unseen)
-	}
-}
-
-func (m *memberWatch) observe(r *verdict.Report, pool lb.Pool, cluster lb.Cluster) verdict.News {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.episodes.Observe(r, pool, cluster)
-}
-
-// covers reports whether the watch has measured an outage that Octavia's statuses show.
-func (m *memberWatch) covers(r recovery.Recovery) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.episodes.Covers(r)
 }

@@ -47,7 +47,7 @@ type subscription struct {
 // subscribe follows the load balancer through its project's lists, or with no client stops doing so.
 func (w *worker) subscribe(client *octavia.Client) {
 	var next subscription
-	projectID := w.inbox.status.Load().snapshot.ProjectID
+	projectID := w.inbox.status.Load().Snapshot.ProjectID
 	switch {
 	case client == nil:
 	case projectID != "" && (w.access.proven || client == w.access.reserve):

@@ -20,11 +20,10 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
-	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // reporter tells people of one cluster, in Events, logs, metrics and its status object. It decides nothing.
-// Only metrics, object, recovered, watched and member may be used outside the worker's goroutine.
+// Only metrics, object, outages, recovered, tell and member may be used outside the worker's goroutine.
 type reporter struct {
 	log     *slog.Logger
 	events  record.EventRecorder
@@ -33,16 +32,15 @@ type reporter struct {
 	cluster func() capo.Cluster
 
 	outages *recovery.Tracker
-	// measured reports whether the member watch has a better figure for one of those outages.
-	measured func(recovery.Recovery) bool
 	// told is the reason of the latest Event, so that a state is told once.
 	told lb.Reason
 }
 
-func newReporter(o Options, log *slog.Logger, object *health.Entry, cluster func() capo.Cluster) *reporter {
+func newReporter(o Options, log *slog.Logger, object *health.Entry, in *inbox) *reporter {
+	cluster := in.latestCluster()
 	return &reporter{
-		log: log, events: o.Events, object: object, cluster: cluster, metrics: o.Metrics.Cluster(cluster().Namespace, cluster().Name),
-		outages: recovery.NewTracker(max(time.Minute, 4*o.PollInterval), o.Plan.Heartbeat), measured: func(recovery.Recovery) bool { return false },
+		log: log, events: o.Events, object: object, cluster: in.latestCluster, metrics: o.Metrics.Cluster(cluster.Namespace, cluster.Name, in.report),
+		outages: recovery.NewTracker(max(time.Minute, 4*o.PollInterval), o.Plan.Heartbeat),
 	}
 }
 
@@ -68,8 +66,8 @@ func (w *worker) closeObject() {
 // listed takes what the project's poll has to say beyond its demands.
 func (r *reporter) listed(m mail) {
 	if !m.unchangedAt.IsZero() {
-		r.metrics.Unchanged(m.unchangedAt)
-		r.recovered(slices.DeleteFunc(r.outages.Unchanged(m.unchangedAt), r.measured)...)
+		r.metrics.CloudAnswered(m.unchangedAt)
+		r.tell(r.outages.StatusesUnchanged(m.unchangedAt))
 	}
 	if m.listFailed {
 		r.metrics.PollFailed()
@@ -84,8 +82,8 @@ func (r *reporter) recovered(ended ...recovery.Recovery) {
 	}
 }
 
-// watched tells what the member watch has found.
-func (r *reporter) watched(news verdict.News) {
+// tell tells what the tracker of outages has found.
+func (r *reporter) tell(news recovery.News) {
 	for _, e := range news.Events {
 		r.member(e)
 	}
@@ -97,7 +95,7 @@ func (r *reporter) watched(news verdict.News) {
 	}
 }
 
-func (r *reporter) member(e verdict.Event) {
+func (r *reporter) member(e recovery.Event) {
 	warning := e.Reason == lb.MemberFailed || e.Reason == lb.MemberFlapping || e.Reason == lb.StrayTraffic
 	r.log.Log(context.Background(), levelOf(warning), e.Message, "reason", e.Reason, "machine", e.Machine)
 	r.event(warning, e.Reason, e.Message)
@@ -119,19 +117,13 @@ func (r *reporter) replied(d rule.Decision, err error) {
 	r.log.Warn("a step failed", "step", d.Message, "action", d.Step.Action, "error", err)
 }
 
-func (r *reporter) observed(was, next *status, changes []engine.Change) {
-	pool, cluster := next.snapshot.Pool, r.cluster().Cluster
+func (r *reporter) observed(s lb.Snapshot, changes []engine.Change) {
 	r.object.Changed()
-	r.metrics.Observed(next.snapshot, next.policy.Model)
-	r.metrics.SetMembership(pool, cluster.Machines)
-	r.metrics.SetProbeUnguarded(health.ProbeUnguarded(next.policy.Mode, pool))
-	if was.phase != next.phase {
-		r.log.Debug("the phase has changed", "from", was.phase, "to", next.phase)
-	}
+	r.metrics.CloudAnswered(s.At)
 	for _, change := range changes {
 		r.changed(change)
 	}
-	r.recovered(slices.DeleteFunc(r.outages.Observe(next.snapshot), r.measured)...)
+	r.tell(r.outages.ObserveStatuses(s, r.cluster().Cluster))
 }
 
 // changed logs every step, and gives each change one Event however many steps it took.
@@ -164,22 +156,23 @@ var fleeting = []lb.Reason{
 
 // concluded tells where a pass left the cluster, if that is news.
 func (r *reporter) concluded(s *status) {
-	r.metrics.SetState(s.state, s.reason)
-	r.metrics.SetHardened(s.hardened)
+	if s.Reason == lb.LoadBalancerNotFound {
+		r.metrics.CloudAnswered(time.Time{})
+	}
 	r.object.Changed()
-	if s.reason == r.told || s.state != lb.Blocked && slices.Contains(fleeting, s.reason) {
+	if s.Reason == r.told || s.State != lb.Blocked && slices.Contains(fleeting, s.Reason) {
 		return
 	}
 	// TCP is all that a control plane of one can have.
-	alone := s.reason == lb.TooFewMembers && len(s.snapshot.Pool.Members) == 1
-	warning := s.state == lb.Blocked || s.state == lb.Unknown || s.state == lb.Fallback && !alone
-	r.log.Log(context.Background(), levelOf(warning), s.message, "state", s.state, "reason", s.reason)
+	alone := s.Reason == lb.TooFewMembers && len(s.Snapshot.Pool.Members) == 1
+	warning := s.State == lb.Blocked || s.State == lb.Unknown || s.State == lb.Fallback && !alone
+	r.log.Log(context.Background(), levelOf(warning), s.Message, "state", s.State, "reason", s.Reason)
 	// Finding a cluster at rest is no news, or every restart would write an Event for each.
-	atRest := s.reason == lb.InSync || s.reason == lb.Restored
+	atRest := s.Reason == lb.InSync || s.Reason == lb.Restored
 	if !atRest || r.told != "" {
-		r.event(warning, s.reason, s.message)
+		r.event(warning, s.Reason, s.Message)
 	}
-	r.told = s.reason
+	r.told = s.Reason
 }
 
 func (r *reporter) event(warning bool, reason lb.Reason, message string) {

@@ -13,7 +13,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
-	"github.com/lbhealth/lbhealth/pkg/record"
+	"github.com/lbhealth/lbhealth/pkg/plan"
 	"github.com/lbhealth/lbhealth/pkg/rollout"
 )
 
@@ -58,7 +58,7 @@ func newWorker(life context.Context, c *Controller, cluster capo.Cluster) *worke
 		log: c.options.Log.With("cluster", fleet.Name(cluster)), loadBalancerID: cluster.LoadBalancerID,
 	}
 	w.ctx, w.stop = context.WithCancel(life)
-	w.object = c.options.Objects.Follow(cluster.Namespace, cluster.Name, w.inbox.reading)
+	w.object = c.options.Objects.Follow(cluster.Namespace, cluster.Name, w.inbox.currentReading)
 	w.ticket = c.rollout.Join(func() { w.inbox.askForPass(lb.Routine) })
 	return w
 }
@@ -70,7 +70,7 @@ func (w *worker) follows(c capo.Cluster) bool {
 }
 
 func (w *worker) run() {
-	w.reporter = newReporter(w.options, w.log, w.object, w.inbox.latestCluster)
+	w.reporter = newReporter(w.options, w.log, w.object, w.inbox)
 	w.session = engine.Session{
 		Options: w.options.Plan, Sample: w.options.Sample,
 		OnObservation: w.observed, OnReply: w.reporter.replied,
@@ -103,7 +103,6 @@ func (w *worker) turn() {
 	defer cancel()
 	mail := w.inbox.take(cancel)
 	w.reporter.listed(mail)
-	w.reporter.metrics.SetMembership(w.inbox.status.Load().snapshot.Pool, w.inbox.latestCluster().Machines)
 	w.due, w.inLine = w.due.and(mail.demand), w.inLine && !mail.admitted
 	if w.takeSecret() {
 		w.due.pass = max(w.due.pass, lb.Backlog)
@@ -164,11 +163,11 @@ func (w *worker) idle() (engine.Report, bool) {
 	}
 	// A disabled cluster is restored once, and then left alone.
 	s := w.inbox.status.Load()
-	if s.state != lb.Disabled {
+	if s.State != lb.Disabled {
 		return engine.Report{}, false
 	}
-	policy, err := w.target(nil).Policy(s.snapshot.Provider)
-	return engine.Report{State: lb.Disabled, Reason: lb.Restored, Message: s.message}, err == nil && policy.Mode == lb.Disable
+	policy, err := w.target(nil).Policy(s.Snapshot.Provider)
+	return engine.Report{State: lb.Disabled, Reason: lb.Restored, Message: s.Message}, err == nil && policy.Mode == lb.Disable
 }
 
 func (w *worker) joinBacklog(client *octavia.Client) {
@@ -195,14 +194,14 @@ func (w *worker) passTarget(client *octavia.Client) engine.Target {
 
 // look reads the members' statuses, and calls for a pass if they have changed.
 func (w *worker) look(interrupt context.Context) {
-	asked, seenAt := w.due.look, w.inbox.status.Load().snapshot.At
+	asked, seenAt := w.due.look, w.inbox.status.Load().Snapshot.At
 	w.due.look = none
 	client := w.access.client()
 	if client == nil || !w.session.StatusesChanged(interrupt, w.target(client)) {
 		return
 	}
 	w.due.pass = max(w.due.pass, w.inbox.leastPriority())
-	if w.inbox.status.Load().snapshot.At.Equal(seenAt) {
+	if w.inbox.status.Load().Snapshot.At.Equal(seenAt) {
 		w.due.pass = max(w.due.pass, asked) // the look did not get what was asked for
 	}
 }
@@ -256,12 +255,12 @@ func (w *worker) rereadCluster(ctx context.Context) {
 func (w *worker) observed(s lb.Snapshot, changes []engine.Change) {
 	t := w.target(nil)
 	next := *w.inbox.status.Load()
-	next.snapshot, next.phase, next.addresses = s, record.PhaseOf(s.Pool), t.Addresses(s)
-	next.policy, _ = t.Policy(s.Provider) // the pass reports an invalid one
+	next.Policy, _ = t.Policy(s.Provider) // the reconcile reports an invalid one
+	next.Snapshot, next.attention, next.addresses = s, plan.AttentionFor(s.Pool, next.Policy.Mode), t.Addresses(s)
 	was := w.inbox.status.Swap(&next)
 
 	w.ticket.Observed(s.Pool, changes)
-	w.reporter.observed(was, &next, changes)
+	w.reporter.observed(s, changes)
 	w.watchEndpoint(was, &next)
 	w.watchMembers()
 }
@@ -269,13 +268,13 @@ func (w *worker) observed(s lb.Snapshot, changes []engine.Change) {
 // conclude publishes where a pass left the cluster, and sets the time of the next.
 func (w *worker) conclude(o engine.Report) {
 	next := *w.inbox.status.Load()
-	next.state, next.reason, next.message = o.State, o.Reason, o.Message
-	next.advice, next.recommended = o.Solution.Advice, o.Solution.Timing
-	if o.Snapshot.ID != "" { // a pass that could read nothing has learnt nothing of the servers
-		next.hardened = o.Hardened
+	last := next.Report
+	next.Report = o
+	next.Snapshot, next.Policy = last.Snapshot, last.Policy // the last observation stands, even if this reconcile made none
+	if o.Snapshot.ID == "" {                                // a reconcile that could read nothing has learnt nothing of the servers
+		next.Hardened = last.Hardened
 	}
 	next.blind = o.State == lb.Unknown && w.access.reserve == nil
-	next.midSwap = o.MidSwap && o.State == lb.Progressing
 	next.retrying = o.Err != nil && w.inbox.leastPriority() == lb.Urgent
 	w.inbox.status.Store(&next)
 

@@ -5,12 +5,16 @@ import (
 	"errors"
 	"time"
 
+	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
+	"github.com/lbhealth/lbhealth/pkg/record"
+	"github.com/lbhealth/lbhealth/pkg/recovery"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
-// Report is where a reconcile or a preview left a load balancer.
+// Report is all that is known of a load balancer. The status object, the command line and the metrics are all made from it.
 type Report struct {
 	State   lb.State
 	Reason  lb.Reason
@@ -30,6 +34,31 @@ type Report struct {
 	// Policy and Solution are zero if the load balancer could not be read, or the policy is invalid.
 	Policy   lb.Policy
 	Solution tuning.Solution
+
+	// The rest changes between reconciles, so whoever reads the report fills it in: the control plane's Machines,
+	// and the latest from the two watches, where a controller runs them.
+	Machines []lb.Machine
+	Verdicts *verdict.Report
+	Endpoint recovery.EndpointState
+}
+
+// Gate returns what the checks, and the readiness of each member, follow from.
+func (r Report) Gate() gate.Input {
+	return gate.Input{Snapshot: r.Snapshot, Cluster: lb.Cluster{Machines: r.Machines}, Hardened: r.Hardened, Own: gate.WatchedAnswers(r.Verdicts)}
+}
+
+// Prediction returns the times of the monitor in force. It reports false if there is none, or its provider has no model.
+func (r Report) Prediction() (tuning.Prediction, bool) {
+	monitor := r.Snapshot.Pool.Monitor
+	if !monitor.Working() || r.Policy.Model == "" {
+		return tuning.Prediction{}, false
+	}
+	return tuning.Predict(r.Policy.Model, monitor.Settings, r.Snapshot.ConnectTimeout).For(tuning.Servers{Hardened: r.Hardened}), true
+}
+
+// ProbeUnguarded reports whether the pool has lbhealth's HTTPS probe, in a mode that forbids lbhealth to fail open.
+func (r Report) ProbeUnguarded() bool {
+	return r.Policy.Mode == lb.Observe && record.HasOwnHTTPSProbe(r.Snapshot.Pool)
 }
 
 // Failure returns the report on a load balancer that could not be read.

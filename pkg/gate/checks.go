@@ -41,7 +41,7 @@ func monitorInSync(in Input) (Status, string) {
 }
 
 func memberQuorum(in Input) (Status, string) {
-	c := takeCensus(in.Snapshot.Pool, in.Cluster.Machines)
+	c := takeCensus(in)
 	switch {
 	case 2*c.healthy <= c.total:
 		return Fail, c.String()
@@ -54,47 +54,54 @@ func memberQuorum(in Input) (Status, string) {
 }
 
 func allMembersOnline(in Input) (Status, string) {
-	c := takeCensus(in.Snapshot.Pool, in.Cluster.Machines)
+	c := takeCensus(in)
 	if c.total == 0 || c.healthy < c.total {
 		return Warn, c.String()
 	}
 	return Pass, c.String()
 }
 
-// census counts the members that are staying. A drained one is on its way out,
-// and counts neither for nor against.
+// census counts the members that stay, and of those the ones that get traffic and are not known to be unready.
+// A drained one is on its way out, and counts neither for nor against.
 type census struct {
 	healthy, total int
 	problems       []string
 }
 
-func takeCensus(pool lb.Pool, machines []lb.Machine) census {
+func takeCensus(in Input) census {
 	var c census
-	for _, m := range pool.Members {
-		name := label(m, pool, machines)
+	for _, m := range in.Snapshot.Pool.Members {
 		if m.Drained() {
 			continue
 		}
 		c.total++
-		switch {
-		// A TCP monitor goes on passing a server that the watch has found unready.
-		case m.SetAside():
-			c.problems = append(c.problems, name+" is set aside, as it failed while the others were well")
-		case m.Disabled:
-			c.problems = append(c.problems, name+" is disabled")
-		case m.Returning():
-			c.problems = append(c.problems, name+" is enabled again, and no traffic has been seen to reach it")
-		// OVN leaves the last statuses in place when a monitor goes.
-		case !pool.Monitor.Working(), m.Health == lb.NoMonitor:
-			c.problems = append(c.problems, name+" is not monitored")
-		case !m.Healthy():
-			c.problems = append(c.problems, fmt.Sprintf("%s is %s", name, m.Health))
-		default:
+		if problem := problemWith(m, in); problem != "" {
+			c.problems = append(c.problems, label(m, in.Snapshot.Pool, in.Cluster.Machines)+" "+problem)
+		} else {
 			c.healthy++
 		}
 	}
 	slices.Sort(c.problems)
 	return c
+}
+
+// problemWith also names a ready server that is out of rotation, since clients cannot count on it during the next step.
+func problemWith(m lb.Member, in Input) string {
+	switch {
+	case m.SetAside():
+		return "is set aside, as it failed while the others were well"
+	case m.Disabled:
+		return "is disabled"
+	case m.Returning():
+		return "is enabled again, and no traffic has been seen to reach it"
+	case !in.Snapshot.Pool.Monitor.Working(), m.Health == lb.NoMonitor:
+		return "is not monitored"
+	case !m.Healthy():
+		return "is " + string(m.Health)
+	case in.Readiness(m) == NotReady:
+		return "is not ready (" + cmp.Or(in.Own[m.ID].Problem, "by its own answer") + ")"
+	}
+	return ""
 }
 
 func (c census) String() string {
@@ -107,8 +114,8 @@ func label(m lb.Member, pool lb.Pool, machines []lb.Machine) string {
 	return fmt.Sprintf("%s (%s)", cmp.Or(pool.MachineOf(m, lb.Cluster{Machines: machines}).Name, m.Name, m.ID), m.Address)
 }
 
-// endpointReady is the only check that sees an unready server behind a TCP
-// monitor. Failures that a minority of members explains are a warning.
+// endpointReady sees an unready server behind a TCP monitor even if the servers
+// cannot be told apart. Failures that a minority of members explains are a warning.
 // So is a refusal, which shows that a server is there, but not that it is ready.
 func endpointReady(in Input) (Status, string) {
 	sent := len(in.Answers)
@@ -121,7 +128,7 @@ func endpointReady(in Input) (Status, string) {
 			refusals[answer.Status]++
 		} else if !answer.Served() {
 			failed++
-			causes[cmp.Or(answer.Problem, fmt.Sprint("HTTP ", answer.Status))]++
+			causes[problemOf(answer)]++
 		}
 	}
 	outcome := "were served"
@@ -163,3 +170,5 @@ func minorityFailures(requests, members int) int {
 	share := max(float64((members-1)/2)/float64(max(members, 1)), strayShare)
 	return int(n*share + 3*math.Sqrt(n*share*(1-share)))
 }
+
+func problemOf(a lb.Answer) string { return cmp.Or(a.Checks, a.Problem, fmt.Sprint("HTTP ", a.Status)) }

@@ -1,4 +1,4 @@
-// Package gate holds the named checks of `lbhealth check`. They ask only for
+// Package gate says which members are ready, and holds the named checks of `lbhealth check`. They ask only for
 // what a control-plane step needs: a minority of members down must not block
 // the upgrade that would repair it.
 package gate
@@ -21,6 +21,8 @@ type Input struct {
 	OutOfSync string
 	// Hardened is set if the servers refuse anonymous requests.
 	Hardened bool
+	// Own holds what the servers themselves have said, by member id.
+	Own map[string]OwnAnswer
 	// Answers come from Samples requests to the endpoint.
 	Answers []lb.Answer
 }
@@ -58,6 +60,9 @@ const (
 	// EndpointReady cannot do without Input.Answers, and NoStrayTraffic passes without them.
 	EndpointReady  = "EndpointReady"
 	NoStrayTraffic = "NoStrayTraffic"
+	// MemberQuorum and AllMembersOnline go by Input.Own where it has an answer.
+	MemberQuorum     = "MemberQuorum"
+	AllMembersOnline = "AllMembersOnline"
 	// Guarded is about the controller, so Evaluate does not run it.
 	Guarded = "Guarded"
 )
@@ -69,9 +74,9 @@ var checks = []struct {
 	{"LoadBalancerActive", loadBalancerActive},
 	{MonitorInSync, monitorInSync},
 	{"MembersProvisioned", membersProvisioned},
-	{"MemberQuorum", memberQuorum},
+	{MemberQuorum, memberQuorum},
 	{EndpointReady, endpointReady},
-	{"AllMembersOnline", allMembersOnline},
+	{AllMembersOnline, allMembersOnline},
 	{NoStrayTraffic, noStrayTraffic},
 }
 

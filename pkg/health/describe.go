@@ -3,34 +3,31 @@ package health
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lbhealth/lbhealth/pkg/capo"
+	"github.com/lbhealth/lbhealth/pkg/config"
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/recovery"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
-// Reading is all that is known of one cluster.
+// Reading is the report on one cluster.
 type Reading struct {
 	Cluster capo.Cluster
 	engine.Report
-
-	// Only the controller knows the rest.
-	Verdicts        *verdict.Report
-	EndpointFailing bool
 }
 
 // Describe returns the status, without what needs an earlier one: conditions, recoveries, and most times.
 func Describe(r Reading) Status {
 	snapshot := r.Snapshot
+	r.Machines = r.Cluster.Machines
 	s := Status{
 		State: r.State, Reason: r.Reason, Message: r.Message, Settings: settings(r),
 		LoadBalancer: LoadBalancer{
@@ -54,9 +51,9 @@ func Describe(r Reading) Status {
 		}
 	}
 	s.Pool = &Pool{ID: lb.Printable(snapshot.Pool.ID), Name: lb.Printable(snapshot.Pool.Name), Sticky: snapshot.Pool.Sticky()}
-	s.describeMonitor(snapshot, r.Policy.Model, r.Hardened)
-	s.Members, s.EndpointFailing, s.Checks = members(r), r.EndpointFailing, checks(r)
-	if ProbeUnguarded(r.Policy.Mode, snapshot.Pool) {
+	s.describeMonitor(r.Report)
+	s.Members, s.EndpointFailing, s.Checks = members(r), r.Endpoint == recovery.Failing, checks(r)
+	if r.ProbeUnguarded() {
 		s.Checks = append(s.Checks, unguardedWarning(snapshot.Pool.Monitor.Probe))
 	}
 	s.ReadyMembers = fmt.Sprintf("%d/%d", s.count(isReady), len(s.Members))
@@ -74,18 +71,18 @@ func (r Reading) timingsOwned() bool {
 	return spec != nil && spec.Owner != "" && (!r.Cluster.Custody.Orphaned || r.Reason == lb.TimingsOwned || r.Reason == lb.TimingsUnsafe)
 }
 
-func (s *Status) describeMonitor(snapshot lb.Snapshot, model lb.Model, hardened bool) {
-	m := snapshot.Pool.Monitor
+func (s *Status) describeMonitor(r engine.Report) {
+	m := r.Snapshot.Pool.Monitor
 	if m == nil {
 		s.Probe = "none"
 		return
 	}
 	s.Monitor = &Monitor{ID: lb.Printable(m.ID), Settings: m.Settings, Enabled: !m.Disabled, InError: m.Provisioning == lb.Failed}
 	s.Probe, s.Timings = lb.Printable(m.Probe.String()), m.Timing.String()
-	if !m.Working() || model == "" {
+	prediction, known := r.Prediction()
+	if !known {
 		return
 	}
-	prediction := tuning.Predict(model, m.Settings, snapshot.ConnectTimeout).For(tuning.Servers{Hardened: hardened})
 	if worst := prediction.WorstDetect(); worst != tuning.Never {
 		s.PredictedDetection = new(worst.Seconds())
 	}
@@ -95,6 +92,7 @@ func (s *Status) describeMonitor(snapshot lb.Snapshot, model lb.Model, hardened 
 // members returns them sorted by Machine.
 func members(r Reading) []Member {
 	var all []Member
+	in := r.Gate()
 	for _, m := range r.Snapshot.Pool.Members {
 		member := Member{
 			Machine: r.Snapshot.Pool.MachineName(m, r.Cluster.Cluster), ID: lb.Printable(m.ID), Name: lb.Printable(m.Name),
@@ -105,19 +103,15 @@ func members(r Reading) []Member {
 		if v.State == verdict.Failing {
 			member.Problem, member.Since = v.Problem(), metav1.NewTime(v.Since)
 		}
-		if member.Healthy() && member.Problem == "" {
-			member.ReadinessUnseen = v.ReadinessUnseen(r.Snapshot.Pool, r.Hardened)
-			member.Ready = !member.ReadinessUnseen
-		}
+		member.setReadiness(in.Readiness(m))
 		all = append(all, member)
 	}
 	slices.SortFunc(all, func(a, b Member) int { return cmp.Or(cmp.Compare(a.Machine, b.Machine), cmp.Compare(a.ID, b.ID)) })
 	return all
 }
 
-// Healthy reports whether Octavia's monitor passes the member, and lbhealth does not know better.
-func (m Member) Healthy() bool {
-	return m.Status == lb.Online && !m.Disabled && !m.SetAside && !m.Returning
+func (m *Member) setReadiness(r gate.Readiness) {
+	m.Ready, m.ReadinessUnseen = r == gate.Ready, r == gate.Unseen
 }
 
 func isReady(m Member) bool { return m.Ready }
@@ -145,12 +139,12 @@ func (s Status) count(matches func(Member) bool) int {
 	return n
 }
 
-// HealthyMembers counts those that are Healthy.
-func (s Status) HealthyMembers() int { return s.count(Member.Healthy) }
+// HealthyMembers counts those that are ready, and those that run although their readiness is unseen.
+func (s Status) HealthyMembers() int { return s.count(isReady) + s.count(isUnseen) }
 
 // checks leaves the endpoint to the reader's own requests, unless the watch has seen traffic stray.
 func checks(r Reading) gate.Report {
-	in := gate.Input{Snapshot: r.Snapshot, Cluster: r.Cluster.Cluster, Hardened: r.Hardened}
+	in := r.Gate()
 	if outOfSync(r.State, r.Reason) {
 		in.OutOfSync = r.Message
 	}
@@ -171,30 +165,15 @@ func outOfSync(state lb.State, reason lb.Reason) bool {
 }
 
 // settings lists the policy's values by config key.
-func settings(r Reading) []Setting {
-	p := r.Policy
-	if len(p.Origins) == 0 {
+func settings(r Reading) (all []Setting) {
+	if len(r.Policy.Origins) == 0 {
 		return nil
 	}
-	shutdown, timings := "unknown", "solved"
-	if p.ShutdownDelay != nil {
-		shutdown = p.ShutdownDelay.String()
-	}
-	if p.Timing != nil {
-		timings = p.Timing.String()
-	}
-	origins := maps.Clone(p.Origins)
-	if r.timingsOwned() {
-		timings, origins["timings"] = r.Cluster.Spec.Timing.String(), "the OpenStackCluster, set by "+r.Cluster.Spec.Owner
-	}
-	var all []Setting
-	for _, pair := range [][2]string{
-		{"mode", string(p.Mode)}, {"model", string(p.Model)}, {"probe", string(p.Probe)}, {"path", p.Path}, {"expectedCodes", p.ExpectedCodes},
-		{"detectWithin", p.DetectWithin.String()}, {"readmitWithin", p.ReadmitWithin.String()}, {"shutdownDelay", shutdown},
-		{"timings", timings}, {"poolAlgorithm", cmp.Or(p.PoolAlgorithm, "left alone")}, {"drain", strconv.FormatBool(p.Drain)},
-		{"ejectOutliers", strconv.FormatBool(p.EjectOutliers)},
-	} {
-		all = append(all, Setting{Name: pair[0], Value: lb.Printable(pair[1]), From: lb.Printable(origins[pair[0]])})
+	for _, value := range config.Values(r.Policy) {
+		if value.Key == "timings" && r.timingsOwned() {
+			value.Text, value.Origin = r.Cluster.Spec.Timing.String(), "the OpenStackCluster, set by "+r.Cluster.Spec.Owner
+		}
+		all = append(all, Setting{Name: value.Key, Value: lb.Printable(value.Text), From: lb.Printable(value.Origin)})
 	}
 	return all
 }

@@ -3,19 +3,39 @@ package health
 import (
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
-// Report returns every check of the gate: the status's own, and those that rest on the reader's requests to the endpoint.
+// WithAnswers returns the status with each member's readiness brought up to date by what the servers have
+// told the reader. Where the controller's watch has found a server failing, that stands: it asks far more often.
+func (s Status) WithAnswers(own map[string]gate.OwnAnswer) Status {
+	s.Members = slices.Clone(s.Members)
+	in := gate.Input{Snapshot: lb.Snapshot{Pool: s.LivePool()}, Own: own}
+	for i, m := range s.Members {
+		if answer := own[m.ID]; answer.Readiness != gate.Unknown && m.Problem == "" {
+			s.Members[i].setReadiness(in.Readiness(in.Snapshot.Pool.Members[i]))
+			s.Members[i].Problem, s.Members[i].Since = lb.Printable(answer.Problem), metav1.Time{}
+		}
+	}
+	return s
+}
+
+// Report returns every check of the gate: the status's own, and those that rest on the members' readiness or the reader's requests.
 func (s Status) Report(answers []lb.Answer) gate.Report {
-	in := gate.Input{Snapshot: lb.Snapshot{Pool: s.LivePool()}, Answers: answers}
-	for i, m := range in.Snapshot.Pool.Members {
-		in.Cluster.Machines = append(in.Cluster.Machines, lb.Machine{Name: s.Members[i].Machine, InfraName: in.Snapshot.Pool.NodeName(m)})
+	in := gate.Input{Snapshot: lb.Snapshot{Pool: s.LivePool()}, Answers: answers, Hardened: s.ReadinessUnseen, Own: map[string]gate.OwnAnswer{}}
+	for i, m := range s.Members {
+		in.Cluster.Machines = append(in.Cluster.Machines, lb.Machine{Name: m.Machine, InfraName: in.Snapshot.Pool.NodeName(in.Snapshot.Pool.Members[i])})
+		if !m.Ready && !m.ReadinessUnseen {
+			in.Own[m.ID] = gate.OwnAnswer{Readiness: gate.NotReady, Problem: m.Problem}
+		}
 	}
 	report := gate.Evaluate(in)
 	for i, check := range report {
-		if own := slices.IndexFunc(s.Checks, func(c gate.Result) bool { return c.Name == check.Name }); own >= 0 {
+		own := slices.IndexFunc(s.Checks, func(c gate.Result) bool { return c.Name == check.Name })
+		if own >= 0 && check.Name != gate.MemberQuorum && check.Name != gate.AllMembersOnline {
 			report[i] = s.Checks[own]
 		}
 	}
@@ -35,9 +55,13 @@ func (s Status) LivePool() lb.Pool {
 		}
 	}
 	for _, m := range s.Members {
-		pool.Members = append(pool.Members, lb.Member{
-			ID: m.ID, Name: m.Name, Address: m.Address, Port: m.Port, Health: m.Status, Backup: m.Backup, Disabled: m.Disabled,
-		})
+		live := lb.Member{ID: m.ID, Name: m.Name, Address: m.Address, Port: m.Port, Health: m.Status, Backup: m.Backup, Disabled: m.Disabled}
+		for tag, has := range map[string]bool{lb.DrainedTag: m.Drained, lb.SetAsideTag: m.SetAside, lb.ReturningTag: m.Returning} {
+			if has {
+				live.Tags = append(live.Tags, tag)
+			}
+		}
+		pool.Members = append(pool.Members, live)
 	}
 	return pool
 }

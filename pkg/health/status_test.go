@@ -17,6 +17,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/recovery"
 	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
@@ -68,7 +69,7 @@ func TestConditions(t *testing.T) {
 		"disabled":           {tuned(in(lb.Disabled, lb.Restored), unread), "Ready MembersReady?"},
 		"a minority down":    {tuned(withoutEtcd("a")), "Ready"},
 		"a majority down":    {tuned(withoutEtcd("a", "b")), ""},
-		"a failing endpoint": {tuned(func(r *Reading) { r.EndpointFailing = true }), "Ready"},
+		"a failing endpoint": {tuned(func(r *Reading) { r.Endpoint = recovery.Failing }), "Ready"},
 		"a failing check":    {tuned(func(r *Reading) { r.Snapshot.Pool.Members = r.Snapshot.Pool.Members[:2] }), "MembersReady"},
 	} {
 		var got []string

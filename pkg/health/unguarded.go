@@ -5,13 +5,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/record"
 )
-
-// ProbeUnguarded reports whether the pool has lbhealth's HTTPS probe, in a mode that forbids lbhealth to fail open.
-func ProbeUnguarded(mode lb.Mode, pool lb.Pool) bool {
-	return mode == lb.Observe && record.HasOwnHTTPSProbe(pool)
-}
 
 func unguardedWarning(probe lb.Probe) gate.Result {
 	return gate.Result{Name: gate.Guarded, Status: gate.Warn, Message: lb.Printable(fmt.Sprintf(

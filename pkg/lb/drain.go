@@ -42,3 +42,8 @@ func (p Pool) WhyOut(m Member) string {
 	}
 	return ""
 }
+
+// ExpectedToFail reports whether the member's Machine is departing, or it was taken out of rotation for another reason than a failure.
+func (p Pool) ExpectedToFail(m Member, c Cluster) bool {
+	return m.Drained() || m.Disabled && !m.SetAside() || p.MachineOf(m, c).Departing()
+}

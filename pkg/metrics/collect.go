@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -9,8 +8,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
+	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
 
 // collector exports the series that come and go with clusters and clouds.
@@ -26,13 +25,14 @@ type cloudHealth struct{ answered, failed bool }
 func (m collector) Collect(out chan<- prometheus.Metric) {
 	clouds := map[string]cloudHealth{}
 	for _, c := range m.allClusters() {
+		r := c.report()
 		c.update(func() {
-			c.collect(out)
+			c.collect(out, r)
 			health := clouds[c.cloud]
 			// A rejected password says nothing about the cloud, and a paused cluster may not be polled.
-			if c.reason != lb.BadCredentials && c.state != lb.Paused {
-				health.failed = health.failed || c.view.pollFailed
-				health.answered = health.answered || !c.view.pollFailed && !c.view.at.IsZero()
+			if r.Reason != lb.BadCredentials && r.State != lb.Paused && r.State != lb.Disabled {
+				health.failed = health.failed || c.pollFailed
+				health.answered = health.answered || !c.pollFailed && !c.answeredAt.IsZero()
 			}
 			clouds[c.cloud] = health
 		})
@@ -51,17 +51,22 @@ func (m collector) Collect(out chan<- prometheus.Metric) {
 
 type emitter func(f *family, value float64, labels ...string)
 
-func (c *Cluster) collect(out chan<- prometheus.Metric) {
+func (c *Cluster) collect(out chan<- prometheus.Metric, r engine.Report) {
 	emit := func(f *family, value float64, labels ...string) {
 		out <- &sample{f, value, pairs(c.labels, labels...)}
 	}
-	if c.state != "" {
-		emit(clusterState, 1, "cloud", c.cloud, "state", string(c.state), "reason", string(c.reason))
+	if r.State != "" {
+		emit(clusterState, 1, "cloud", c.cloud, "state", string(r.State), "reason", string(r.Reason))
 	}
-	c.view.collect(emit, c.hardened)
+	if r.State != lb.Disabled { // nobody looks at it, so what was last seen goes
+		if !c.answeredAt.IsZero() {
+			emit(lastObservation, unixSeconds(c.answeredAt))
+		}
+		collectReport(emit, r)
+	}
 	c.collectWatch(out, emit)
 	c.collectRecoveries(out, emit)
-	c.collectCounts(emit)
+	c.collectCounts(emit, isWatched(r))
 }
 
 // counters gives each lb.Counter its series.
@@ -80,9 +85,9 @@ var counters = map[lb.Counter]struct {
 	lb.SetAsidesFailed:  {setAsideTotal, []string{"result", "failed"}},
 }
 
-func (c *Cluster) collectCounts(emit emitter) {
+func (c *Cluster) collectCounts(emit emitter, watched bool) {
 	// Only a watched cluster needs the counts of members set aside to start at zero.
-	watched := c.watch.started || c.counts[lb.SetAsides]+c.counts[lb.SetAsidesFailed] > 0
+	watched = watched || c.counts[lb.SetAsides]+c.counts[lb.SetAsidesFailed] > 0
 	for counter, series := range counters {
 		if watched || series.family != setAsideTotal {
 			emit(series.family, float64(c.counts[counter]), series.labels...)
@@ -102,44 +107,6 @@ func (c *Cluster) collectRecoveries(out chan<- prometheus.Metric, emit emitter) 
 		emit(recoveriesTotal, float64(r.count), "kind", string(kind))
 		emit(lastRecoveryDuration, r.last.Duration().Seconds(), "kind", string(kind))
 		emit(lastRecoveryTime, unixSeconds(r.last.End), "kind", string(kind))
-	}
-}
-
-func (v view) collect(emit emitter, hardened bool) {
-	if v.endpoint != "" {
-		emit(endpointState, 1, "state", string(v.endpoint))
-	}
-	if !v.at.IsZero() {
-		emit(lastObservation, unixSeconds(v.at))
-	}
-	if !v.hasPool {
-		return
-	}
-	for status, n := range v.members {
-		emit(poolMembers, float64(n), "status", memberStatuses[status])
-	}
-	emit(standbyMembers, float64(v.standby))
-	if v.mismatches != nil {
-		emit(membershipMismatches, float64(*v.mismatches))
-	}
-	if v.unguarded {
-		emit(probeUnguarded, 1)
-	}
-	monitored := v.probe != ""
-	emit(monitorPresent, oneIf(monitored), "probe", probeLabel(v.probe))
-	if v.prediction == nil {
-		return
-	}
-	prediction := v.prediction.For(tuning.Servers{Hardened: monitored && hardened})
-	for _, fault := range tuning.Faults() {
-		detect := math.Inf(1)
-		if d := prediction.Detect[fault]; monitored && d != tuning.Never {
-			detect = d.Seconds()
-		}
-		emit(predictedDetection, detect, "fault", string(fault))
-	}
-	if monitored {
-		emit(predictedReadmission, prediction.Readmit.Seconds())
 	}
 }
 

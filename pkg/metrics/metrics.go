@@ -13,6 +13,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
@@ -103,14 +104,14 @@ func (m *Metrics) ConfigReloaded(ok bool) {
 }
 
 // Cluster returns a cluster's handle, the same one until it is forgotten. The
-// namespace is empty for a load balancer guarded without Kubernetes.
-func (m *Metrics) Cluster(namespace, name string) *Cluster {
+// namespace is empty for a load balancer guarded without Kubernetes. report is called at each scrape.
+func (m *Metrics) Cluster(namespace, name string, report func() engine.Report) *Cluster {
 	key := clusterKey{lb.Printable(namespace), lb.Printable(name)}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c := m.clusters[key]
 	if c == nil {
-		c = &Cluster{metrics: m, key: key, labels: pairs(nil, "cluster", key.name, "namespace", key.namespace)}
+		c = &Cluster{metrics: m, key: key, report: report, labels: pairs(nil, "cluster", key.name, "namespace", key.namespace)}
 		m.clusters[key] = c
 	}
 	return c

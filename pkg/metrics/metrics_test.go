@@ -17,8 +17,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
+	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/record"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 var epoch = time.Unix(1_800_000_000, 0)
@@ -27,6 +30,7 @@ type fixture struct {
 	*Metrics
 	t        testing.TB
 	registry *prometheus.Registry
+	reports  map[string]*engine.Report
 }
 
 func newFixture(t testing.TB) fixture {
@@ -36,7 +40,7 @@ func newFixture(t testing.TB) fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return fixture{m, t, registry}
+	return fixture{m, t, registry, map[string]*engine.Report{}}
 }
 
 func (f fixture) scrape() string {
@@ -72,19 +76,44 @@ func (f fixture) wantNo(parts ...string) {
 }
 
 func capoSnapshot() lb.Snapshot {
-	return lb.Snapshot{At: epoch, Pool: lb.Pool{
+	return lb.Snapshot{LoadBalancer: lb.LoadBalancer{ID: "lb"}, At: epoch, Pool: lb.Pool{
 		Monitor: &lb.Monitor{Settings: lb.CAPODefault()},
 		Members: []lb.Member{{Health: lb.Online}, {Health: lb.Online}, {Health: lb.Down}, {Health: lb.Down, Tags: []string{lb.DrainedTag}}},
 	}}
 }
 
+func (f fixture) cluster(namespace, name string) *Cluster {
+	return f.Cluster(namespace, name, func() engine.Report { return *f.reports[name] })
+}
+
 func (f fixture) atRest(name string) *Cluster {
-	c := f.Cluster("ns", name)
+	f.reports[name] = &engine.Report{State: lb.Observing, Reason: lb.ChangesNeeded, Snapshot: capoSnapshot(), Policy: lb.Policy{Model: lb.Amphora}, Endpoint: recovery.Up}
+	c := f.cluster("ns", name)
 	c.SetCloud("east")
-	c.SetState(lb.Observing, lb.ChangesNeeded)
-	c.Observed(capoSnapshot(), lb.Amphora)
-	c.SetEndpoint(recovery.Up)
+	c.CloudAnswered(epoch)
 	return c
+}
+
+// watched names the first members, and has the watch see them in these states.
+func watched(r *engine.Report, names []string, states ...verdict.State) {
+	r.Verdicts = &verdict.Report{At: epoch}
+	for i, state := range states {
+		m := &r.Snapshot.Pool.Members[i]
+		m.ID, m.Name, m.Health, m.Provisioning = names[i], names[i], lb.Online, lb.Active
+		r.Verdicts.Members = append(r.Verdicts.Members, verdict.Member{ID: m.ID, State: state})
+	}
+}
+
+// troubled is another cluster, with a probe that nobody guards and a member that gets traffic although it is disabled.
+func (f fixture) troubled() {
+	f.atRest("b")
+	r := f.reports["b"]
+	watched(r, []string{"cp-d", "cp-e"}, verdict.Refusing, verdict.Well)
+	pool, reach := &r.Snapshot.Pool, &r.Verdicts.Members[1].Reach
+	r.Policy.Mode, pool.Tags, pool.Monitor.Type, pool.Members[1].Disabled = lb.Observe, record.Record{}.WithOriginal(pool.Monitor).Tags(), lb.HTTPS, true
+	reach.Follow(pool.Members[1], *pool, epoch)
+	reach.Note(epoch, true)
+	reach.Note(epoch.Add(time.Minute), true)
 }
 
 func outage(kind recovery.Kind, seconds time.Duration) recovery.Recovery {
@@ -103,11 +132,8 @@ func everything(t *testing.T) fixture {
 	c.Count(lb.Drains)
 	c.Count(lb.Drains)
 	c.Count(lb.DrainsFailed)
-	c.SetWatched(3)
-	c.SetStrays(1)
-	c.SetProbeUnguarded(true)
-	c.SetReadiness(map[string]bool{"cp-a": true, "cp-b": false}, map[string]bool{"cp-d": true})
-	c.SetMembership(lb.Pool{Name: "pool", Members: []lb.Member{{Name: "pool-gone", Provisioning: lb.Active}}}, []lb.Machine{{InfraName: "new"}})
+	watched(f.reports["a"], []string{"cp-a", "cp-b", "cp-c"}, verdict.Well, verdict.Failing, verdict.Failing)
+	f.reports["a"].Snapshot.Pool.Members[2].Health, f.reports["a"].Machines = lb.Down, []lb.Machine{{InfraName: "new"}}
 	c.EndpointRequest(lb.Answer{Status: http.StatusUnauthorized})
 	for _, a := range []lb.Answer{{Status: 200}, {Status: 500, ShuttingDown: true}, {Status: 500}, lb.NoAnswer.Answer()} {
 		c.MemberRequest(a)
@@ -153,11 +179,10 @@ func TestValues(t *testing.T) {
 
 func TestCountersStartAtZeroAndTheWatchCostsNothingWhenOff(t *testing.T) {
 	f := newFixture(t)
-	c := f.atRest("a")
-	c.SetMembership(capoSnapshot().Pool, nil)
+	f.atRest("a")
 	f.want(`recoveries_total{kind="member"} 0`, `recoveries_total{kind="pool"} 0`, `recoveries_total{kind="endpoint"} 0`)
 	f.wantNo("watched_members", "member_ready", "_requests_total", "members_set_aside", "in_rotation", "membership")
-	c.SetWatched(0)
+	watched(f.reports["a"], nil)
 	f.want(`watched_members 0`, `members_set_aside_total{result="succeeded"} 0`)
 }
 
@@ -170,27 +195,25 @@ func TestMembersThatAreTakenOut(t *testing.T) {
 		{Health: lb.Online, Backup: true, Tags: leaving},
 		{Health: lb.Online, Disabled: true, Tags: leaving},
 	}
-	f.atRest("a").Observed(s, lb.Amphora)
+	f.atRest("a")
+	f.reports["a"].Snapshot = s
 	f.want(`pool_members{status="healthy"} 0`, `pool_members{status="set_aside"} 1`, `pool_members{status="failing"} 1`,
 		`pool_members{status="drained"} 2`, `pool_standby_members 2`)
 }
 
-func TestReadinessIsReplacedAndMembershipOutlivesASnapshot(t *testing.T) {
-	f := everything(t)
-	f.atRest("a").SetReadiness(map[string]bool{"cp-c": true}, nil)
-	f.want(`member_ready{machine="cp-c"} 1`, `membership_mismatches 2`)
-	f.wantNo("cp-a")
-}
-
 func TestLint(t *testing.T) {
-	problems, err := promlint.New(strings.NewReader(everything(t).scrape())).Lint()
+	f := everything(t)
+	f.troubled()
+	problems, err := promlint.New(strings.NewReader(f.scrape())).Lint()
 	if err != nil || len(problems) > 0 {
 		t.Errorf("%v %v", problems, err)
 	}
 }
 
 func TestDocsListEverySeries(t *testing.T) {
-	families, err := everything(t).registry.Gather()
+	f := everything(t)
+	f.troubled()
+	families, err := f.registry.Gather()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -222,7 +245,8 @@ func TestDocsListEverySeries(t *testing.T) {
 func TestWithoutAMonitorNothingIsHealthyOrDetected(t *testing.T) {
 	f, s := newFixture(t), capoSnapshot()
 	s.Pool.Monitor.Disabled = true
-	f.atRest("a").Observed(s, lb.Amphora)
+	f.atRest("a")
+	f.reports["a"].Snapshot = s
 	f.want(`monitor_present{probe="none"} 0`, `pool_members{status="other"} 3`,
 		`predicted_detection_seconds{fault="refused"} +Inf`, `endpoint_state{state="up"} 1`)
 	f.wantNo("predicted_readmission", `probe="TCP"`)
@@ -230,13 +254,14 @@ func TestWithoutAMonitorNothingIsHealthyOrDetected(t *testing.T) {
 
 func TestUnknownProviderHasNoPrediction(t *testing.T) {
 	f := newFixture(t)
-	f.atRest("a").Observed(capoSnapshot(), "")
+	f.atRest("a")
+	f.reports["a"].Policy.Model = ""
 	f.wantNo("predicted_")
 }
 
 func TestDisabledClusterKeepsNoStaleView(t *testing.T) {
 	f := everything(t)
-	f.atRest("a").SetState(lb.Disabled, lb.Restored)
+	f.reports["a"].State = lb.Disabled
 	f.wantNo("member_ready", "watched_members", "membership", "pool_members", "last_observation", "endpoint_state", "Observing")
 }
 
@@ -247,10 +272,10 @@ func TestCloudIsDownWhenNoClusterGetsAnAnswer(t *testing.T) {
 	f.want(`cloud_up{cloud="east"} 1`)
 	b.PollFailed()
 	f.want(`cloud_up{cloud="east"} 0`)
-	a.Unchanged(epoch.Add(100 * time.Second))
+	a.CloudAnswered(epoch.Add(100 * time.Second))
 	f.want(`cloud_up{cloud="east"} 1`, `last_observation_timestamp_seconds 1.8000001e+09`)
 	a.Forget()
-	b.SetState(lb.Unknown, lb.BadCredentials)
+	f.reports["b"].Reason = lb.BadCredentials
 	f.wantNo("cloud_up")
 }
 
@@ -258,7 +283,8 @@ func TestLostLoadBalancerLeavesNoMembersAndNoCloudOutage(t *testing.T) {
 	f := newFixture(t)
 	c := f.atRest("a")
 	c.PollFailed()
-	c.SetState(lb.Unknown, lb.LoadBalancerNotFound)
+	c.CloudAnswered(time.Time{})
+	f.reports["a"].Reason = lb.LoadBalancerNotFound
 	f.want(`cloud_up{cloud="east"} 1`)
 	f.wantNo("pool_members", "monitor_present")
 }
@@ -268,7 +294,7 @@ func TestSeriesVanishWithTheirClusterAndCloud(t *testing.T) {
 		f := everything(t)
 		time.Sleep(2 * cloudGrace)
 		f.want(`unmonitored_gap_duration_seconds_count{cloud="east"} 1`)
-		old := f.Cluster("ns", "a")
+		old := f.cluster("ns", "a")
 		old.Forget()
 		old.Count(lb.FailOpens)
 		f.wantNo("cluster=", "cloud=")
@@ -281,11 +307,12 @@ func TestSeriesVanishWithTheirClusterAndCloud(t *testing.T) {
 
 func TestOddNamesDoNotBreakAScrape(t *testing.T) {
 	f := newFixture(t)
-	c := f.Cluster("", "bad\xff\"\n")
+	const name = "bad\xff\"\n"
+	f.reports[name] = &engine.Report{State: lb.Tuned, Reason: lb.InSync, Snapshot: capoSnapshot()}
+	c := f.cluster("", name)
 	c.SetCloud("\xfe")
-	c.SetState(lb.Tuned, lb.InSync)
 	c.Recovered(outage(recovery.OfPool, 1))
-	c.SetReadiness(map[string]bool{"m\xfe": false, "m\xff": true}, map[string]bool{"n\xfe": true, "n\xff": true})
+	watched(f.reports[name], []string{"m\xfe", "m\xff"}, verdict.Failing, verdict.Well)
 	f.want("member_ready{cluster=\"bad\ufffd\\\" \",machine=\"m\ufffd\",namespace=\"\"} 0")
 	f.want("fail_opens_total{cluster=\"bad\ufffd\\\" \",namespace=\"\"} 0")
 }
@@ -294,9 +321,7 @@ func BenchmarkScrape3000Clusters(b *testing.B) {
 	f := newFixture(b)
 	for i := range 3000 {
 		c := f.atRest(fmt.Sprint("cluster-", i))
-		c.SetWatched(3)
-		c.SetReadiness(map[string]bool{"a": true, "b": true, "c": true}, nil)
-		c.SetMembership(capoSnapshot().Pool, []lb.Machine{{}})
+		watched(f.reports[c.key.name], []string{"a", "b", "c"}, verdict.Well, verdict.Well, verdict.Well)
 		c.EndpointRequest(lb.Answer{})
 		c.MemberRequest(lb.Answer{})
 	}

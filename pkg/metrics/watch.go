@@ -9,32 +9,10 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
-// watch is what the member watch knows of a cluster now.
-type watch struct {
-	started       bool
-	members       int
-	strays        int
-	ready, unseen map[string]bool
-}
-
 // rotation holds the times that bad members stayed in rotation under one probe.
 type rotation struct {
 	histogram prometheus.Histogram
 	last      time.Duration
-}
-
-// SetWatched records how many API servers the watch can tell apart now.
-func (c *Cluster) SetWatched(n int) {
-	c.update(func() { c.watch.started, c.watch.members = true, n })
-}
-
-// SetStrays records how many members get traffic although they should be out of rotation.
-func (c *Cluster) SetStrays(n int) { c.update(func() { c.watch.strays = n }) }
-
-// SetReadiness replaces the readiness of all members, by Machine, and the set of those whose readiness is unseen.
-// The caller must not change the maps afterwards.
-func (c *Cluster) SetReadiness(ready, unseen map[string]bool) {
-	c.update(func() { c.watch.ready, c.watch.unseen = ready, unseen })
 }
 
 // EndpointRequest counts a request on a new connection through the load balancer.
@@ -63,35 +41,12 @@ func (c *Cluster) LeftRotation(probe lb.ProbeType, took time.Duration) {
 func (m *Metrics) WatchLate() { m.loop.lateTicks.Inc() }
 
 func (c *Cluster) collectWatch(out chan<- prometheus.Metric, emit emitter) {
-	if c.watch.started {
-		emit(watchedMembers, float64(c.watch.members))
-	}
-	if c.watch.strays > 0 {
-		emit(strayMembers, float64(c.watch.strays))
-	}
-	for machine, ready := range printableKeys(c.watch.ready) {
-		emit(memberReady, oneIf(ready), "machine", machine)
-	}
-	for machine := range printableKeys(c.watch.unseen) {
-		emit(memberReadinessUnseen, 1, "machine", machine)
-	}
 	c.endpointRequests.collect(emit, endpointRequestsTotal)
 	c.memberRequests.collect(emit, memberRequestsTotal)
 	for probe, r := range c.rotations {
 		out <- r.histogram
 		emit(lastInRotation, r.last.Seconds(), "probe", probe)
 	}
-}
-
-// printableKeys merges the names that print alike, since two equal series would fail the whole scrape.
-func printableKeys(ready map[string]bool) map[string]bool {
-	merged := make(map[string]bool, len(ready))
-	for name, isReady := range ready {
-		name = lb.Printable(name)
-		othersReady, seen := merged[name]
-		merged[name] = isReady && (othersReady || !seen)
-	}
-	return merged
 }
 
 // requests counts our own requests to API servers. It needs no lock, so a scrape never holds up the watch.

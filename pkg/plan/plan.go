@@ -86,6 +86,8 @@ type Attention struct {
 	MayFailOpen bool
 	// PoolEmpty is set if Octavia shows members that fail, and none that passes.
 	PoolEmpty bool
+	// AllOnline is set if Octavia shows every member ONLINE that is not disabled.
+	AllOnline bool
 	// Unfinished is set while a swap is under way, or a member is out of rotation or on its way back.
 	Unfinished bool
 	// FollowsWatch is set if a step can fall due on the watch's verdicts while they stay the same and no server fails.
@@ -98,6 +100,7 @@ func AttentionFor(pool lb.Pool, mode lb.Mode) Attention {
 	return Attention{
 		MayFailOpen:  writes && pool.Monitor.AsksMoreThanTCP(),
 		PoolEmpty:    pool.Count(lb.Member.Failing) > 0 && !slices.ContainsFunc(pool.Members, lb.Member.Healthy),
+		AllOnline:    pool.Count(func(m lb.Member) bool { return !m.Disabled && !m.Healthy() }) == 0,
 		Unfinished:   writes && record.PhaseOf(pool) != record.Steady || rotation.AnyChanged(pool),
 		FollowsWatch: rotation.FollowsWatch(pool) || pool.Widened(),
 	}

@@ -1,6 +1,5 @@
 // Package recovery turns successive observations of one cluster into outages
-// with a duration. Tracker follows Octavia's view, and Endpoint a client's.
-// Neither is safe for concurrent use.
+// with a duration. Tracker follows the members and their pool, and Endpoint what a client gets.
 package recovery
 
 import "time"

@@ -1,181 +1,172 @@
 package recovery
 
 import (
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
-// Tracker finds member and pool recoveries in the snapshots of one load balancer.
-//
-// Octavia shows a new member, and every member under a new monitor, as ONLINE
-// before any check has passed. So ONLINE is believed only once the monitor has
-// had time to say otherwise. An outage that shows again by then was never over.
-// A member's outage that a swap ends is dropped, since the member did not
-// change. A pool's outage that a swap ends, as failing open does, is reported
-// once the members have held: the pool was empty for that long, and is no more.
+const (
+	// octaviaTrails is how long after a failure's end Octavia may still begin to show it.
+	octaviaTrails = 30 * time.Second
+	// A member flaps if it fails this often in flapWindow. It stops once it has been well for as long.
+	flapFailures, flapWindow = 3, 10 * time.Minute
+)
+
+// Tracker follows each outage of a member, and of the whole pool, from its start to its end. It goes by the
+// servers' own answers where the watch has them (watched.go), and else by Octavia's statuses (statuses.go).
+// It is safe for concurrent use.
 type Tracker struct {
 	maxGap, heartbeat time.Duration
 
-	// last is the time of the latest reading under a working monitor.
-	last time.Time
-	// monitor is the ID of the monitor at that reading.
-	monitor string
+	mu      sync.Mutex
+	members map[string]*member
+	pool    poolOutage
+	// readAt, monitor and underTCP are from the latest reading of the statuses under a working monitor.
+	readAt   time.Time
+	monitor  string
+	underTCP bool
 	// unmonitored is set if the latest reading had no working monitor.
 	unmonitored bool
-	members     []member
-
-	// served is set once the pool has had a member believed healthy.
-	served bool
-	// emptySince starts the open pool outage, and refilledAt is its end if
-	// the members that look healthy turn out to be so.
-	emptySince, refilledAt time.Time
+	// news is what the call at hand has found so far.
+	news News
 }
 
+// NewTracker returns a tracker that does not time an outage by statuses which were read more than
+// maxGap apart. heartbeat is how far Octavia's statuses can trail the data plane.
+func NewTracker(maxGap, heartbeat time.Duration) *Tracker {
+	return &Tracker{maxGap: maxGap, heartbeat: heartbeat, members: map[string]*member{}}
+}
+
+// News is what has happened since the last call.
+type News struct {
+	// Events come only from ObserveVerdicts.
+	Events     []Event
+	Recoveries []Recovery
+	Stays      []Stay
+}
+
+// Event is something to tell people of a member.
+type Event struct {
+	Reason  lb.Reason
+	Machine string
+	// Message is safe to print.
+	Message string
+}
+
+// Stay is for how long a failing member got new connections that another could have served.
+type Stay struct {
+	// Probe is the one that was in force when it failed; empty if there was none.
+	Probe lb.ProbeType
+	Took  time.Duration
+}
+
+// member is what has happened to one.
 type member struct {
-	id, name                  string
-	healthy, failing, drained bool
-	// believeFrom is when the member's status starts to mean something.
-	believeFrom time.Time
-	// served is set once the member was believed healthy. Until then it is
-	// joining, or failed at a time that we did not see.
-	served       bool
-	failingSince time.Time
+	name string
+	// deleted is set once its Machine is being deleted. The member may outlast the Machine.
+	deleted bool
+	// excused is set while it is expected to fail.
+	excused bool
+	// served is set once it has been well. Until then it is joining, or failed at a time that we did not see.
+	served bool
+
+	// failure is the present one, or nil. ended is the last, until its end has been told.
+	failure, ended *failure
+	wellSince      time.Time
+	// watchedAt is the latest moment of a failure whose start the watch saw.
+	watchedAt time.Time
+
+	// These are from Octavia. believeFrom is when its status starts to mean something.
+	online, ejected, out bool
+	believeFrom          time.Time
+
+	// These are from the watch. probe is the one that was in force when rotation began.
+	state    verdict.State
+	rotation verdict.Rotation
+	probe    lb.ProbeType
+	// strays is set while traffic reaches it that should not.
+	strays bool
+
+	// starts holds when its latest failures began, and flaps counts them while it flaps.
+	starts []time.Time
+	flaps  int
+}
+
+// failure is one outage of a member.
+type failure struct {
+	since time.Time
+	// watched is set if our own connection saw it begin. timed is set if that or Octavia's statuses did, so that its length counts.
+	watched, timed bool
+	told           bool
+	problem        string
+	rotation       verdict.Rotation
 	// ejected is set once the present monitor is known to have failed the member.
 	ejected bool
+	// closedPort is set if a TCP monitor found it. Otherwise ONLINE under TCP does not end it.
+	closedPort bool
+	// onlineSince is set while only Octavia says that it is over.
+	onlineSince time.Time
 }
 
-// NewTracker returns a tracker that drops the open outages whenever two readings
-// are more than maxGap apart. heartbeat is how far Octavia's statuses can trail
-// the data plane.
-func NewTracker(maxGap, heartbeat time.Duration) *Tracker {
-	return &Tracker{maxGap: maxGap, heartbeat: heartbeat}
+// poolOutage is a time for which no member is well.
+type poolOutage struct {
+	// served is set once the pool has had a member believed healthy.
+	served bool
+	since  time.Time
+	// refilledAt is its end, if the members that Octavia shows as healthy turn out to be so.
+	refilledAt time.Time
+	// watched is set while the watch follows it, and watchedAt is when it last did.
+	watched   bool
+	watchedAt time.Time
 }
 
-// Observe takes the next snapshot and returns the recoveries that it completes.
-func (t *Tracker) Observe(s lb.Snapshot) []Recovery {
-	monitor := s.Pool.Monitor
-	if !monitor.Working() || monitor.Provisioning == "PENDING_CREATE" || monitor.Provisioning == "PENDING_DELETE" {
-		t.unmonitored = true
-		return nil
-	}
-	first := t.last.IsZero()
-	swapped := t.unmonitored || !first && monitor.ID != t.monitor
-	t.monitor, t.unmonitored = monitor.ID, false
+// collect runs one call's work, and returns what it has found.
+func (t *Tracker) collect(work func()) News {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.news = News{}
+	work()
+	return t.news
+}
 
-	believeFrom := s.At.Add(slowestEjection(monitor.Timing) + t.heartbeat)
-	members := make([]member, len(s.Pool.Members))
-	for i, live := range s.Pool.Members {
-		m := &members[i]
-		known := slices.IndexFunc(t.members, func(m member) bool { return m.id == live.ID })
-		if known >= 0 {
-			*m = t.members[known]
+// follow adds the pool's new members, forgets those that have left, and notes which are expected to fail.
+func (t *Tracker) follow(pool lb.Pool, cluster lb.Cluster) {
+	maps.DeleteFunc(t.members, func(id string, _ *member) bool {
+		return !slices.ContainsFunc(pool.Members, func(m lb.Member) bool { return m.ID == id })
+	})
+	for _, live := range pool.Members {
+		m := t.members[live.ID]
+		if m == nil {
+			m = &member{name: live.Name}
+			t.members[live.ID] = m
 		}
-		if swapped || known < 0 && !first {
-			m.believeFrom, m.ejected = believeFrom, false
-		}
-		m.id, m.name = live.ID, live.Name
-		m.healthy, m.failing, m.drained = live.Healthy(), live.Failing(), live.Drained() || live.Disabled
-	}
-	t.members = members
-	return t.advance(s.At)
-}
-
-// Unchanged says that the last snapshot still held at the given time. It can
-// complete a recovery that was waiting to be believed.
-func (t *Tracker) Unchanged(at time.Time) []Recovery {
-	if t.unmonitored || t.last.IsZero() {
-		return nil
-	}
-	return t.advance(at)
-}
-
-// WasEmpty says that the pool was empty at the given time, on better evidence than
-// Octavia's. A fail-open can be over before a heartbeat has shown the need for it.
-func (t *Tracker) WasEmpty(at time.Time) {
-	t.refilledAt = time.Time{}
-	if t.served && t.emptySince.IsZero() {
-		t.emptySince = at
-	}
-}
-
-// slowestEjection bounds the time that either provider's monitor needs to eject
-// a member: each failed check takes its delay, and then at most its timeout or
-// a connect timeout that the delay caps.
-func slowestEjection(t lb.Timing) time.Duration {
-	return time.Duration(t.MaxRetriesDown*(t.Delay+max(t.Delay, t.Timeout))) * time.Second
-}
-
-func (t *Tracker) advance(at time.Time) []Recovery {
-	// A slow snapshot can arrive after a list that was read later.
-	if at.Before(t.last) {
-		at = t.last
-	}
-	if at.Sub(t.last) > t.maxGap {
-		t.forgetPoolOutage()
-		for i := range t.members {
-			t.members[i].forgetOutage()
+		m.deleted = m.deleted || pool.MachineOf(live, cluster).Deleting
+		if m.excused = m.deleted || pool.ExpectedToFail(live, cluster); m.excused {
+			m.served, m.failure, m.ended, m.flaps = false, nil, nil, 0
 		}
 	}
-	t.last = at
-
-	var found []Recovery
-	for i := range t.members {
-		if r, ok := t.members[i].advance(at); ok {
-			found = append(found, r)
-		}
-	}
-	if r, ok := t.advancePool(at); ok {
-		found = append(found, r)
-	}
-	return found
 }
 
-func (m *member) advance(at time.Time) (r Recovery, recovered bool) {
-	believed := !at.Before(m.believeFrom)
-	switch {
-	case m.drained:
-		m.forgetOutage()
-	case m.failing && m.served:
-		if m.failingSince.IsZero() {
-			m.failingSince = at
-		}
-		m.ejected = believed
-	case m.healthy && believed:
-		r, recovered = Recovery{Kind: OfMember, Member: m.name, Start: m.failingSince, End: at}, m.ejected
-		m.served, m.failingSince, m.ejected = true, time.Time{}, false
+// end ends a member's failure, if it has one.
+func (t *Tracker) end(m *member, at time.Time) {
+	f := m.failure
+	if f == nil {
+		return
 	}
-	return r, recovered
+	if f.timed {
+		t.news.Recoveries = append(t.news.Recoveries, Recovery{Kind: OfMember, Member: m.name, Start: f.since, End: lb.Later(at, f.since)})
+	}
+	m.failure, m.ended, m.wellSince = nil, f, at
 }
 
-func (m *member) forgetOutage() { m.served, m.failingSince, m.ejected = false, time.Time{}, false }
-
-func (t *Tracker) advancePool(at time.Time) (r Recovery, recovered bool) {
-	var healthy, believed, failing, staying bool
-	for _, m := range t.members {
-		healthy = healthy || m.healthy
-		believed = believed || m.healthy && !at.Before(m.believeFrom)
-		failing = failing || m.failing && !m.drained
-		staying = staying || !m.drained
+func (t *Tracker) endPoolOutage(at time.Time) {
+	if since := t.pool.since; !since.IsZero() {
+		t.news.Recoveries = append(t.news.Recoveries, Recovery{Kind: OfPool, Start: since, End: at})
 	}
-	switch {
-	case healthy:
-		if t.refilledAt.IsZero() {
-			t.refilledAt = at
-		}
-		if believed {
-			r, recovered = Recovery{Kind: OfPool, Start: t.emptySince, End: t.refilledAt}, !t.emptySince.IsZero()
-			t.served, t.emptySince, t.refilledAt = true, time.Time{}, time.Time{}
-		}
-	case !staying:
-		t.forgetPoolOutage()
-	case failing:
-		t.WasEmpty(at)
-	}
-	return r, recovered
-}
-
-func (t *Tracker) forgetPoolOutage() {
-	t.served, t.emptySince, t.refilledAt = false, time.Time{}, time.Time{}
+	t.pool = poolOutage{served: true, watchedAt: t.pool.watchedAt}
 }

@@ -26,9 +26,9 @@ func replay(script string) string {
 		switch reading {
 		case "?":
 		case "=":
-			ended = tracker.Unchanged(at)
+			ended = tracker.StatusesUnchanged(at).Recoveries
 		default:
-			ended = tracker.Observe(snapshot(at, reading))
+			ended = tracker.ObserveStatuses(snapshot(at, reading), lb.Cluster{}).Recoveries
 		}
 		for _, r := range ended {
 			found = append(found, fmt.Sprintf("%s%s %.0f", r.Kind, r.Member, r.Duration().Seconds()))
@@ -101,10 +101,10 @@ func TestTracker(t *testing.T) {
 
 func TestLateSnapshotGivesNoNegativeDuration(t *testing.T) {
 	tracker := NewTracker(time.Minute, 0)
-	tracker.Observe(snapshot(epoch, "1UU"))
-	tracker.Observe(snapshot(epoch.Add(10*time.Second), "1xU"))
-	tracker.Unchanged(epoch.Add(20 * time.Second))
-	got := tracker.Observe(snapshot(epoch.Add(5*time.Second), "1UU"))
+	tracker.ObserveStatuses(snapshot(epoch, "1UU"), lb.Cluster{})
+	tracker.ObserveStatuses(snapshot(epoch.Add(10*time.Second), "1xU"), lb.Cluster{})
+	tracker.StatusesUnchanged(epoch.Add(20 * time.Second))
+	got := tracker.ObserveStatuses(snapshot(epoch.Add(5*time.Second), "1UU"), lb.Cluster{}).Recoveries
 	if len(got) != 1 || got[0].Duration() != 10*time.Second {
 		t.Errorf("got %+v, want one recovery of 10s", got)
 	}

@@ -51,22 +51,6 @@ type answers struct {
 	passed bool
 }
 
-// mark keeps the time at which a condition began to hold.
-func mark(since *time.Time, now time.Time, holds bool) {
-	if !holds {
-		*since = time.Time{}
-	} else if since.IsZero() {
-		*since = now
-	}
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
 // take notes an answer that has a status.
 func (a *answers) take(sent, now time.Time, answer lb.Answer) {
 	good := answer.Status == statusOK
@@ -77,11 +61,11 @@ func (a *answers) take(sent, now time.Time, answer lb.Answer) {
 	if bad && a.silentFor(now, longSilence) {
 		a.asked = now // the network may have held it up, so it says nothing of the time in between
 	}
-	mark(&a.badSince, a.asked, bad)
-	mark(&a.faultSince, a.faultBehind(answer, now), bad)
-	mark(&a.goodSince, now, good)
-	mark(&a.refusedSince, now, slices.Contains([]int{statusUnauthorized, statusForbidden, statusNotFound}, answer.Status))
-	mark(&a.promptSince, sent, good && now.Sub(a.asked) <= prompt)
+	lb.TrackSince(&a.badSince, a.asked, bad)
+	lb.TrackSince(&a.faultSince, a.faultBehind(answer, now), bad)
+	lb.TrackSince(&a.goodSince, now, good)
+	lb.TrackSince(&a.refusedSince, now, slices.Contains([]int{statusUnauthorized, statusForbidden, statusNotFound}, answer.Status))
+	lb.TrackSince(&a.promptSince, sent, good && now.Sub(a.asked) <= prompt)
 	a.latest, a.asked, a.heardUntil, a.promptUntil, a.passed = answer, time.Time{}, sent, sent, a.passed || good
 }
 
@@ -91,9 +75,9 @@ func (a *answers) faultBehind(answer lb.Answer, now time.Time) time.Time {
 	case !strings.Contains(answer.Checks, "etcd"):
 		return a.asked
 	case now.Sub(a.asked) <= prompt:
-		return later(a.asked.Add(-cachedErrorAge), a.goodSince)
+		return lb.Later(a.asked.Add(-cachedErrorAge), a.goodSince)
 	}
-	return later(a.asked.Add(-ownCheckAge), a.goodSince)
+	return lb.Later(a.asked.Add(-ownCheckAge), a.goodSince)
 }
 
 // onset is troubleSince for what we measure and tell. Proofs count only from requests of our own.
@@ -119,7 +103,7 @@ func (a *answers) silentFor(now time.Time, d time.Duration) bool {
 // provedWell reports whether the member has given only prompt 200s for the length of a
 // proof, all of it after from. No cached answer lasts so long.
 func (a *answers) provedWell(from, now time.Time) bool {
-	return !a.promptSince.IsZero() && !a.silentFor(now, prompt) && a.promptUntil.Sub(later(from, a.promptSince)) >= proof
+	return !a.promptSince.IsZero() && !a.silentFor(now, prompt) && a.promptUntil.Sub(lb.Later(from, a.promptSince)) >= proof
 }
 
 func (a *answers) refuses() bool {

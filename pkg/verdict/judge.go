@@ -93,7 +93,7 @@ func (j *Judge) Identified(id string) bool { return j.find(id).identified }
 func (j *Judge) Asked(id string, now time.Time) {
 	m := j.find(id)
 	m.identified, m.connected, m.verdict.LostAt = true, true, time.Time{}
-	mark(&m.asked, now, true)
+	lb.TrackSince(&m.asked, now, true)
 }
 
 // Answered notes the answer to a request. One without a status ends the member's connection.
@@ -179,7 +179,7 @@ func (j *Judge) silence(now time.Time) (silent, accepting bool) {
 
 func (j *Judge) listens(m *member, now time.Time) bool {
 	answering := m.connected && m.latest.Status != 0 && !m.silentFor(now, prompt)
-	return answering || !m.acceptedAt.IsZero() && !m.acceptedAt.Before(later(later(m.asked, m.verdict.LostAt), j.steadySince))
+	return answering || !m.acceptedAt.IsZero() && !m.acceptedAt.Before(lb.Later(lb.Later(m.asked, m.verdict.LostAt), j.steadySince))
 }
 
 // followHosts notes whose hosts accept connections. HAProxy passes a dial on from a vanished host, but one to a frozen server never ends.
@@ -219,20 +219,20 @@ func (j *Judge) fails(m *member, now time.Time) bool {
 	if m.troubleSince().IsZero() {
 		return false
 	}
-	from := later(m.troubleSince(), j.steadySince)
+	from := lb.Later(m.troubleSince(), j.steadySince)
 	if !m.badSince.IsZero() {
 		return now.Sub(from) >= proof
 	}
 	// When a silence of all ends, the first to answer says nothing against the others.
-	from = later(from, j.resumedAt)
+	from = lb.Later(from, j.resumedAt)
 	return slices.ContainsFunc(j.members, func(other *member) bool {
-		return other != m && other.heardUntil.Sub(later(from, other.heardSince)) >= proof
+		return other != m && other.heardUntil.Sub(lb.Later(from, other.heardSince)) >= proof
 	})
 }
 
 // othersProvedWell counts the peers that have been proved well since the member's trouble began.
 func (j *Judge) othersProvedWell(m *member, now time.Time) int {
-	from := later(m.troubleSince(), j.steadySince)
+	from := lb.Later(m.troubleSince(), j.steadySince)
 	return j.count(func(other *member) bool { return m.hasPeer(other) && other.provedWell(from, now) })
 }
 
@@ -254,7 +254,7 @@ func (m *member) judge(now time.Time, fails bool) {
 		v.Since, v.SeenWell = time.Time{}, false
 	case was == Well || was == Refusing || was == Unseen:
 		v.Since = m.onset()
-		mark(&v.Since, now, true)
+		lb.TrackSince(&v.Since, now, true)
 	}
 }
 
@@ -278,7 +278,7 @@ func (m *member) state(now time.Time, fails bool) State {
 }
 
 func (m *member) stateWhileLost(now time.Time) State {
-	was, unseenFor := m.verdict.State, now.Sub(later(m.verdict.LostAt, m.hungAt))
+	was, unseenFor := m.verdict.State, now.Sub(lb.Later(m.verdict.LostAt, m.hungAt))
 	switch {
 	case was == Failing && (unseenFor < failureLasts || m.live.Failing()):
 		return Failing

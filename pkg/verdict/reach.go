@@ -69,7 +69,7 @@ func (r *Reach) Note(at time.Time, hit bool) {
 	switch {
 	case r.side == inRotation || at.Before(r.since):
 	case hit:
-		mark(&r.first, at, true)
+		lb.TrackSince(&r.first, at, true)
 		r.last, r.misses = at, 0
 	default:
 		if r.misses++; r.misses >= missesToLeave {
@@ -93,7 +93,7 @@ func (r Reach) Strays() bool {
 // pressing reports whether the next round should follow at once.
 func (r Reach) pressing(now time.Time) bool {
 	open := r.side == returning || r.misses < missesToLeave && !r.Strays()
-	return open && now.Sub(later(r.since, r.first)) < pressingFor
+	return open && now.Sub(lb.Later(r.since, r.first)) < pressingFor
 }
 
 // NeedsAudit reports whether a round is due for that, given when the last one began.

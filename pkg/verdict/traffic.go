@@ -3,6 +3,8 @@ package verdict
 import (
 	"slices"
 	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
 // A held connection outlives its member's ejection, and Octavia tells of that a
@@ -80,7 +82,7 @@ func (m *member) count(at time.Time, reached bool) {
 		}
 		return
 	}
-	mark(&m.missedAt, at, true)
+	lb.TrackSince(&m.missedAt, at, true)
 	m.misses++
 }
 
@@ -94,10 +96,10 @@ func (m *member) countAgain() {
 // followTraffic starts and ends the member's rounds and its Rotation, once it has its verdict.
 func (j *Judge) followTraffic(m *member, now time.Time, fails bool) {
 	rotation, trouble := &m.verdict.Rotation, m.troubleSince()
-	mark(&m.outSince, now, j.pool.WhyOut(m.live) != "")
+	lb.TrackSince(&m.outSince, now, j.pool.WhyOut(m.live) != "")
 	if m.verdict.State != Failing {
 		if !rotation.From.IsZero() {
-			mark(&rotation.Until, later(m.verdict.Since, rotation.From), true)
+			lb.TrackSince(&rotation.Until, lb.Later(m.verdict.Since, rotation.From), true)
 		}
 		suspect := !trouble.IsZero() && now.Sub(trouble) >= countFrom
 		peerAnswers := func(other *member) bool {
@@ -121,7 +123,7 @@ func (j *Judge) followTraffic(m *member, now time.Time, fails bool) {
 	}
 	if m.misses >= missesToLeave {
 		if lasting {
-			last := later(m.reachedAt, rotation.From)
+			last := lb.Later(m.reachedAt, rotation.From)
 			rotation.Until = last.Add(m.missedAt.Sub(last) / 2)
 		}
 		m.traffic = traffic{}

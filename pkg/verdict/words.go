@@ -2,7 +2,6 @@ package verdict
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
@@ -33,62 +32,9 @@ func (m Member) Problem() string {
 func (r *Report) Refusal(probe lb.Probe, pool lb.Pool, cluster lb.Cluster) string {
 	for _, m := range pool.Members {
 		v := r.Of(m.ID)
-		if v.State == Refusing && probe.Path == r.Path && !probe.Accepts(v.Status) && !departing(m, pool, cluster) {
+		if v.State == Refusing && probe.Path == r.Path && !probe.Accepts(v.Status) && !pool.ExpectedToFail(m, cluster) {
 			return fmt.Sprintf("%s answers %d to an anonymous request for %s", Name(m, pool, cluster), v.Status, lb.Printable(r.Path))
 		}
 	}
 	return ""
 }
-
-// subject is the member that an Event is about.
-type subject struct {
-	member  lb.Member
-	pool    lb.Pool
-	cluster lb.Cluster
-}
-
-func (s subject) event(reason lb.Reason, format string, args ...any) Event {
-	return Event{reason, s.pool.MachineName(s.member, s.cluster), Name(s.member, s.pool, s.cluster) + " " + fmt.Sprintf(format, args...)}
-}
-
-func (s subject) failed(f failure) Event {
-	return s.event(lb.MemberFailed, "has failed since %s (%s)%s", f.start(), f.problem, f.traffic())
-}
-
-func (s subject) recovered(f failure, at time.Time) Event {
-	return s.event(lb.MemberRecovered, "recovered at %s, after failing for %s (%s)%s", clock(at), length(f.since, at), f.problem, f.traffic())
-}
-
-func (s subject) flapping(f failure, failures int, first time.Time) Event {
-	return s.event(lb.MemberFlapping, "has failed %d times since %s, the last time at %s (%s); the next Event comes once it has been well for %.0f minutes",
-		failures, clock(first), clock(f.since), f.problem, flapWindow.Minutes())
-}
-
-func (s subject) steady(failures int, since time.Time) Event {
-	return s.event(lb.MemberRecovered, "has been well since %s, after failing %d times", clock(since), failures)
-}
-
-func (f failure) start() string {
-	if f.measured {
-		return clock(f.since)
-	}
-	return clock(f.since) + " or before"
-}
-
-// traffic says for how long the member got new connections during this failure, if that is known.
-func (f failure) traffic() string {
-	r := f.rotation
-	switch {
-	case r.From.Before(f.since):
-		return ""
-	case r.Empty():
-		return "; it was already out of rotation"
-	case r.Until.IsZero():
-		return "; it still gets new connections"
-	}
-	return "; it got new connections for " + length(r.From, r.Until) + " of that time"
-}
-
-func clock(t time.Time) string { return t.UTC().Format("15:04:05 MST") }
-
-func length(from, until time.Time) string { return until.Sub(from).Round(time.Second).String() }

@@ -1,4 +1,4 @@
-package verdict
+package recovery
 
 import (
 	"slices"
@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/recovery"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // flapper is a pool of three whose member c fails now and then. It joins a Judge to an Endpoint as the controller does.
 type flapper struct {
-	judge    Judge
-	endpoint *recovery.Endpoint
+	judge    verdict.Judge
+	endpoint *Endpoint
 	now      time.Time
 	// reached are the members that new connections get to.
 	reached []string
@@ -22,7 +22,7 @@ type flapper struct {
 }
 
 func newFlapper() *flapper {
-	return &flapper{endpoint: recovery.NewEndpoint(time.Second), now: time.Unix(1e9, 0)}
+	return &flapper{endpoint: NewEndpoint(time.Second), now: time.Unix(1e9, 0)}
 }
 
 func (f *flapper) setPool(edit func(c *lb.Member), reached ...string) {
@@ -39,19 +39,19 @@ func (f *flapper) setPool(edit func(c *lb.Member), reached ...string) {
 func (f *flapper) answer(status, seconds int) {
 	for range seconds {
 		f.now = f.now.Add(time.Second)
-		for id, status := range map[string]int{"a": statusOK, "b": statusOK, "c": status} {
+		for id, status := range map[string]int{"a": lb.StatusOK, "b": lb.StatusOK, "c": status} {
 			f.judge.Asked(id, f.now)
 			f.judge.Answered(id, f.now, f.now, lb.Answer{Status: status})
 		}
 		if f.judge.NeedsRound() {
-			f.judge.Dialled(Round{At: f.now, Reached: f.reached})
+			f.judge.Dialled(verdict.Round{At: f.now, Reached: f.reached})
 		}
 		report := f.judge.Report(f.now)
 		f.endpoint.Harmed(report.Harm())
-		if _, ended := f.endpoint.Observe(f.now, lb.Answer{Status: statusOK}, 3); ended {
+		if _, ended := f.endpoint.Observe(f.now, lb.Answer{Status: lb.StatusOK}, 3); ended {
 			f.outages++
 		}
-		if f.endpoint.State() == recovery.Failing {
+		if f.endpoint.State() == Failing {
 			f.failingFor += time.Second
 		}
 	}
@@ -75,10 +75,10 @@ func TestOnlyAFailureInRotationIsAnOutage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFlapper()
 			f.setPool(tc.edit, tc.reached...)
-			f.answer(statusOK, 10)
+			f.answer(lb.StatusOK, 10)
 			for range 3 {
-				f.answer(statusServerError, 10)
-				f.answer(statusOK, 60)
+				f.answer(lb.StatusServerError, 10)
+				f.answer(lb.StatusOK, 60)
 			}
 			if f.outages != tc.want || tc.want == 0 && f.failingFor > 0 {
 				t.Errorf("got %d outages and %s of failing, want %d outages", f.outages, f.failingFor, tc.want)
@@ -90,11 +90,11 @@ func TestOnlyAFailureInRotationIsAnOutage(t *testing.T) {
 func TestPuttingBackAFailingMemberIsAnOutage(t *testing.T) {
 	f := newFlapper()
 	f.setPool(backup, "a", "b")
-	f.answer(statusOK, 10)
-	f.answer(statusServerError, 60)
+	f.answer(lb.StatusOK, 10)
+	f.answer(lb.StatusServerError, 60)
 	f.setPool(func(*lb.Member) {}, "a", "b", "c")
-	f.answer(statusServerError, 10)
-	f.answer(statusOK, 60)
+	f.answer(lb.StatusServerError, 10)
+	f.answer(lb.StatusOK, 60)
 	if f.outages != 1 {
 		t.Errorf("got %d outages, want 1", f.outages)
 	}
@@ -103,10 +103,10 @@ func TestPuttingBackAFailingMemberIsAnOutage(t *testing.T) {
 func TestAFailureJustBeforeTheMemberGoesOutIsAnOutage(t *testing.T) {
 	f := newFlapper()
 	f.setPool(func(*lb.Member) {}, "a", "b", "c")
-	f.answer(statusOK, 10)
-	f.answer(statusServerError, 2)
+	f.answer(lb.StatusOK, 10)
+	f.answer(lb.StatusServerError, 2)
 	f.setPool(backup, "a", "b")
-	f.answer(statusServerError, 60)
+	f.answer(lb.StatusServerError, 60)
 	if f.outages != 1 {
 		t.Errorf("got %d outages, want 1", f.outages)
 	}
@@ -115,7 +115,7 @@ func TestAFailureJustBeforeTheMemberGoesOutIsAnOutage(t *testing.T) {
 func TestANewWatchFindsNoOutageInAMemberThatIsAside(t *testing.T) {
 	f := newFlapper()
 	f.setPool(backup, "a", "b")
-	f.answer(statusServerError, 60)
+	f.answer(lb.StatusServerError, 60)
 	if f.failingFor > 0 {
 		t.Errorf("the endpoint was failing for %s", f.failingFor)
 	}

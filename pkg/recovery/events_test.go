@@ -1,0 +1,102 @@
+package recovery
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
+)
+
+// unwatched is a pool on which the watch has no verdicts, so that the tracker goes by Octavia.
+type unwatched struct {
+	tracker *Tracker
+	now     time.Time
+	pool    lb.Pool
+	cluster lb.Cluster
+	told    []string
+}
+
+func newUnwatched() *unwatched {
+	u := &unwatched{tracker: NewTracker(time.Minute, 10*time.Second), now: time.Unix(1e9, 0)}
+	u.pool.Name, u.pool.Monitor = "pool", &lb.Monitor{Settings: lb.CAPODefault(), Provisioning: lb.Active}
+	u.add("a")
+	u.add("b")
+	u.wait(time.Second)
+	return u
+}
+
+func (u *unwatched) add(name string) {
+	u.pool.Members = append(u.pool.Members, lb.Member{ID: name, Name: "pool-" + name, Health: lb.Online, Provisioning: lb.Active})
+	u.cluster.Machines = append(u.cluster.Machines, lb.Machine{Name: name, InfraName: name})
+}
+
+func (u *unwatched) wait(d time.Duration) {
+	for range d / time.Second {
+		u.now = u.now.Add(time.Second)
+		u.tracker.ObserveStatuses(lb.Snapshot{At: u.now, Pool: u.pool}, u.cluster)
+		for _, e := range u.tracker.ObserveVerdicts(&verdict.Report{At: u.now}, u.pool, u.cluster).Events {
+			u.told = append(u.told, string(e.Reason)+" "+e.Machine)
+		}
+	}
+}
+
+func TestWhichEjectionsAreTold(t *testing.T) {
+	for name, tc := range map[string]struct {
+		before func(*unwatched)
+		want   []string
+	}{
+		"a member that was there from the start": {func(*unwatched) {}, []string{"MemberFailed b"}},
+		"a new one that has served":              {func(u *unwatched) { u.add("c"); u.wait(2 * time.Minute) }, []string{"MemberFailed c"}},
+		"not one that is booting":                {func(u *unwatched) { u.add("c"); u.wait(45 * time.Second) }, nil},
+		"nor one that outlasts its Machine": {func(u *unwatched) {
+			u.cluster.Machines[1].Deleting = true
+			u.wait(time.Second)
+			u.cluster.Machines = u.cluster.Machines[:1]
+		}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newUnwatched()
+			tc.before(u)
+			u.pool.Members[len(u.pool.Members)-1].Health = lb.Down
+			u.wait(time.Minute)
+			if !slices.Equal(u.told, tc.want) {
+				t.Errorf("told %q, want %q", u.told, tc.want)
+			}
+		})
+	}
+}
+
+func TestAnOutageThatBothSourcesShowIsCountedOnce(t *testing.T) {
+	u := newUnwatched()
+	var found []Recovery
+	second := func(state verdict.State, since time.Time, health lb.Health) {
+		u.now = u.now.Add(time.Second)
+		report := &verdict.Report{At: u.now}
+		for i, m := range u.pool.Members {
+			u.pool.Members[i].Health = health
+			report.Members = append(report.Members, verdict.Member{ID: m.ID, State: state, Since: since, SeenWell: true})
+		}
+		found = append(found, u.tracker.ObserveVerdicts(report, u.pool, u.cluster).Recoveries...)
+		found = append(found, u.tracker.ObserveStatuses(lb.Snapshot{At: u.now, Pool: u.pool}, u.cluster).Recoveries...)
+	}
+	failed := u.now
+	well := failed.Add(40 * time.Second)
+	// Octavia shows both the start and the end 20 s late.
+	for i := range 120 {
+		health := lb.Online
+		if 20 <= i && i < 60 {
+			health = lb.Down
+		}
+		if i < 40 {
+			second(verdict.Failing, failed, health)
+		} else {
+			second(verdict.Well, well, health)
+		}
+	}
+	want := []Recovery{{OfMember, "pool-a", failed, well}, {OfMember, "pool-b", failed, well}, {OfPool, "", failed, well}}
+	if !slices.Equal(found, want) {
+		t.Errorf("got %v, want %v", found, want)
+	}
+}
