@@ -37,8 +37,8 @@ func TestStatusNamesMachinesAndMismatches(t *testing.T) {
 	v.Snapshot = lb.Snapshot{LoadBalancer: lb.LoadBalancer{ID: "id", Provisioning: lb.Active}, Pool: lb.Pool{
 		Name: "pool", Provisioning: lb.Active, Monitor: &lb.Monitor{Settings: lb.CAPODefault()},
 		Members: []lb.Member{
-			{Name: "pool-a", Provisioning: lb.Active, Health: lb.Online},
-			{Name: "pool-\x1b[2J", Provisioning: lb.Active, Health: lb.Down},
+			{ID: "a", Name: "pool-a", Provisioning: lb.Active, Health: lb.Online},
+			{ID: "b", Name: "pool-\x1b[2J", Provisioning: lb.Active, Health: lb.Down},
 		},
 	}}
 	var out strings.Builder

@@ -171,7 +171,7 @@ func (t *targetFlags) kubernetes() (fleet.Source, *rest.Config, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("read the kubeconfig: %w", err)
 	}
-	// Each pass reads its cluster's Secret, so a fleet needs far more than the default 5 a second.
+	// Each reconcile reads its cluster's Secret, so a fleet needs far more than the default 5 a second.
 	cfg.QPS, cfg.Burst, cfg.UserAgent = 200, 200, "lbhealth"
 	switch {
 	case t.allNamespaces && len(t.names) > 0:

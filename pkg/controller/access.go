@@ -30,7 +30,7 @@ type access struct {
 
 	// reading is the read of the Secret that is under way, if one is.
 	reading *secretRead
-	// fresh is set from the end of a read until the next pass.
+	// fresh is set from the end of a read until the next reconcile.
 	fresh bool
 }
 
@@ -61,13 +61,13 @@ func (a *access) update(client *octavia.Client, problem error) (changed bool) {
 	return changed
 }
 
-// try runs a pass with each client that there is. The reserve goes first, since
+// try runs a reconcile with each client that there is. The reserve goes first, since
 // new credentials may name a Keystone that takes long to fail.
-func (a *access) try(pass func(client *octavia.Client, withdrawOnly bool) engine.Report) engine.Report {
+func (a *access) try(reconcile func(client *octavia.Client, withdrawOnly bool) engine.Report) engine.Report {
 	a.fresh = false
 	var withdrawing engine.Report
 	if a.reserve != nil {
-		withdrawing = pass(a.reserve, true)
+		withdrawing = reconcile(a.reserve, true)
 		if errors.Is(withdrawing.Err, context.Canceled) {
 			return withdrawing
 		}
@@ -78,23 +78,23 @@ func (a *access) try(pass func(client *octavia.Client, withdrawOnly bool) engine
 	if a.current == nil {
 		return fleet.NoCredentials(a.problem)
 	}
-	o := pass(a.current, false)
+	o := reconcile(a.current, false)
 	if o.Snapshot.ID != "" {
 		a.proven, a.reserve = true, nil
 	}
 	return o
 }
 
-// secretPatience is how long a pass that clients may depend on waits for the Secret.
-// The read then goes on by itself, and a result that changes anything brings another pass.
-const secretPatience = 500 * time.Millisecond
+// secretWait is how long a reconcile that clients may depend on waits for the Secret.
+// The read then goes on by itself, and a result that changes anything brings another reconcile.
+const secretWait = 500 * time.Millisecond
 
 // secretRead is one read of a cluster's credentials, in a goroutine of its own.
 type secretRead struct {
 	// hurry lets the read skip the line, and hurriedAt is when it was first called.
 	hurry     context.CancelFunc
 	hurriedAt time.Time
-	// denied ends if the read finds the identity denied. It stops a pass that did not wait for the read.
+	// denied ends if the read finds the identity denied. It stops a reconcile that did not wait for the read.
 	denied context.Context
 	// The rest is set when done is closed.
 	done    chan struct{}
@@ -104,7 +104,7 @@ type secretRead struct {
 }
 
 // readSecret has the credentials read afresh, so that a rotated Secret or a withdrawn
-// permission takes effect. It reports whether a pass at this priority can go ahead.
+// permission takes effect. It reports whether a reconcile at this priority can go ahead.
 func (w *worker) readSecret(priority lb.Priority) bool {
 	a := &w.access
 	if a.fresh {
@@ -124,7 +124,7 @@ func (w *worker) readSecret(priority lb.Priority) bool {
 	case <-a.reading.done:
 		w.takeSecret()
 		return true
-	case <-time.After(secretPatience - time.Since(a.reading.hurriedAt)):
+	case <-time.After(secretWait - time.Since(a.reading.hurriedAt)):
 		return a.client() != nil
 	}
 }
@@ -179,8 +179,8 @@ func (w *worker) takeSecret() bool {
 	default:
 		return false
 	}
-	// A read that no pass waits for is not fresh by the time of the next.
-	w.access.reading, w.access.fresh = nil, w.due.pass != none
+	// A read that no reconcile waits for is not fresh by the time of the next.
+	w.access.reading, w.access.fresh = nil, w.due.reconcile != none
 	changed := w.access.update(read.client, read.problem)
 	if changed && read.client != nil {
 		w.reporter.connected(read.client, read.creds)

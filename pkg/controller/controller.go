@@ -155,7 +155,7 @@ func (c *Controller) wakeAll() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, w := range c.workers {
-		w.inbox.askForPass(lb.Backlog)
+		w.inbox.askForReconcile(lb.Backlog)
 	}
 }
 

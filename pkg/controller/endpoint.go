@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"time"
 
@@ -23,9 +22,7 @@ const (
 	hangRounds, hangRequests = 2, 6
 	// roundTakes is how long a request hangs. Rounds that get an error sooner are spaced alike.
 	roundTakes = 3 * time.Second
-	// A monitor that ejects within this time empties the pool before those rounds could tell more.
-	quickEjectionSeconds = 10
-	// alarmEvery bounds the urgent passes that one endpoint can cause.
+	// alarmEvery bounds the urgent reconciles that one endpoint can cause.
 	alarmEvery = 5 * time.Second
 	// extrasPerSecond bounds the requests that all endpoint watches together send ahead of their resting
 	// pace. If we are short of CPU, every endpoint seems to fail, and asking them all faster would keep it so.
@@ -35,7 +32,7 @@ const (
 )
 
 // endpointWatch sends our own requests through the load balancer, to learn what
-// clients feel. It has a goroutine of its own, so that no pass delays it. It needs
+// clients feel. It has a goroutine of its own, so that no reconcile delays it. It needs
 // nothing of Octavia or Kubernetes, and so is the first to notice most empty pools.
 type endpointWatch struct {
 	options  *Options
@@ -163,9 +160,7 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 
 // failsInRotation reports whether the answer is from a server that fails clients, and that the monitor will be slow to eject.
 func (e *endpointWatch) failsInRotation(a lb.Answer) bool {
-	m := e.inbox.status.Load().Snapshot.Pool.Monitor
-	slow := m != nil && m.Type == lb.HTTPS && m.Delay*m.MaxRetriesDown > quickEjectionSeconds
-	return a.Hung() || slow && a.Status == http.StatusInternalServerError && !a.Served() && !m.Accepts(a.Status)
+	return a.Hung() || a.Status == lb.StatusServerError && !a.Served() && e.inbox.status.Load().attention.EjectsSlowly
 }
 
 // keepsFailing reports whether every new connection meets such a server, for long enough that it is no hiccup.

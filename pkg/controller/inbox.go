@@ -22,16 +22,16 @@ const none lb.Priority = -1
 
 // demand is the work that is wanted of a worker.
 type demand struct {
-	// pass is a whole observation, and the steps that it calls for.
-	pass lb.Priority
-	// look is one request for the members' statuses, which leads to a pass only if they have changed.
-	look lb.Priority
+	// reconcile is a whole observation, and the steps that it calls for.
+	reconcile lb.Priority
+	// statuses is one request for those of the members, which leads to a reconcile only if they have changed.
+	statuses lb.Priority
 }
 
-var noDemand = demand{pass: none, look: none}
+var noDemand = demand{reconcile: none, statuses: none}
 
 func (d demand) and(other demand) demand {
-	return demand{pass: max(d.pass, other.pass), look: max(d.look, other.look)}
+	return demand{reconcile: max(d.reconcile, other.reconcile), statuses: max(d.statuses, other.statuses)}
 }
 
 // mail is what has come in since the worker last took it.
@@ -51,7 +51,7 @@ type mail struct {
 type inbox struct {
 	// status is the worker's, by which a poster tells how urgent its news is.
 	status atomic.Pointer[status]
-	// verdicts are the member watch's latest. A pass reads them at each decision.
+	// verdicts are the member watch's latest. A reconcile reads them at each decision.
 	verdicts atomic.Pointer[verdict.Report]
 	// hang is the endpoint watch's latest, or nil.
 	hang   atomic.Pointer[rule.Hang]
@@ -67,7 +67,7 @@ type inbox struct {
 	endpoint recovery.EndpointState
 	// alarmedAt is when the load balancer was last found closing every connection, or leaving each to hang.
 	alarmedAt time.Time
-	// interrupt makes the worker's present turn give way.
+	// interrupt makes the worker's present work give way.
 	interrupt context.CancelFunc
 }
 
@@ -75,7 +75,7 @@ func newInbox(cluster capo.Cluster) *inbox {
 	in := &inbox{posted: make(chan struct{}, 1), cluster: cluster, mail: mail{demand: noDemand}, interrupt: func() {}}
 	in.status.Store(&status{})
 	in.verdicts.Store(&verdict.Report{})
-	in.askForPass(lb.Backlog)
+	in.askForReconcile(lb.Backlog)
 	return in
 }
 
@@ -85,7 +85,7 @@ func (in *inbox) post(edit func() demand) {
 	defer in.mu.Unlock()
 	asked := edit()
 	in.mail.demand = in.mail.and(asked)
-	if asked.pass == lb.Urgent {
+	if asked.reconcile == lb.Urgent {
 		in.interrupt()
 	}
 	select {
@@ -109,7 +109,7 @@ func (in *inbox) latestCluster() capo.Cluster {
 	return in.cluster
 }
 
-// leastPriority is that of any pass, by the latest that anyone knows.
+// leastPriority is that of any reconcile, by the latest that anyone knows.
 func (in *inbox) leastPriority() lb.Priority {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -128,12 +128,12 @@ func (in *inbox) latestEntry(s *status) lb.LoadBalancer {
 	return in.listed
 }
 
-func (in *inbox) askForPass(p lb.Priority) {
-	in.post(func() demand { return demand{pass: p, look: none} })
+func (in *inbox) askForReconcile(p lb.Priority) {
+	in.post(func() demand { return demand{reconcile: p, statuses: none} })
 }
 
-// wake gives the worker a turn, and asks for no work.
-func (in *inbox) wake() { in.askForPass(none) }
+// wake has the worker read its mail, and asks for no work.
+func (in *inbox) wake() { in.askForReconcile(none) }
 
 func (in *inbox) postAdmission() {
 	in.post(func() demand {
@@ -151,13 +151,13 @@ func (in *inbox) postCluster(cluster capo.Cluster) {
 			return m.Departing() && !slices.ContainsFunc(was.Machines, func(old lb.Machine) bool { return old.Name == m.Name && old.Departing() })
 		}
 		if slices.ContainsFunc(cluster.Machines, newlyDeparting) {
-			return demand{pass: lb.Urgent, look: none} // its etcd member goes, or its server stops, within seconds
+			return demand{reconcile: lb.Urgent, statuses: none} // its etcd member goes, or its server stops, within seconds
 		}
 		was.Machines, was.Rolling = cluster.Machines, cluster.Rolling
 		if in.status.Load().atRest() && reflect.DeepEqual(was, cluster) {
 			return noDemand // Machines alone change nothing for a healthy pool
 		}
-		return demand{pass: lb.Backlog, look: none}
+		return demand{reconcile: lb.Backlog, statuses: none}
 	})
 }
 
@@ -172,13 +172,13 @@ func (in *inbox) postListing(askedAt time.Time, entry lb.LoadBalancer, afterFail
 		in.listed, in.listedAt, in.mail.listFailed = entry, askedAt, false
 		switch {
 		case news && entry.Health == lb.Down:
-			return demand{pass: lb.Urgent, look: none}
+			return demand{reconcile: lb.Urgent, statuses: none}
 		case news && (entry.Health != was.Health && was.ID != "" || entry.Health == lb.Degraded):
-			return demand{pass: lb.Backlog, look: lb.Routine}
-		case news, afterFailure && s.blind:
-			return demand{pass: lb.Backlog, look: none}
-		case s.blind || s.Snapshot.ID == "":
-			return noDemand // a pass is due by its own back-off
+			return demand{reconcile: lb.Backlog, statuses: lb.Routine}
+		case news, afterFailure && s.cannotRead:
+			return demand{reconcile: lb.Backlog, statuses: none}
+		case s.cannotRead || s.Snapshot.ID == "":
+			return noDemand // a reconcile is due by its own back-off
 		case entry.Health == s.Snapshot.Health:
 			in.mail.unchangedAt = askedAt
 		}
@@ -186,9 +186,9 @@ func (in *inbox) postListing(askedAt time.Time, entry lb.LoadBalancer, afterFail
 		// pool empties while another port's is down. Only the second is pressing.
 		switch {
 		case entry.Health == lb.Down && s.mayFailOpen():
-			return demand{pass: none, look: lb.Routine}
+			return demand{reconcile: none, statuses: lb.Routine}
 		case entry.Health != lb.Online || !s.attention.AllOnline:
-			return demand{pass: none, look: lb.Backlog}
+			return demand{reconcile: none, statuses: lb.Backlog}
 		}
 		return noDemand
 	})
@@ -201,12 +201,12 @@ func (in *inbox) postNoListing(failures int) {
 		s := in.status.Load()
 		in.mail.listFailed = in.mail.listFailed || failures > 0
 		switch {
-		case s.blind:
-			return noDemand // a pass is due by its own back-off
+		case s.cannotRead:
+			return noDemand // a reconcile is due by its own back-off
 		case s.mayFailOpen() && in.endpoint != recovery.Up:
-			return demand{pass: none, look: lb.Routine} // nothing else would notice an empty pool
+			return demand{reconcile: none, statuses: lb.Routine} // nothing else would notice an empty pool
 		case failures > 1:
-			return demand{pass: none, look: lb.Backlog}
+			return demand{reconcile: none, statuses: lb.Backlog}
 		}
 		return noDemand
 	})
@@ -219,7 +219,7 @@ func (in *inbox) postAlarm() {
 		if in.status.Load().retrying {
 			return noDemand // the worker knows, and must not lose its back-off
 		}
-		return demand{pass: lb.Urgent, look: none}
+		return demand{reconcile: lb.Urgent, statuses: none}
 	})
 }
 

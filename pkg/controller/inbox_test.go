@@ -39,13 +39,13 @@ func TestHowUrgentEachKindOfNewsIs(t *testing.T) {
 			in.postNoListing(failures)
 		}
 	}
-	blind := func(s *status) { s.blind = true }
+	cannotRead := func(s *status) { s.cannotRead = true }
 	observed := func(s *status) { s.Policy.Mode = lb.Observe }
 	for name, tc := range map[string]struct {
-		was        lb.Health
-		status     func(*status)
-		post       func(*inbox)
-		pass, look lb.Priority
+		was                 lb.Health
+		status              func(*status)
+		post                func(*inbox)
+		reconcile, statuses lb.Priority
 	}{
 		"nothing new":                        {lb.Online, nil, listing(lb.Online, "1"), none, none},
 		"somebody changed something":         {lb.Online, nil, listing(lb.Online, "2"), lb.Backlog, none},
@@ -55,19 +55,19 @@ func TestHowUrgentEachKindOfNewsIs(t *testing.T) {
 		"still degraded":                     {lb.Degraded, nil, listing(lb.Degraded, "1"), none, lb.Backlog},
 		"some pool is still down":            {lb.Down, nil, listing(lb.Down, "1"), none, lb.Routine},
 		"where we would do nothing about it": {lb.Down, observed, listing(lb.Down, "1"), none, lb.Backlog},
-		"or are backing off":                 {lb.Down, blind, listing(lb.Down, "1"), none, none},
+		"or are backing off":                 {lb.Down, cannotRead, listing(lb.Down, "1"), none, none},
 
 		"no list, and no endpoint to go by": {lb.Online, nil, noListing(0, false), none, lb.Routine},
 		"no list, but the endpoint answers": {lb.Online, nil, noListing(1, true), none, none},
 		"no list again":                     {lb.Online, nil, noListing(2, true), none, lb.Backlog},
-		"no list, while backing off":        {lb.Online, blind, noListing(2, false), none, none},
+		"no list, while backing off":        {lb.Online, cannotRead, noListing(2, false), none, none},
 
 		"an alarm":                       {lb.Online, nil, (*inbox).postAlarm, lb.Urgent, none},
 		"an alarm that is being retried": {lb.Online, func(s *status) { s.retrying = true }, (*inbox).postAlarm, none, none},
 	} {
 		in := tunedInbox(tc.was, tc.status)
 		tc.post(in)
-		if got, want := in.take(func() {}).demand, (demand{tc.pass, tc.look}); got != want {
+		if got, want := in.take(func() {}).demand, (demand{tc.reconcile, tc.statuses}); got != want {
 			t.Errorf("%s: got %+v, want %+v", name, got, want)
 		}
 	}
@@ -78,6 +78,6 @@ func TestAnAlarmKeepsTheRetriesUrgent(t *testing.T) {
 	before := in.leastPriority()
 	in.postAlarm()
 	if after := in.leastPriority(); before != lb.Backlog || after != lb.Urgent {
-		t.Errorf("passes had priority %d before the alarm, and %d after", before, after)
+		t.Errorf("reconciles had priority %d before the alarm, and %d after", before, after)
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // memberWatch connects a cluster's watch to the rest: its verdicts go to the worker's inbox, and
-// what they mean to the reporter. It runs on the watch's goroutine, so that no pass delays it.
+// what they mean to the reporter. It runs on the watch's goroutine, so that no reconcile delays it.
 type memberWatch struct {
 	controller *Controller
 	inbox      *inbox

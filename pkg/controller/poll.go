@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// listPatience is how long workers wait for a list before they look for themselves.
-	listPatience = 2 * time.Second
+	// listWait is how long workers wait for a list before they look for themselves.
+	listWait = 2 * time.Second
 	// clientsPerList bounds the refused logins of one round, which could lock an account.
 	clientsPerList = 3
 )
@@ -124,7 +124,7 @@ func (p *poll) once(ctx context.Context, workers map[*worker]*octavia.Client, in
 	listing, listed := context.WithCancel(ctx)
 	defer listed()
 	go func() {
-		for wait := listPatience; engine.Sleep(listing, wait); wait = interval {
+		for wait := listWait; engine.Sleep(listing, wait); wait = interval {
 			for w := range workers {
 				w.inbox.postNoListing(0)
 			}

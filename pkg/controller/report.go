@@ -148,19 +148,19 @@ func (r *reporter) changed(c engine.Change) {
 	}
 }
 
-// These waits pass by themselves, and a resync can go through them with nothing changed.
-var fleeting = []lb.Reason{
+// These waits end by themselves, and a resync can go through them with nothing changed.
+var briefWaits = []lb.Reason{
 	lb.LoadBalancerBusy, lb.LeftPending, lb.WaitingForCAPO, lb.WaitingForMembers, lb.WaitingForTurn, lb.OnTrial, lb.SafetyOnly, lb.MemberReturning,
 	lb.WaitingForPutBack,
 }
 
-// concluded tells where a pass left the cluster, if that is news.
-func (r *reporter) concluded(s *status) {
+// published tells where a reconcile left the cluster, if that is news.
+func (r *reporter) published(s *status) {
 	if s.Reason == lb.LoadBalancerNotFound {
 		r.metrics.CloudAnswered(time.Time{})
 	}
 	r.object.Changed()
-	if s.Reason == r.told || s.State != lb.Blocked && slices.Contains(fleeting, s.Reason) {
+	if s.Reason == r.told || s.State != lb.Blocked && slices.Contains(briefWaits, s.Reason) {
 		return
 	}
 	// TCP is all that a control plane of one can have.

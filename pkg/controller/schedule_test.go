@@ -41,7 +41,7 @@ func (h *harness) fillBacklog(names []string) {
 // fillRoutine has each cluster's worker wait in line in the middle of a pass.
 func (h *harness) fillRoutine(names []string) {
 	for _, name := range names {
-		h.controller.workers[name].inbox.askForPass(lb.Routine)
+		h.controller.workers[name].inbox.askForReconcile(lb.Routine)
 	}
 }
 
@@ -254,7 +254,7 @@ func TestASecretThatComesLateBringsAPass(t *testing.T) {
 	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
 		h.locked(func() { h.secretTakes, h.denial = 5*time.Second, errNoSecret })
-		h.controller.workers["a"].inbox.askForPass(lb.Routine)
+		h.controller.workers["a"].inbox.askForReconcile(lb.Routine)
 		h.reaches(15*time.Second, lb.BadCredentials, 1)
 	})
 }

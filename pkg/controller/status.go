@@ -18,8 +18,8 @@ type status struct {
 	attention plan.Attention
 	// addresses are those at which the API endpoint may answer, in order of preference.
 	addresses []string
-	// blind is set if the last reconcile could not read the load balancer, not even with the last token.
-	blind bool
+	// cannotRead is set if the last reconcile could not read the load balancer, not even with the last token.
+	cannotRead bool
 	// retrying is set if it failed, and an urgent one follows within seconds.
 	retrying bool
 }

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"time"
@@ -13,7 +12,6 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
-	"github.com/lbhealth/lbhealth/pkg/plan"
 	"github.com/lbhealth/lbhealth/pkg/rollout"
 )
 
@@ -43,13 +41,13 @@ type worker struct {
 	due demand
 	// inLine is set while we wait for the cloud to admit our backlog.
 	inLine bool
-	// failures counts the passes in a row that have failed.
+	// failures counts the reconciles in a row that have failed.
 	failures int
-	// withdrawOnly is set if the last pass had to do with credentials that are no longer the cluster's.
+	// withdrawOnly is set if the last reconcile had to do with credentials that are no longer the cluster's.
 	withdrawOnly bool
-	// promptedAt is when the member watch last called for a pass.
-	promptedAt time.Time
-	timer      *time.Timer
+	// dueFromWatchAt is when the member watch last called for a reconcile.
+	dueFromWatchAt time.Time
+	timer          *time.Timer
 }
 
 func newWorker(life context.Context, c *Controller, cluster capo.Cluster) *worker {
@@ -59,7 +57,7 @@ func newWorker(life context.Context, c *Controller, cluster capo.Cluster) *worke
 	}
 	w.ctx, w.stop = context.WithCancel(life)
 	w.object = c.options.Objects.Follow(cluster.Namespace, cluster.Name, w.inbox.currentReading)
-	w.ticket = c.rollout.Join(func() { w.inbox.askForPass(lb.Routine) })
+	w.ticket = c.rollout.Join(func() { w.inbox.askForReconcile(lb.Routine) })
 	return w
 }
 
@@ -86,56 +84,56 @@ func (w *worker) run() {
 		case <-w.ctx.Done():
 			return
 		case <-w.timer.C:
-			w.due.pass = max(w.due.pass, lb.Backlog)
+			w.due.reconcile = max(w.due.reconcile, lb.Backlog)
 		case <-w.inbox.posted:
 		}
-		if !w.contained(w.log, w.turn) {
+		if !w.contained(w.log, w.work) {
 			w.due = noDemand
 			w.timer.Reset(w.retryDelay())
 		}
 	}
 }
 
-// turn reads the mail, and does the work that is due if it can be done now. It never
+// work reads the mail, and does the work that is due if it can be done now. It never
 // waits in the backlog: what it waits for comes as mail, and urgent mail can come first.
-func (w *worker) turn() {
+func (w *worker) work() {
 	interrupt, cancel := context.WithCancel(w.ctx)
 	defer cancel()
 	mail := w.inbox.take(cancel)
 	w.reporter.listed(mail)
 	w.due, w.inLine = w.due.and(mail.demand), w.inLine && !mail.admitted
 	if w.takeSecret() {
-		w.due.pass = max(w.due.pass, lb.Backlog)
+		w.due.reconcile = max(w.due.reconcile, lb.Backlog)
 	}
 	if mail.judged {
-		w.due.pass = max(w.due.pass, w.prompted())
+		w.due.reconcile = max(w.due.reconcile, w.dueFromWatch())
 	}
 	if w.due == noDemand {
 		return
 	}
 	if o, idle := w.idle(); idle {
 		w.due = noDemand
-		w.conclude(o)
+		w.publish(o)
 		return
 	}
 
 	mayStart := func(p lb.Priority) bool { return p > lb.Backlog || p == lb.Backlog && mail.admitted }
-	if w.due.pass != none {
-		w.due.pass = max(w.due.pass, w.inbox.leastPriority())
+	if w.due.reconcile != none {
+		w.due.reconcile = max(w.due.reconcile, w.inbox.leastPriority())
 	}
-	if mayStart(w.due.look) && !mayStart(w.due.pass) {
-		w.look(interrupt)
+	if mayStart(w.due.statuses) && !mayStart(w.due.reconcile) {
+		w.readStatuses(interrupt)
 	}
-	if w.due.pass != none && !w.readSecret(w.due.pass) {
+	if w.due.reconcile != none && !w.readSecret(w.due.reconcile) {
 		return
 	}
 	client := w.access.client()
 	switch {
 	case w.due == noDemand:
-	case mayStart(w.due.pass) || client == nil && w.due.pass != none:
-		priority := max(w.due.pass, lb.Routine)
+	case mayStart(w.due.reconcile) || client == nil && w.due.reconcile != none:
+		priority := max(w.due.reconcile, lb.Routine)
 		w.due = noDemand
-		w.pass(interrupt, priority)
+		w.reconcile(interrupt, priority)
 	case client == nil:
 		w.due = noDemand // there is nothing to look with
 	case !w.inLine:
@@ -143,16 +141,16 @@ func (w *worker) turn() {
 	}
 }
 
-// prompted returns the priority of the pass that the member watch's verdicts call for, or none.
-func (w *worker) prompted() lb.Priority {
-	if w.failures > 0 && time.Since(w.promptedAt) < 2*alarmEvery {
+// dueFromWatch returns the priority of the reconcile that the member watch's verdicts call for, or none.
+func (w *worker) dueFromWatch() lb.Priority {
+	if w.failures > 0 && time.Since(w.dueFromWatchAt) < 2*alarmEvery {
 		return none // the verdicts come each second, and must not undo the back-off
 	}
-	priority, due := w.session.DueFromWatch(w.passTarget(nil))
+	priority, due := w.session.DueFromWatch(w.fullTarget(nil))
 	if !due {
 		return none
 	}
-	w.promptedAt = time.Now()
+	w.dueFromWatchAt = time.Now()
 	return priority
 }
 
@@ -178,117 +176,8 @@ func (w *worker) joinBacklog(client *octavia.Client) {
 	})
 }
 
-func (w *worker) target(client *octavia.Client) engine.Target {
-	return fleet.Target(w.options.Source, w.inbox.latestCluster, client, w.config.Load(), w.options.Profile)
-}
-
-// passTarget adds all that a decision depends on.
-func (w *worker) passTarget(client *octavia.Client) engine.Target {
-	t := w.target(client)
-	t.Verdicts, t.Hang, t.Suspended = w.inbox.verdicts.Load, w.inbox.hang.Load, w.ticket.Suspended
-	t.SafetyOnly = func() bool { return w.withdrawOnly || w.safetyOnly.Load() }
-	// A pass can take minutes, and has to see a reload that makes the mode observe.
-	t.Policy = func(provider string) (lb.Policy, error) { return w.target(nil).Policy(provider) }
-	return t
-}
-
-// look reads the members' statuses, and calls for a pass if they have changed.
-func (w *worker) look(interrupt context.Context) {
-	asked, seenAt := w.due.look, w.inbox.status.Load().Snapshot.At
-	w.due.look = none
-	client := w.access.client()
-	if client == nil || !w.session.StatusesChanged(interrupt, w.target(client)) {
-		return
-	}
-	w.due.pass = max(w.due.pass, w.inbox.leastPriority())
-	if w.inbox.status.Load().Snapshot.At.Equal(seenAt) {
-		w.due.pass = max(w.due.pass, asked) // the look did not get what was asked for
-	}
-}
-
-// pass has the engine observe the load balancer and take its steps.
-func (w *worker) pass(interrupt context.Context, priority lb.Priority) {
-	started, denied := time.Now(), context.Background()
-	if w.access.reading != nil {
-		denied = w.access.reading.denied
-	}
-	o := w.access.try(func(client *octavia.Client, withdrawOnly bool) engine.Report {
-		w.withdrawOnly = withdrawOnly
-		t := w.passTarget(client)
-		t.Interrupt, t.Denied = interrupt, denied
-		w.ticket.Stage(&t, client.Place())
-		return w.session.Reconcile(w.ctx, t, priority)
-	})
-	interrupted := errors.Is(o.Err, context.Canceled) && (interrupt.Err() != nil || denied.Err() != nil)
-	w.options.Metrics.Passed(time.Since(started), o.Err, interrupted)
-	if !interrupted { // otherwise another pass follows, or the worker has stopped
-		w.conclude(o)
-	}
-}
-
-// leave finishes or undoes what is not safe to leave with nobody to mind it.
-func (w *worker) leave() {
-	client := w.access.client()
-	if client == nil || !w.session.UnsafeToExit(w.passTarget(client)) {
-		return
-	}
-	left := w.session.Leave(context.WithoutCancel(w.ctx), func(ctx context.Context) engine.Target {
-		w.rereadCluster(ctx)
-		return w.passTarget(client)
-	})
-	if !left {
-		w.log.Warn("cannot end a trial, or put a member back, before stopping; the next process will, or `lbhealth restore`")
-	}
-}
-
-// rereadCluster stands in for the Kubernetes watch, once that has stopped. If the API server does not answer, what it last said stands.
-func (w *worker) rereadCluster(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	known := w.inbox.latestCluster()
-	if fresh, err := w.options.Source.Get(ctx, known); err == nil && fresh.Object.UID == known.Object.UID {
-		w.inbox.postCluster(fresh)
-	}
-}
-
-// observed hears of each of the engine's observations.
-func (w *worker) observed(s lb.Snapshot, changes []engine.Change) {
-	t := w.target(nil)
-	next := *w.inbox.status.Load()
-	next.Policy, _ = t.Policy(s.Provider) // the reconcile reports an invalid one
-	next.Snapshot, next.attention, next.addresses = s, plan.AttentionFor(s.Pool, next.Policy.Mode), t.Addresses(s)
-	was := w.inbox.status.Swap(&next)
-
-	w.ticket.Observed(s.Pool, changes)
-	w.reporter.observed(s, changes)
-	w.watchEndpoint(was, &next)
-	w.watchMembers()
-}
-
-// conclude publishes where a pass left the cluster, and sets the time of the next.
-func (w *worker) conclude(o engine.Report) {
-	next := *w.inbox.status.Load()
-	last := next.Report
-	next.Report = o
-	next.Snapshot, next.Policy = last.Snapshot, last.Policy // the last observation stands, even if this reconcile made none
-	if o.Snapshot.ID == "" {                                // a reconcile that could read nothing has learnt nothing of the servers
-		next.Hardened = last.Hardened
-	}
-	next.blind = o.State == lb.Unknown && w.access.reserve == nil
-	next.retrying = o.Err != nil && w.inbox.leastPriority() == lb.Urgent
-	w.inbox.status.Store(&next)
-
-	w.ticket.Concluded(o)
-	w.reporter.concluded(&next)
-	if next.idle() {
-		w.access = access{}
-	}
-	w.subscribe(w.access.client())
-	w.timer.Reset(w.nextPass(o))
-}
-
-// nextPass returns when the next pass is due, unless something calls for one sooner.
-func (w *worker) nextPass(o engine.Report) time.Duration {
+// nextReconcile returns when the next reconcile is due, unless something calls for one sooner.
+func (w *worker) nextReconcile(o engine.Report) time.Duration {
 	if o.Err != nil {
 		return w.retryDelay()
 	}

@@ -36,7 +36,7 @@ type Cloud struct {
 	// NeutronFailed, if set, hears why the floating IPs could not be found out.
 	NeutronFailed func(error)
 
-	// client keeps the token alive from the listing to the passes.
+	// client keeps the token alive from the listing to the reconciles.
 	client *octavia.Client
 	// floatingIPs are the last that Neutron has told of, by the load balancer's id.
 	floatingIPs map[string]string

@@ -65,7 +65,7 @@ func Target(source Source, current func() capo.Cluster, cloud engine.Cloud, cfg 
 			return policy, err
 		},
 		WriteSpec: func(ctx context.Context, timing *lb.Timing) error {
-			// The write names the revision that the pass began on, so it fails if an owner has come since.
+			// The write names the revision that the reconcile began on, so it fails if an owner has come since.
 			_, err := source.ApplyTiming(ctx, c, timing)
 			if errors.Is(err, capo.ErrConflict) {
 				return fmt.Errorf("%w: the OpenStackCluster has changed, or another manager owns the timings", lb.ErrConflict)

@@ -2,8 +2,11 @@ package health
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
@@ -42,5 +45,13 @@ func TestUnseenReadinessIsNotReady(t *testing.T) {
 		if got := fmt.Sprint(s.ReadyMembers, " ", s.ready().Status, " ", s.membersReady().Status, " ", s.ReadinessUnseen, s.UnseenFaults); got != tc.want {
 			t.Errorf("%s: got %s, want %s", name, got, tc.want)
 		}
+	}
+}
+
+func TestTheCommandLineCountsAsKubectlDoes(t *testing.T) {
+	s := Describe(tuned(withoutEtcd("a", "b", "c"))).WithAnswers(map[string]gate.OwnAnswer{"a": {Readiness: gate.Ready}})
+	quorum := s.Report(nil)[slices.Index(gate.Names(), gate.MemberQuorum)]
+	if s.ReadyMembers != "0/3" || s.HealthyMembers() != 0 || quorum.Status != gate.Fail || !strings.Contains(quorum.Message, "is not ready (etcd)") {
+		t.Errorf("kubectl has %s, status %d, and check %+v", s.ReadyMembers, s.HealthyMembers(), quorum)
 	}
 }

@@ -67,8 +67,8 @@ func (m *Metrics) SetSynced(shard string, synced bool) {
 	m.loop.synced.WithLabelValues(shard).Set(oneIf(synced))
 }
 
-// Passed records a pass. One that gave way to something more urgent has not failed.
-func (m *Metrics) Passed(took time.Duration, err error, interrupted bool) {
+// Reconciled records a reconcile. One that gave way to something more urgent has not failed.
+func (m *Metrics) Reconciled(took time.Duration, err error, interrupted bool) {
 	result := "completed"
 	if interrupted {
 		result = "interrupted"

@@ -84,6 +84,8 @@ func (s *State) SampleNeeded(in rule.Input, alarmed bool) (SampleRequest, bool) 
 type Attention struct {
 	// MayFailOpen is set if the pool has a probe that we would withdraw if it emptied the pool.
 	MayFailOpen bool
+	// EjectsSlowly is set if that probe fails a server that answers 500, but only after clients have waited too long.
+	EjectsSlowly bool
 	// PoolEmpty is set if Octavia shows members that fail, and none that passes.
 	PoolEmpty bool
 	// AllOnline is set if Octavia shows every member ONLINE that is not disabled.
@@ -94,11 +96,15 @@ type Attention struct {
 	FollowsWatch bool
 }
 
+// A monitor that ejects within this time empties the pool before the endpoint watch could tell more.
+const quickEjectionSeconds = 10
+
 // AttentionFor returns what the pool needs in this mode.
 func AttentionFor(pool lb.Pool, mode lb.Mode) Attention {
-	writes := mode != lb.Observe
+	writes, m := mode != lb.Observe, pool.Monitor
 	return Attention{
-		MayFailOpen:  writes && pool.Monitor.AsksMoreThanTCP(),
+		MayFailOpen:  writes && m.AsksMoreThanTCP(),
+		EjectsSlowly: m != nil && m.Type == lb.HTTPS && m.Delay*m.MaxRetriesDown > quickEjectionSeconds && !m.Accepts(lb.StatusServerError),
 		PoolEmpty:    pool.Count(lb.Member.Failing) > 0 && !slices.ContainsFunc(pool.Members, lb.Member.Healthy),
 		AllOnline:    pool.Count(func(m lb.Member) bool { return !m.Disabled && !m.Healthy() }) == 0,
 		Unfinished:   writes && record.PhaseOf(pool) != record.Steady || rotation.AnyChanged(pool),
