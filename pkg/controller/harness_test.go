@@ -30,6 +30,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/probe"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
+	"github.com/lbhealth/lbhealth/testing/simworld"
 )
 
 // harness runs the controller on synctest's clock, against the simulated cloud.
@@ -38,7 +39,7 @@ type harness struct {
 	fleet.Source
 	record.EventRecorder
 	t        *testing.T
-	cloud    *simcloud.Cloud
+	cloud    simworld.World
 	config   string
 	registry *prometheus.Registry
 	stop     func()
@@ -49,7 +50,7 @@ type harness struct {
 
 	mu       sync.Mutex
 	clusters map[string]*capo.Cluster
-	balancer map[string]*simcloud.LoadBalancer
+	balancer map[string]*simworld.Cluster
 	secrets  map[string][]byte
 	changed  func(string, *capo.Cluster)
 	denial   error
@@ -63,9 +64,9 @@ var tuned = lb.Settings{Probe: lb.Probe{Type: lb.HTTPS, Path: "/readyz", Expecte
 
 func newHarness(t *testing.T, names ...string) *harness {
 	h := &harness{
-		t: t, cloud: simcloud.New(simcloud.Options{Latency: 50 * time.Millisecond, ChangeTime: 2 * time.Second}),
+		t: t, cloud: simworld.New(simcloud.Options{Latency: 50 * time.Millisecond, ChangeTime: 2 * time.Second}),
 		config: filepath.Join(t.TempDir(), "config.yaml"), tweak: func(*Options) {},
-		clusters: map[string]*capo.Cluster{}, balancer: map[string]*simcloud.LoadBalancer{}, secrets: map[string][]byte{},
+		clusters: map[string]*capo.Cluster{}, balancer: map[string]*simworld.Cluster{}, secrets: map[string][]byte{},
 	}
 	h.writeConfig("")
 	for _, name := range names {
@@ -85,14 +86,8 @@ func newFleet(t *testing.T, n, perProject int) (h *harness, names []string) {
 }
 
 func (h *harness) add(name string, spec simcloud.Spec) {
-	spec.Cluster, spec.Project = "default/"+name, cmp.Or(spec.Project, simcloud.DefaultProject)
-	l := h.cloud.AddLoadBalancer(spec)
-	c := &capo.Cluster{Namespace: "default", Name: name, LoadBalancerID: l.ID, Endpoint: name + ":6443"}
-	for i := range 3 {
-		machine := fmt.Sprintf("%s-control-plane-%d", name, i)
-		c.Machines = append(c.Machines, lb.Machine{Name: machine, InfraName: machine, Ready: true})
-	}
-	h.balancer[name], h.clusters[name], h.secrets[name] = l, c, h.cloud.CloudsYAML("http://cloud.invalid", spec.Project)
+	c := h.cloud.AddCluster(name, spec)
+	h.balancer[name], h.clusters[name], h.secrets[name] = c, new(c.Object()), h.cloud.Secret(cmp.Or(spec.Project, simcloud.DefaultProject))
 }
 
 func (h *harness) with(tweak func(*Options)) *harness {
@@ -230,7 +225,7 @@ func (h *harness) Credentials(ctx context.Context, c capo.Cluster) (credentials.
 	case h.denial != nil:
 		return credentials.Credentials{}, h.denial
 	}
-	return credentials.FromSecret("default/cloud", map[string][]byte{"clouds.yaml": h.secrets[c.Name]}, "sim", "", nil)
+	return simworld.ReadSecret(h.secrets[c.Name])
 }
 
 func (h *harness) Eventf(_ runtime.Object, kind, reason, format string, args ...any) {
@@ -248,24 +243,11 @@ func (h *harness) takeEvents() []string {
 	return events
 }
 
-// sample takes as long as probe.Sample where requests time out, and like it drops those that ctx cuts short.
-func (h *harness) sample(ctx context.Context, address, path string, n int) (answers []lb.Answer) {
-	var late []lb.Answer
-	for range n {
-		answer := lb.NoConnection.Answer()
-		if balancer := h.balancer[strings.TrimSuffix(address, ":6443")]; balancer != nil {
-			answer = balancer.Ask(path)
-		}
-		if answer.TimedOut() {
-			late = append(late, answer)
-		} else {
-			answers = append(answers, answer)
-		}
+func (h *harness) sample(ctx context.Context, address, path string, n int) []lb.Answer {
+	if c := h.balancer[strings.TrimSuffix(address, ":6443")]; c != nil {
+		return simworld.Sample(ctx, path, n, c.Ask)
 	}
-	if len(late) > 0 && engine.Sleep(ctx, 3*time.Second) {
-		answers = append(answers, late...)
-	}
-	return answers
+	return simworld.Sample(ctx, path, n, func(string) lb.Answer { return lb.NoConnection.Answer() })
 }
 
 func (h *harness) pool(name string) *simcloud.Pool { return h.balancer[name].State().Pool() }

@@ -10,6 +10,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
+	"github.com/lbhealth/lbhealth/testing/simworld"
 )
 
 const bothOptions = "version: 1\nproviders: {ovn: {ejectOutliers: true, drain: true}}\n"
@@ -25,7 +26,7 @@ func onProvider(t *testing.T, cloud simcloud.Options, config string, tweaks ...f
 		h.with(tweak)
 	}
 	cloud.Latency, cloud.ChangeTime = 50*time.Millisecond, 500*time.Millisecond
-	h.cloud = simcloud.New(cloud)
+	h.cloud = simworld.New(cloud)
 	h.add("a", simcloud.Spec{Provider: "ovn"})
 	h.writeConfig(config)
 	h.settled()

@@ -159,7 +159,7 @@ func TestARotatedSecretIsReadHoweverSlowly(t *testing.T) {
 			time.Sleep(time.Minute)
 			h.cloud.EditProject(simcloud.DefaultProject, func(p *simcloud.Project) { p.Password = "rotated" })
 			h.locked(func() {
-				h.secretTakes, h.secrets["a"] = takes, h.cloud.CloudsYAML("http://cloud.invalid", simcloud.DefaultProject)
+				h.secretTakes, h.secrets["a"] = takes, h.cloud.Secret(simcloud.DefaultProject)
 			})
 			h.cloud.ExpireTokens()
 			time.Sleep(2 * time.Minute)
@@ -224,7 +224,7 @@ func TestRevokedNeighboursBlindNobody(t *testing.T) {
 			for _, name := range names {
 				h.secrets[name] = bytes.ReplaceAll(h.secrets[name], []byte("password-of"), []byte(name))
 			}
-			h.secrets["c0"] = h.cloud.CloudsYAML("http://cloud.invalid", "p0")
+			h.secrets["c0"] = h.cloud.Secret("p0")
 		})
 		h.cloud.ExpireTokens()
 		h.reaches(5*time.Minute, lb.BadCredentials, 19)
@@ -272,7 +272,7 @@ func TestPauseAndObserveDoNotWrite(t *testing.T) {
 				h.edit(edit)
 			}
 			time.Sleep(time.Minute)
-			tc.fault(h.balancer["a"])
+			tc.fault(h.balancer["a"].LoadBalancer)
 			h.edit(deleteFirstMachine)
 			time.Sleep(time.Hour)
 			h.expectNoWrites()

@@ -14,15 +14,13 @@ import (
 
 // withSpec stands in for a CAPO that carries out its spec at once.
 func withSpec(r *rig) {
-	spec := lb.Spec{Timing: lb.CAPODefault().Timing}
-	r.target.Cluster = func() lb.Cluster { return lb.Cluster{Spec: new(spec)} }
+	r.balancer.ApplyTiming(nil)
+	r.target.Cluster = func() lb.Cluster { return lb.Cluster{Spec: r.balancer.Spec.Load()} }
 	r.target.WriteSpec = func(_ context.Context, timing *lb.Timing) error {
-		if spec = (lb.Spec{Timing: lb.CAPODefault().Timing}); timing != nil {
-			spec = lb.Spec{Timing: *timing, Ours: true}
-		}
+		r.balancer.ApplyTiming(timing)
 		r.balancer.Edit(func(s *simcloud.State) {
 			if m := s.Pool().Monitor; m != nil {
-				m.Timing = spec.Timing
+				m.Timing = r.balancer.Spec.Load().Timing
 			}
 		})
 		return nil

@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/config"
-	"github.com/lbhealth/lbhealth/pkg/credentials"
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
+	"github.com/lbhealth/lbhealth/testing/simworld"
 )
 
 const (
@@ -32,8 +32,8 @@ var errBadPolicy = errors.New("annotation lbhealth/probe: not a probe")
 // rig is a session and the real Octavia client, on the simulated cloud and in simulated time.
 type rig struct {
 	*testing.T
-	cloud    *simcloud.Cloud
-	balancer *simcloud.LoadBalancer
+	cloud    simworld.World
+	balancer *simworld.Cluster
 	session  *engine.Session
 	target   engine.Target
 	// mode overrides the policy's, and policyErr breaks the policy.
@@ -43,13 +43,9 @@ type rig struct {
 
 func simulate(t *testing.T, spec simcloud.Spec, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, cloud: simcloud.New(simcloud.Options{Latency: 50 * time.Millisecond, ChangeTime: time.Second})}
-		r.balancer = r.cloud.AddLoadBalancer(spec)
-		project := r.cloud.Project(simcloud.DefaultProject)
-		client, err := octavia.NewClouds(octavia.Options{RequestsPerSecond: 100, Transport: r.cloud}).Client(credentials.Credentials{
-			AuthURL: simcloud.AuthURL("http://sim.test"), ApplicationCredentialID: project.ApplicationCredentialID,
-			ApplicationCredentialSecret: project.ApplicationCredentialSecret,
-		})
+		r := &rig{T: t, cloud: simworld.New(simcloud.Options{Latency: 50 * time.Millisecond, ChangeTime: time.Second})}
+		r.balancer = r.cloud.AddCluster("demo", spec)
+		client, err := r.cloud.Client(octavia.Options{RequestsPerSecond: 100, Transport: r.cloud})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -74,11 +70,8 @@ func (r *rig) policy(provider string) (lb.Policy, error) {
 func (r *rig) restart() {
 	r.session = &engine.Session{
 		Options: rule.Options{Heartbeat: 10 * time.Second, RequalifyAfter: 10 * time.Minute},
-		Sample: func(_ context.Context, _, path string, n int) (answers []lb.Answer) {
-			for range n {
-				answers = append(answers, r.balancer.Ask(path))
-			}
-			return answers
+		Sample: func(ctx context.Context, _, path string, n int) []lb.Answer {
+			return simworld.Sample(ctx, path, n, r.balancer.Ask)
 		},
 	}
 }

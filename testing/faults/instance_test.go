@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/config"
-	"github.com/lbhealth/lbhealth/pkg/credentials"
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/octavia"
@@ -93,7 +92,7 @@ func (i *instance) rest(o engine.Report, seen string) bool {
 	hopeless := o.State == lb.Fallback && (i.oldAmphora || !all(i.balancer.State().Pool().Members, func(m *simcloud.Member) bool { return m.Answer == simcloud.Ready }))
 	due := time.Now().Add(max(o.After, 30*time.Second))
 	for since := time.Now(); ; {
-		quiet := min(time.Since(since), time.Since(i.calm())) > quietFor && i.capoIdle()
+		quiet := min(time.Since(since), time.Since(i.calm())) > quietFor && i.balancer.CAPO.Idle()
 		switch {
 		case i.listed() != seen:
 			return true
@@ -125,11 +124,7 @@ func (i *instance) listed() string {
 }
 
 func (i *instance) connect() (*engine.Session, engine.Target) {
-	project := i.cloud.Project(simcloud.DefaultProject)
-	client, err := octavia.NewClouds(octavia.Options{RequestsPerSecond: 1000, Transport: i}).Client(credentials.Credentials{
-		AuthURL: simcloud.AuthURL(cloudURL), ApplicationCredentialID: project.ApplicationCredentialID,
-		ApplicationCredentialSecret: project.ApplicationCredentialSecret,
-	})
+	client, err := i.cloud.Client(octavia.Options{RequestsPerSecond: 1000, Transport: i})
 	if err != nil {
 		panic(err)
 	}
@@ -147,6 +142,7 @@ func (i *instance) policy(provider string) (lb.Policy, error) {
 	return policy, err
 }
 
+// sample makes its requests in one instant. The goroutines of simworld.Sample would give the scheduler a say.
 func (i *instance) sample(_ context.Context, _, path string, n int) []lb.Answer {
 	i.sleep(i.upTo(200 * time.Millisecond))
 	answers := make([]lb.Answer, n)
@@ -164,9 +160,7 @@ func (i *instance) writeSpec(_ context.Context, timing *lb.Timing) error {
 		if f == crashBefore || f == lostRequest {
 			return
 		}
-		if *i.spec = (lb.Spec{Timing: capoTiming}); timing != nil {
-			*i.spec = lb.Spec{Timing: *timing, Ours: true}
-		}
+		i.balancer.ApplyTiming(timing)
 		i.wakeCAPO(i.upTo(time.Second))
 	})
 	switch f {

@@ -75,7 +75,7 @@ func membersPass(h history) error {
 		return fmt.Errorf("the pool is empty under %s", p.Monitor)
 	}
 	for i, m := range p.Members {
-		if !m.Up && servesClients(m.Answer) && (h.capo != noCAPO || !h.membersChanged) && !slices.Contains(h.oncePassed, i) {
+		if !m.Up && m.Answer.ServesClients() && (h.capo != noCAPO || !h.membersChanged) && !slices.Contains(h.oncePassed, i) {
 			return fmt.Errorf("member %d serves clients, and is ejected by %s", i, p.Monitor)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
+	"github.com/lbhealth/lbhealth/testing/simworld"
 )
 
 type capoMode string
@@ -55,7 +56,7 @@ var (
 	tcp           = lb.Probe{Type: lb.TCP}
 	readyz        = lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: "200,401"}
 	healthz       = lb.Probe{Type: lb.HTTPS, Path: "/healthz", ExpectedCodes: "200"}
-	capoTiming    = lb.Timing{Delay: 10, Timeout: 5, MaxRetriesDown: 3, MaxRetries: 5}
+	capoTiming    = simworld.CAPOTiming
 	gitTiming     = lb.Timing{Delay: 4, Timeout: 3, MaxRetriesDown: 3, MaxRetries: 3}
 	amphoraTiming = lb.Timing{Delay: 5, Timeout: 4, MaxRetriesDown: 2, MaxRetries: 2}
 	ovnTiming     = lb.Timing{Delay: 2, Timeout: 1, MaxRetriesDown: 2, MaxRetries: 10}

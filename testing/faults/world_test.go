@@ -13,27 +13,20 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
+	"github.com/lbhealth/lbhealth/testing/simworld"
 )
 
-const cloudURL = "http://sim.test"
+const capoName = "CAPO"
 
 // world is one history being played.
 type world struct {
-	t         *testing.T
-	cloud     *simcloud.Cloud
-	balancer  *simcloud.LoadBalancer
-	neighbour *simcloud.LoadBalancer
-	capoWoken chan time.Duration
+	t                   *testing.T
+	cloud               simworld.World
+	balancer, neighbour *simworld.Cluster
 
 	// mu guards the rest. It is never contended: see actor.
 	mu sync.Mutex
 	history
-	// spec stands in for the OpenStackCluster's monitor block; nil where the CRD has none.
-	spec *lb.Spec
-	// next is the fault for the request that is being sent.
-	next simcloud.Fault
-	// capoBusy counts the reconciles that are due or under way.
-	capoBusy  int
 	restoring bool
 	calmAt    time.Time
 }
@@ -74,11 +67,9 @@ func (a actor) send(r *http.Request, named fault, effect simcloud.Fault) (*http.
 	if r.Method != http.MethodGet {
 		e.before = a.balancer.State().Pool()
 	}
-	a.cloud.ForgetRequests()
-	a.next = effect
-	reply, err := a.cloud.RoundTrip(r)
-	if seen := a.cloud.Requests(); len(seen) == 1 {
-		e.Request = seen[0]
+	request, reply, err := a.cloud.Send(r, effect)
+	if request.Route != "" {
+		e.Request = request
 	} else {
 		e.note = "gives up on a request"
 	}
@@ -114,9 +105,8 @@ func play(t *testing.T, s scenario) (h history) {
 }
 
 func newWorld(t *testing.T, s scenario) *world {
-	w := &world{t: t, history: history{scenario: s, began: time.Now()}, capoWoken: make(chan time.Duration, 1)}
-	w.cloud = simcloud.New(simcloud.Options{ChangeTime: s.changeTime, Heartbeat: s.heartbeat, TokenTTL: 24 * time.Hour})
-	w.cloud.SetHook(func(simcloud.Request) simcloud.Fault { return w.next })
+	w := &world{t: t, history: history{scenario: s, began: time.Now()}}
+	w.cloud = simworld.New(simcloud.Options{ChangeTime: s.changeTime, Heartbeat: s.heartbeat, TokenTTL: 24 * time.Hour})
 	spec := simcloud.Spec{Tags: []string{"capo", "lbhealthy=not ours"}, Monitor: &lb.Settings{Probe: tcp, Timing: capoTiming}}
 	spec.SharedCertificate, spec.OldAmphora = s.seed%3 == 1, s.oldAmphora
 	if s.ovn {
@@ -128,14 +118,16 @@ func newWorld(t *testing.T, s scenario) *world {
 	for i, answer := range s.members {
 		spec.Members = append(spec.Members, simcloud.MemberSpec{Machine: fmt.Sprint("machine-", i), Answer: answer})
 	}
+	var block *lb.Spec
 	switch s.capo {
 	case reverts:
-		w.spec = &lb.Spec{Timing: capoTiming}
+		block = &lb.Spec{Timing: capoTiming}
 	case ownedSpec:
-		w.spec, spec.Monitor.Timing = &lb.Spec{Timing: gitTiming, Owner: "flux"}, gitTiming
+		block, spec.Monitor.Timing = &lb.Spec{Timing: gitTiming, Owner: "flux"}, gitTiming
 	}
-	w.balancer = w.cloud.AddLoadBalancer(spec)
-	w.neighbour = w.cloud.AddLoadBalancer(simcloud.Spec{Cluster: "default/neighbour", Members: make([]simcloud.MemberSpec, 1)})
+	w.balancer = w.cloud.AddCluster("demo", spec)
+	w.balancer.Spec.Store(block)
+	w.neighbour = w.cloud.AddCluster("neighbour", simcloud.Spec{Members: make([]simcloud.MemberSpec, 1)})
 	w.balancer.Edit(func(state *simcloud.State) {
 		pool := state.Pool()
 		if pool.Monitor = nil; s.monitor != nil {
@@ -182,11 +174,7 @@ func (a actor) phase(restoring bool, events []event) ending {
 }
 
 func (w *world) ending() ending {
-	end := ending{State: w.balancer.State(), neighbour: w.neighbour.State(), entries: len(w.entries)}
-	if w.spec != nil {
-		end.spec = new(*w.spec)
-	}
-	return end
+	return ending{State: w.balancer.State(), neighbour: w.neighbour.State(), spec: w.balancer.Spec.Load(), entries: len(w.entries)}
 }
 
 func (w *world) note(who, what string) {
@@ -210,23 +198,36 @@ func (w *world) addTag() {
 	w.balancer.Edit(func(s *simcloud.State) { s.Pool().Tags = append(slices.Clone(s.Pool().Tags), added.tag) })
 }
 
-// cluster is what Kubernetes would say. A machine is ready if its server serves clients.
-func (w *world) cluster() (c lb.Cluster) {
+// cluster is what Kubernetes would say.
+func (w *world) cluster() lb.Cluster {
 	if w.capo == noCAPO {
-		return c
+		return lb.Cluster{}
 	}
-	w.locked(func() {
-		if w.spec != nil {
-			c.Spec = new(*w.spec)
-		}
-	})
-	for i, m := range w.balancer.State().Pool().Members[:len(w.members)] {
-		name := fmt.Sprint("machine-", i)
-		c.Machines = append(c.Machines, lb.Machine{Name: name, InfraName: name, Ready: servesClients(m.Answer)})
-	}
-	return c
+	return w.balancer.Object().Cluster
 }
 
-func servesClients(a simcloud.Answer) bool {
-	return a == simcloud.Ready || a == simcloud.Unauthorized || a == simcloud.Forbidden || a == simcloud.Incompatible
+// runCAPO runs the stand-in at the actor's own instants.
+func (a actor) runCAPO(ctx context.Context) {
+	api, err := a.cloud.LogIn(context.WithoutCancel(ctx), func(r *http.Request) (*http.Response, error) {
+		a.sleep(a.upTo(50 * time.Millisecond))
+		return a.send(r, noFault, simcloud.Fault{})
+	})
+	if err != nil {
+		a.t.Error(err)
+		return
+	}
+	a.balancer.CAPO.Sleep = a.sleep
+	a.balancer.CAPO.Run(ctx, api)
+}
+
+func (w *world) wakeCAPO(after time.Duration) {
+	if w.capo != noCAPO {
+		w.balancer.CAPO.Wake(after)
+	}
+}
+
+func (a actor) awaitCAPO() {
+	for !a.balancer.CAPO.Idle() {
+		a.sleep(5 * time.Second)
+	}
 }

@@ -39,6 +39,11 @@ func (a Answer) String() string {
 	return [...]string{"ready", "not ready", "shutting down", "unauthorized", "forbidden", "incompatible", "frozen", "refused", "dropped"}[a]
 }
 
+// ServesClients goes by what a client with credentials gets, whatever the probe makes of the server.
+func (a Answer) ServesClients() bool {
+	return a == Ready || a == Unauthorized || a == Forbidden || a == Incompatible
+}
+
 func (a Answer) connects() bool { return a != Refused && a != Dropped }
 
 func (a Answer) toClient(path string) lb.Answer {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/testing/simcloud"
+	"github.com/lbhealth/lbhealth/testing/simworld"
 )
 
 // This file stands in for an amphora's death, and for Octavia's health manager. Both load balancers lose one at the same time.
@@ -31,7 +32,7 @@ const (
 
 // loseAmphora returns once both load balancers have been failed over.
 func (w *world) loseAmphora(role amphoraRole) {
-	both := []*simcloud.LoadBalancer{w.twin, w.ours}
+	both := []*simworld.Cluster{w.twin, w.ours}
 	w.happen(string(role)+" dies", func() {
 		w.amphoraDiedAt = time.Now()
 		for _, l := range both {

@@ -2,55 +2,46 @@ package twin
 
 import (
 	"context"
-	"net/http"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/probe"
+	"github.com/lbhealth/lbhealth/testing/simworld"
 	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
-// These are the limits of probe.Sample.
-const (
-	inFlight       = 6
-	giveUpAfter    = 12
-	answerDeadline = 3 * time.Second
-)
+// This file is the network between lbhealth and the API endpoint.
 
-// sample stands in for probe.Sample, and takes as long as that would.
+// askDeadline is how long a held connection waits for an answer.
+const askDeadline = 10 * time.Minute
+
+// connection is one that a process holds. The world's lock guards it.
+type connection struct {
+	probe.Held
+	by *process
+	// machine is empty if the certificate names several.
+	machine string
+	// A connection that was reset says so at once. One that a NAT has forgotten is silent for good.
+	reset, forgotten bool
+	closed           chan struct{}
+	closing          sync.Once
+}
+
+// sample stands in for probe.Sample.
 func (w *world) sample(ctx context.Context, _, path string, n int) []lb.Answer {
-	var (
-		mu       sync.Mutex
-		answers  []lb.Answer
-		started  int
-		answered bool
-	)
-	claim := func() bool {
-		mu.Lock()
-		defer mu.Unlock()
-		if started >= n || started >= giveUpAfter && !answered {
-			return false
+	return simworld.Sample(ctx, path, n, func(path string) lb.Answer {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		switch w.othersTakeTurns(); {
+		case path == "":
+			return lb.Answer{Problem: `"" is not a URL path`}
+		case w.noRoute:
+			return lb.NoConnection.Answer()
 		}
-		started++
-		return true
-	}
-	var workers sync.WaitGroup
-	for range min(n, inFlight) {
-		workers.Go(func() {
-			for claim() {
-				answer, takes := w.ask(path)
-				if wait.Sleep(ctx, takes) != nil {
-					return
-				}
-				mu.Lock()
-				answers = append(answers, answer)
-				answered = answered || answer.Status != 0
-				mu.Unlock()
-			}
-		})
-	}
-	workers.Wait()
-	return answers
+		return w.ours.Ask(path)
+	})
 }
 
 // othersTakeTurns moves the round robin on, as other clients do. w.mu is held.
@@ -60,25 +51,68 @@ func (w *world) othersTakeTurns() {
 	}
 }
 
-// ask makes one request through our load balancer, and says how long its answer takes.
-func (w *world) ask(path string) (lb.Answer, time.Duration) {
-	if path == "" {
-		return lb.Answer{Problem: `"" is not a URL path`}, 0
-	}
-	var noRoute bool
-	w.locked(func() {
-		noRoute = w.noRoute
-		w.othersTakeTurns()
+// dial stands in for probe.Dial.
+func (p *process) dial(ctx context.Context, _ string, timeout time.Duration) probe.Dialled {
+	var cutOff bool
+	p.locked(func() {
+		cutOff = p.noRoute || p.killed
+		p.othersTakeTurns()
 	})
-	if noRoute {
-		return lb.NoConnection.Answer(), answerDeadline
+	if cutOff {
+		_ = wait.Sleep(ctx, timeout) // it has failed either way
+		return probe.Dialled{Failure: lb.NoConnection.Answer()}
 	}
-	answer := w.ours.Ask(path)
-	switch {
-	case answer.TimedOut():
-		return answer, answerDeadline
-	case answer.Status == http.StatusInternalServerError:
-		return answer, 2 * time.Second // /readyz waits this long for a lost etcd
+	d := p.ours.Dial(ctx, timeout)
+	if d.Held == nil {
+		return d
 	}
-	return answer, 10 * time.Millisecond
+	c := &connection{Held: d.Held, by: p, closed: make(chan struct{})}
+	if names := d.Certificate.Names; len(names) == 1 {
+		c.machine = names[0]
+	}
+	p.locked(func() { p.connections = append(p.connections, c) })
+	d.Held = c
+	return d
+}
+
+// Ask waits for the network before and after the server's answer, as TCP's retransmissions do.
+func (c *connection) Ask(path string) lb.Answer {
+	deadline := time.Now().Add(askDeadline)
+	if failure := c.awaitNetwork(deadline); failure != 0 {
+		return failure.Answer()
+	}
+	answer := c.Held.Ask(path)
+	if failure := c.awaitNetwork(deadline); failure != 0 {
+		return failure.Answer()
+	}
+	return answer
+}
+
+// awaitNetwork returns why no packet got through by the deadline; zero if one did.
+func (c *connection) awaitNetwork(deadline time.Time) lb.Failure {
+	for {
+		var silent, reset bool
+		c.by.locked(func() { silent, reset = c.forgotten || c.by.noRoute, c.reset || c.by.killed })
+		switch {
+		case !silent && reset:
+			return lb.ConnectionClosed
+		case !silent:
+			return 0
+		case !time.Now().Before(deadline):
+			return lb.NoAnswer
+		}
+		select {
+		case <-c.closed:
+			return lb.ConnectionClosed
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (c *connection) Close() {
+	c.closing.Do(func() { close(c.closed) })
+	c.Held.Close()
+	c.by.locked(func() {
+		c.by.connections = slices.DeleteFunc(c.by.connections, func(other *connection) bool { return other == c })
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/simworld"
 )
 
 // This file holds all that the judge excuses.
@@ -40,7 +41,7 @@ var outageLimits = []struct {
 	{"the OVN provider's agent is behind, and no write can bring a member back", func(m moment) bool { return m.agentBehind }},
 	// That monitor ejects within 4 s, where CAPO's rides a closed port out. It then wants 20 s of successes.
 	{"OVN's monitor has yet to readmit every server that serves", func(m moment) bool {
-		return m.onOVN && m.serving&m.up == 0 && (m.ours.probe.Timing == ovnTiming || m.ours.probe.Timing == capoTiming)
+		return m.onOVN && m.serving&m.up == 0 && (m.ours.probe.Timing == ovnTiming || m.ours.probe.Timing == simworld.CAPOTiming)
 	}},
 	{"no route to the endpoint, and stale statuses", func(m moment) bool { return m.noRoute && m.staleStatuses }},
 }

@@ -59,7 +59,7 @@ func (w *world) membersOf(pool *simcloud.Pool) (all members) {
 		name := machineOf(m)
 		all.inError.add(name, m.Provisioning == lb.Failed)
 		all.inPool.add(name, true)
-		all.serving.add(name, servesClients(m.Answer))
+		all.serving.add(name, m.Answer.ServesClients())
 		all.well.add(name, m.Answer == simcloud.Ready || m.Answer == simcloud.Incompatible)
 		all.unready.add(name, m.Answer == simcloud.NotReady)
 		all.refusing.add(name, m.Answer == simcloud.Forbidden)

@@ -14,6 +14,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/credentials"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
+	"github.com/lbhealth/lbhealth/testing/simworld"
 	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
@@ -62,12 +63,9 @@ func (w *world) publish() {
 
 // cluster is what capo.Client would make of the objects. w.mu is held.
 func (w *world) cluster() capo.Cluster {
-	c := capo.Cluster{
-		Namespace: "default", Name: "ours", LoadBalancerID: w.ours.ID, Port: w.ours.Port, Endpoint: "ours.invalid:6443",
-		Object:      corev1.ObjectReference{Namespace: "default", Name: "ours", UID: "uid", ResourceVersion: strconv.Itoa(w.revision)},
-		Annotations: map[string]string{},
-	}
-	c.Paused = w.settings.paused
+	c := w.ours.Object()
+	c.Object = corev1.ObjectReference{Namespace: c.Namespace, Name: c.Name, UID: "uid", ResourceVersion: strconv.Itoa(w.revision)}
+	c.Paused, c.Annotations, c.Machines = w.settings.paused, map[string]string{}, nil // the Machines below trail their servers
 	if w.settings.disabled {
 		c.Annotations["lbhealth/mode"] = "disabled"
 	}
@@ -79,9 +77,6 @@ func (w *world) cluster() capo.Cluster {
 	}
 	if w.settings.probeTCP {
 		c.Annotations["lbhealth/probe"] = "tcp"
-	}
-	if w.hasSpec {
-		c.Spec = new(w.spec)
 	}
 	for _, s := range w.plane {
 		if !s.gone {
@@ -137,7 +132,7 @@ func (s source) Get(ctx context.Context, c capo.Cluster) (capo.Cluster, error) {
 func (s source) Credentials(ctx context.Context, _ capo.Cluster) (creds credentials.Credentials, err error) {
 	err = s.request(ctx, func() error {
 		s.hear(s.settings.secret)
-		text := s.cloud.CloudsYAML(cloudURL, simcloud.DefaultProject)
+		text := s.cloud.Secret(simcloud.DefaultProject)
 		switch s.settings.secret {
 		case secretMissing:
 			return credentials.Unusable(errors.New("get Secret default/cloud: not found"))
@@ -146,7 +141,7 @@ func (s source) Credentials(ctx context.Context, _ capo.Cluster) (creds credenti
 		case secretMalformed:
 			text = []byte("clouds: [")
 		}
-		creds, err = credentials.FromSecret("default/cloud", map[string][]byte{"clouds.yaml": text}, "sim", "", nil)
+		creds, err = simworld.ReadSecret(text)
 		return err
 	})
 	return creds, err
@@ -157,11 +152,8 @@ func (s source) ApplyTiming(ctx context.Context, c capo.Cluster, timing *lb.Timi
 		if c.Object.ResourceVersion != strconv.Itoa(s.revision) {
 			return capo.ErrConflict
 		}
-		s.spec = lb.Spec{Timing: capoTiming}
-		if timing != nil {
-			s.spec = lb.Spec{Timing: *timing, Ours: true}
-		}
-		s.note(s.name, fmt.Sprint("sets the spec's timings to ", s.spec.Timing))
+		s.ours.ApplyTiming(timing)
+		s.note(s.name, fmt.Sprint("sets the spec's timings to ", s.ours.Spec.Load().Timing))
 		s.writes = append(s.writes, write{action: writeSpec, by: s.process, changed: true, moment: s.now()})
 		s.revision++
 		s.publish()

@@ -52,11 +52,11 @@ type dataPlane struct {
 
 // now is called with w.mu held.
 func (w *world) now() moment {
-	p, ours := w.process, w.ours.State()
+	p, ours, spec := w.process, w.ours.State(), w.ours.Spec.Load()
 	heldUp := ours.Provisioning.Pending() && (w.stalling || !w.lastChangeIsOurs || !w.amphoraDiedAt.IsZero())
 	return moment{
 		at: time.Now(), ours: dataPlaneOf(ours), twin: dataPlaneOf(w.twin.State()), amphoraDiedAt: w.amphoraDiedAt,
-		scouts: count(ours.Pool().Members, isScout), patient: w.spec.Timing.MaxRetriesDown == 10 || ours.Pool().Monitor != nil && ours.Pool().Monitor.MaxRetriesDown == 10,
+		scouts: count(ours.Pool().Members, isScout), patient: spec != nil && spec.Timing.MaxRetriesDown == 10 || ours.Pool().Monitor != nil && ours.Pool().Monitor.MaxRetriesDown == 10,
 		settings: w.settings, members: w.membersOf(ours.Pool()), apiAway: w.apiAway, noRoute: w.noRoute, staleStatuses: w.staleStatuses,
 		fewMembers:     len(w.staying()) <= 1,
 		octaviaRefuses: w.octaviaDown || w.writesDown || w.turnedAway || heldUp,
@@ -77,7 +77,7 @@ func dataPlaneOf(s *simcloud.State) (d dataPlane) {
 		closes = closes && m.Answer == simcloud.Refused
 		hangs = hangs && (m.Answer == simcloud.Frozen || m.Answer == simcloud.Dropped)
 		d.rotation += " " + machineOf(m)
-		d.serves = d.serves || servesClients(m.Answer) && d.reachable
+		d.serves = d.serves || m.Answer.ServesClients() && d.reachable
 	}
 	d.looksEmpty = closes || hangs || p.Health == lb.Down
 	d.looksSick = d.looksEmpty || slices.ContainsFunc(p.Members, func(m *simcloud.Member) bool { return !m.Up || m.Health == lb.Down })

@@ -34,11 +34,6 @@ var effects = map[fault]simcloud.Fault{
 	lateReply:   {Status: http.StatusGatewayTimeout, AfterEffect: true},
 }
 
-// roundTripper makes a transport of a function.
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 func isWrite(r *http.Request) bool {
 	return r.Method != http.MethodGet && strings.Contains(r.URL.Path, "/lbaas/")
 }
@@ -108,11 +103,5 @@ func (w *world) serve(r *http.Request, effect simcloud.Fault) (simcloud.Request,
 	case w.listsDown && strings.HasSuffix(r.URL.Path, "/loadbalancers") && !r.URL.Query().Has("name"):
 		effect = simcloud.Fault{Status: http.StatusGatewayTimeout}
 	}
-	w.cloud.ForgetRequests()
-	w.cloud.SetHook(func(simcloud.Request) simcloud.Fault { return effect })
-	reply, err := w.cloud.RoundTrip(r)
-	for _, request := range w.cloud.Requests() { // there is none if the caller had given up
-		return request, reply, err
-	}
-	return simcloud.Request{Method: http.MethodGet}, reply, err
+	return w.cloud.Send(r, effect)
 }

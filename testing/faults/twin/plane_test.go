@@ -8,6 +8,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
+	"github.com/lbhealth/lbhealth/testing/simworld"
 )
 
 // This file stands in for the control plane's servers, and for what Cluster API
@@ -39,15 +40,10 @@ const (
 	stuckWithoutEtcd
 )
 
-// servesClients goes by what a client with credentials gets, whatever the probe makes of the server.
-func servesClients(a simcloud.Answer) bool {
-	return a == simcloud.Ready || a == simcloud.Unauthorized || a == simcloud.Forbidden || a == simcloud.Incompatible
-}
-
 // newServer is called with w.mu held.
 func (w *world) newServer(answer simcloud.Answer) (*server, simcloud.MemberSpec) {
 	name := fmt.Sprint("cp-", len(w.plane))
-	s := &server{machine: lb.Machine{Name: name, InfraName: name, Ready: servesClients(answer)}, answer: answer}
+	s := &server{machine: lb.Machine{Name: name, InfraName: name, Ready: answer.ServesClients()}, answer: answer}
 	w.plane = append(w.plane, s)
 	return s, simcloud.MemberSpec{Machine: name, Address: fmt.Sprint("192.0.2.", len(w.plane)), Answer: answer, NoSubnet: w.ovn != nil && w.ovn.noSubnet}
 }
@@ -55,8 +51,8 @@ func (w *world) newServer(answer simcloud.Answer) (*server, simcloud.MemberSpec)
 func (s *server) isBehind(m *simcloud.Member) bool { return strings.HasSuffix(m.Name, s.machine.Name) }
 
 // eachMember calls f with the server's place in each load balancer.
-func (w *world) eachMember(s *server, f func(l *simcloud.LoadBalancer, index int)) {
-	for _, l := range []*simcloud.LoadBalancer{w.ours, w.twin} {
+func (w *world) eachMember(s *server, f func(l *simworld.Cluster, index int)) {
+	for _, l := range []*simworld.Cluster{w.ours, w.twin} {
 		f(l, slices.IndexFunc(l.State().Pool().Members, s.isBehind))
 	}
 }
@@ -65,7 +61,7 @@ func (w *world) setAnswer(index int, answer simcloud.Answer) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	s := w.plane[index]
-	if !s.gone && (!s.leftEtcd || !servesClients(answer)) {
+	if !s.gone && (!s.leftEtcd || !answer.ServesClients()) {
 		w.turn(s, answer)
 	}
 }
@@ -76,7 +72,7 @@ func (w *world) killHypervisor(index int) {
 	if s := w.plane[index]; !s.gone {
 		w.note("world", "the hypervisor of "+s.machine.Name+" dies")
 		w.turn(s, simcloud.Dropped)
-		w.eachMember(s, (*simcloud.LoadBalancer).KillHypervisor)
+		w.eachMember(s, (*simworld.Cluster).KillHypervisor)
 	}
 }
 
@@ -84,13 +80,13 @@ func (w *world) killHypervisor(index int) {
 func (w *world) turn(s *server, answer simcloud.Answer) {
 	w.upset(fmt.Sprintf("%s turns %s", s.machine.Name, answer))
 	s.answer, s.readinessDue = answer, time.Now().Add(upTo(w.dice, time.Minute))
-	w.eachMember(s, func(l *simcloud.LoadBalancer, index int) { l.SetAnswer(answer, index) })
+	w.eachMember(s, func(l *simworld.Cluster, index int) { l.SetAnswer(answer, index) })
 }
 
 // followServers brings each Machine's readiness up to date, once that is due. w.mu is held.
 func (w *world) followServers() {
 	for _, s := range w.plane {
-		ready := servesClients(s.answer)
+		ready := s.answer.ServesClients()
 		if s.gone || s.machine.Ready == ready || w.apiAway || time.Now().Before(s.readinessDue) {
 			continue
 		}
@@ -142,7 +138,7 @@ func (w *world) deleteMachine(index int, d departure) {
 	time.Sleep(d.etcdLeavesAfter)
 	w.when(w.reconciling, func() {
 		s.leftEtcd = true
-		if servesClients(s.answer) {
+		if s.answer.ServesClients() {
 			w.turn(s, simcloud.NotReady)
 		}
 	})
@@ -153,7 +149,7 @@ func (w *world) deleteMachine(index int, d departure) {
 	w.when(w.reconciling, func() {
 		s.gone, w.leftAt[s.machine.Name] = true, time.Now()
 		w.upset(s.machine.Name + " leaves the pool")
-		w.eachMember(s, (*simcloud.LoadBalancer).RemoveMember)
+		w.eachMember(s, (*simworld.Cluster).RemoveMember)
 		w.publish()
 	})
 }

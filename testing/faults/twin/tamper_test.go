@@ -15,6 +15,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/probe"
+	"github.com/lbhealth/lbhealth/testing/simworld"
 	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
@@ -25,68 +26,60 @@ func readAll(body io.Reader) string {
 	return string(text)
 }
 
-func replaceIn(body io.Reader, old, with string) io.ReadCloser {
-	return io.NopCloser(strings.NewReader(strings.ReplaceAll(readAll(body), old, with)))
-}
+func bodyOf(text string) io.ReadCloser { return io.NopCloser(strings.NewReader(text)) }
 
-// delaying holds up the requests that contain a text, and then sends them whether or not anyone still waits.
-func delaying(text string, by time.Duration) func(*collaborators) {
+// intercepting leaves the requests that contain a text to instead. It gets a way to send a body, whether or not anyone still waits.
+func intercepting(text string, instead func(body string, send sender) (*http.Response, error)) func(*collaborators) {
 	return func(c *collaborators) {
 		next := c.transport
-		c.transport = roundTripper(func(r *http.Request) (*http.Response, error) {
+		c.transport = simworld.Transport(func(r *http.Request) (*http.Response, error) {
 			if r.Body == nil {
 				return next.RoundTrip(r)
 			}
 			body := readAll(r.Body)
-			r.Body = io.NopCloser(strings.NewReader(body))
-			if strings.Contains(body, text) {
-				time.Sleep(by)
-				r = r.WithContext(context.WithoutCancel(r.Context()))
+			if r.Body = bodyOf(body); !strings.Contains(body, text) {
+				return next.RoundTrip(r)
 			}
-			return next.RoundTrip(r)
+			return instead(body, func(body string) (*http.Response, error) {
+				copied := r.Clone(context.WithoutCancel(r.Context()))
+				copied.Body = bodyOf(body)
+				return next.RoundTrip(copied)
+			})
 		})
 	}
 }
 
-// repeating sends the requests that contain a text again, some seconds later.
+type sender func(body string) (*http.Response, error)
+
+func delaying(text string, by time.Duration) func(*collaborators) {
+	return intercepting(text, func(body string, send sender) (*http.Response, error) {
+		time.Sleep(by)
+		return send(body)
+	})
+}
+
 func repeating(text string) func(*collaborators) {
-	return func(c *collaborators) {
-		next := c.transport
-		c.transport = roundTripper(func(r *http.Request) (*http.Response, error) {
-			if r.Body == nil {
-				return next.RoundTrip(r)
-			}
-			body, again := readAll(r.Body), r.Clone(context.WithoutCancel(r.Context()))
-			r.Body, again.Body = io.NopCloser(strings.NewReader(body)), io.NopCloser(strings.NewReader(body))
-			if strings.Contains(body, text) {
-				time.AfterFunc(5*time.Second, func() { _, _ = next.RoundTrip(again) }) // nobody waits for that reply
-			}
-			return next.RoundTrip(r)
-		})
-	}
+	return intercepting(text, func(body string, send sender) (*http.Response, error) {
+		time.AfterFunc(5*time.Second, func() { _, _ = send(body) }) // nobody waits for that reply
+		return send(body)
+	})
 }
 
 // sending edits the requests to the cloud.
 func sending(old, with string) func(*collaborators) {
-	return func(c *collaborators) {
-		next := c.transport
-		c.transport = roundTripper(func(r *http.Request) (*http.Response, error) {
-			if r.Body != nil {
-				r.Body = replaceIn(r.Body, old, with)
-			}
-			return next.RoundTrip(r)
-		})
-	}
+	return intercepting(old, func(body string, send sender) (*http.Response, error) {
+		return send(strings.ReplaceAll(body, old, with))
+	})
 }
 
 // reading edits the cloud's replies.
 func reading(old, with string) func(*collaborators) {
 	return func(c *collaborators) {
 		next := c.transport
-		c.transport = roundTripper(func(r *http.Request) (*http.Response, error) {
+		c.transport = simworld.Transport(func(r *http.Request) (*http.Response, error) {
 			reply, err := next.RoundTrip(r)
 			if err == nil {
-				reply.Body = replaceIn(reply.Body, old, with)
+				reply.Body = bodyOf(strings.ReplaceAll(readAll(reply.Body), old, with))
 			}
 			return reply, err
 		})

@@ -11,11 +11,11 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
+	"github.com/lbhealth/lbhealth/testing/simworld"
 	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 const (
-	cloudURL = "http://cloud.invalid"
 	// tick is how often the two data planes are compared.
 	tick = 500 * time.Millisecond
 	// A history ends once lbhealth has written nothing for quietTime, which outlasts
@@ -29,10 +29,9 @@ const (
 // world is one history being played.
 type world struct {
 	t          *testing.T
-	cloud      *simcloud.Cloud
-	ours, twin *simcloud.LoadBalancer
+	cloud      simworld.World
+	ours, twin *simworld.Cluster
 	others     *cloudapi.Client
-	capoWoken  chan time.Duration
 	running    sync.WaitGroup
 
 	// mu guards the rest. Nobody sleeps while holding it, as that would stop synctest's clock.
@@ -47,7 +46,6 @@ type world struct {
 
 	// The management cluster.
 	settings          settings
-	spec              lb.Spec
 	revision          int
 	apiAway, apiHangs bool
 
@@ -86,24 +84,24 @@ func play(t *testing.T, s scenario) (h *history) {
 
 func newWorld(t *testing.T, s scenario) *world {
 	options := simcloud.Options{ChangeTime: s.changeTime, Heartbeat: s.heartbeat}
-	spec := simcloud.Spec{SharedCertificate: s.sharedCertificate, Monitor: &lb.Settings{Probe: lb.Probe{Type: lb.TCP}, Timing: capoTiming}}
+	spec := simcloud.Spec{SharedCertificate: s.sharedCertificate, Monitor: &lb.Settings{Probe: lb.Probe{Type: lb.TCP}, Timing: simworld.CAPOTiming}}
 	if s.ovn != nil {
 		spec.Provider, options.OVN, options.OVNAgentLag = "ovn", s.ovn.release, s.ovn.agentLag
 	}
 	w := &world{
-		t: t, cloud: simcloud.New(options),
-		history:   history{scenario: s, began: time.Now(), counters: map[string]int{}, leftAt: map[string]time.Time{}},
-		dice:      rand.New(rand.NewPCG(s.seed, 1)),
-		capoWoken: make(chan time.Duration, 1), settings: settings{secret: secretGood, probeTCP: s.startsOnTCP}, spec: lb.Spec{Timing: capoTiming},
+		t: t, cloud: simworld.New(options),
+		history:  history{scenario: s, began: time.Now(), counters: map[string]int{}, leftAt: map[string]time.Time{}},
+		dice:     rand.New(rand.NewPCG(s.seed, 1)),
+		settings: settings{secret: secretGood, probeTCP: s.startsOnTCP},
 	}
 	for range s.servers {
 		_, member := w.newServer(simcloud.Ready)
 		spec.Members = append(spec.Members, member)
 	}
-	spec.Cluster = "default/ours"
-	w.ours = w.cloud.AddLoadBalancer(spec)
-	spec.Cluster = "default/twin"
-	w.twin = w.cloud.AddLoadBalancer(spec)
+	w.ours, w.twin = w.cloud.AddCluster("ours", spec), w.cloud.AddCluster("twin", spec)
+	if s.hasSpec {
+		w.ours.ApplyTiming(nil)
+	}
 	var err error
 	if w.others, err = w.logInOthers(); err != nil {
 		t.Fatal(err)
