@@ -37,6 +37,8 @@ type Judge struct {
 	// resumedAt is when the last silence of all members ended.
 	resumedAt   time.Time
 	latestRound Round
+	// shrankAt is when a member last left the pool. A failed dial of an earlier round may have been sent to it.
+	shrankAt time.Time
 }
 
 type member struct {
@@ -73,6 +75,9 @@ func (j *Judge) SetPool(pool lb.Pool) {
 		m.live = live
 		m.countAgain() // the change may have let it back in
 		members[i] = m
+	}
+	if j.count(func(m *member) bool { return !slices.Contains(members, m) }) > 0 {
+		j.shrankAt = j.steadyAt
 	}
 	j.pool, j.members = pool, members
 }

@@ -125,9 +125,9 @@ func (j *Judge) audit(r Round) {
 		return
 	}
 	mute := func(m *member) bool { return !m.connected || m.verdict.Silent }
-	muteInRound := func(m *member) bool { return mute(m) || m.heardSince.After(r.At) }
+	muteInRound := func(m *member) bool { return !m.connected || m.silentIn(r) }
 	for _, m := range j.members {
-		hit := slices.Contains(r.Reached, m.live.ID) || r.Failed && mute(m) && j.count(muteInRound) == 1
+		hit := slices.Contains(r.Reached, m.live.ID) || r.Failed && r.At.After(j.shrankAt) && mute(m) && j.count(muteInRound) == 1
 		if hit || len(r.Reached) >= 2*len(j.members) {
 			m.verdict.Reach.Note(r.At, hit)
 		}

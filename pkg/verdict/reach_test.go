@@ -1,51 +1,87 @@
 package verdict
 
 import (
-	"net/http"
 	"testing"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
-func enabledAgain(c *lb.Member) { c.Tags = []string{lb.ReturningTag} }
+// poolWithReturn judges a pool whose member c has been enabled again.
+type poolWithReturn struct {
+	Judge
+	now time.Time
+}
 
-// hear has each of these members give its status, a second from now.
-func (f *flapper) hear(statuses map[string]int) Report {
-	f.now = f.now.Add(time.Second)
-	for id, status := range statuses {
-		f.judge.Asked(id, f.now)
-		f.judge.Answered(id, f.now, f.now, lb.Answer{Status: status})
+func newPoolWithReturn() *poolWithReturn {
+	p := &poolWithReturn{now: time.Unix(1e9, 0)}
+	p.setOthers("a", "b")
+	return p
+}
+
+func (p *poolWithReturn) setOthers(ids ...string) {
+	members := []lb.Member{{ID: "c", Provisioning: lb.Active, Tags: []string{lb.ReturningTag}}}
+	for _, id := range ids {
+		members = append(members, lb.Member{ID: id, Provisioning: lb.Active})
 	}
-	return f.judge.Report(f.now)
+	p.SetPool(lb.Pool{Members: members})
+}
+
+// hear has each of these members give its status, for so many seconds.
+func (p *poolWithReturn) hear(seconds int, statuses map[string]int) {
+	for range seconds {
+		p.now = p.now.Add(time.Second)
+		p.Ticked(p.now, false)
+		for id, status := range statuses {
+			p.Asked(id, p.now)
+			p.Answered(id, p.now, p.now, lb.Answer{Status: status})
+		}
+		p.Report(p.now)
+	}
 }
 
 func TestAReturnIsAuditedWhileOnlyThatMemberIsWell(t *testing.T) {
-	f := newFlapper()
-	f.setPool(enabledAgain)
-	for range 10 {
-		f.hear(map[string]int{"a": http.StatusUnauthorized, "b": statusServerError, "c": statusOK})
-	}
-	if !f.judge.NeedsAudit(f.now, time.Time{}) {
+	p := newPoolWithReturn()
+	p.hear(10, map[string]int{"a": 401, "b": 500, "c": 200})
+	if !p.NeedsAudit(p.now, time.Time{}) {
 		t.Error("no round is due, so the return would never end")
 	}
 }
 
-func TestADialThatHungOnAnotherServerIsNoSignOfAReturn(t *testing.T) {
-	f := newFlapper()
-	f.setPool(enabledAgain)
-	f.hear(map[string]int{"a": statusOK, "b": statusOK, "c": statusOK})
-	f.judge.Asked("b", f.now)
-	f.judge.Asked("c", f.now)
-	for range 20 { // b and c are frozen
-		f.hear(map[string]int{"a": statusOK})
-	}
-	round := Round{At: f.now, Reached: []string{"a"}, Failed: true, Hung: true}
-	f.judge.Answered("c", f.now, f.now, lb.ConnectionClosed.Answer())
-	f.hear(map[string]int{"a": statusOK, "b": statusOK})
-	f.judge.Dialled(round)
-	report := f.hear(map[string]int{"a": statusOK, "b": statusOK})
-	if c := report.Of("c"); c.Reach.Back() || !f.judge.find("c").hungAt.IsZero() {
-		t.Errorf("the dial that hung on b was taken for one that reached c: %+v", c)
+func TestAHungDialShowsAReturnOnlyIfNoOtherMemberExplainsIt(t *testing.T) {
+	onlyA, both := map[string]int{"a": 200}, map[string]int{"a": 200, "b": 200}
+	for name, tc := range map[string]struct {
+		// before is who answers until the round begins.
+		before  map[string]int
+		during  func(*poolWithReturn)
+		wantHit bool
+	}{
+		"b is well":               {both, func(p *poolWithReturn) { p.hear(3, both) }, true},
+		"b was frozen, and thaws": {onlyA, func(p *poolWithReturn) { p.hear(3, both) }, false},
+		"b was frozen, and leaves": {onlyA, func(p *poolWithReturn) {
+			p.hear(3, onlyA)
+			p.setOthers("a")
+		}, false},
+		"b has only just frozen": {both, func(p *poolWithReturn) {
+			p.hear(1, onlyA)
+			p.Asked("b", p.now)
+			p.hear(2, onlyA)
+		}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPoolWithReturn()
+			p.hear(1, map[string]int{"a": 200, "b": 200, "c": 200})
+			p.Asked("b", p.now)
+			p.Asked("c", p.now)
+			p.hear(20, tc.before)
+			p.Answered("c", p.now, p.now, lb.ConnectionClosed.Answer())
+			round := Round{At: p.now, Reached: []string{"a"}, Failed: true, Hung: true}
+			tc.during(p)
+			p.Dialled(round)
+			c := p.find("c")
+			if back, blamed := c.verdict.Reach.Back(), !c.hungAt.IsZero(); back != tc.wantHit || blamed != tc.wantHit {
+				t.Errorf("c counts as back: %t, and as hanging: %t", back, blamed)
+			}
+		})
 	}
 }

@@ -50,8 +50,8 @@ func (j *Judge) Dialled(r Round) {
 	j.audit(r)
 	j.followHosts(r)
 	lost := j.count(func(m *member) bool { return !m.connected && !m.live.Disabled })
-	anotherWasSilent := slices.ContainsFunc(j.members, func(m *member) bool {
-		return m.connected && !m.live.Backup && !m.live.Disabled && (m.verdict.Silent || m.heardSince.After(r.At))
+	anotherWasSilent := !r.At.After(j.shrankAt) || slices.ContainsFunc(j.members, func(m *member) bool {
+		return m.connected && !m.live.Backup && !m.live.Disabled && m.silentIn(r)
 	})
 	for _, m := range j.members {
 		takenOut := m.live.Backup || m.live.Disabled
@@ -71,6 +71,12 @@ func (j *Judge) Dialled(r Round) {
 			m.count(r.At, hangs || slices.Contains(r.Reached, m.live.ID))
 		}
 	}
+}
+
+// silentIn reports whether the member may have been silent during the round. It may have begun too lately for a verdict, or have ended since.
+func (m *member) silentIn(r Round) bool {
+	overdue := r.Hung && !m.asked.IsZero() && m.asked.Before(r.At.Add(proof-prompt))
+	return m.verdict.Silent || overdue || m.heardSince.After(r.At)
 }
 
 func (m *member) count(at time.Time, reached bool) {
