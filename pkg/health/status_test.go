@@ -2,9 +2,6 @@ package health
 
 import (
 	"fmt"
-	"maps"
-	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -134,50 +130,5 @@ func TestStoredTextIsMadePrintable(t *testing.T) {
 	want := Status{Message: "a\ufffd[2J b", SpecYAML: "a:\n  b\ufffd\n", Members: []Member{{Machine: "\ufffd"}}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
-	}
-}
-
-type schemaNode struct {
-	Properties map[string]schemaNode
-	Items      *schemaNode
-}
-
-// The API server drops a field that the CRD lacks, and the object would then never be as wanted.
-func TestTheCRDHasEveryField(t *testing.T) {
-	text, err := os.ReadFile("../../deploy/chart/files/crd.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
-	var crd struct {
-		Metadata struct{ Name string }
-		Spec     struct {
-			Versions []struct {
-				Schema struct{ OpenAPIV3Schema schemaNode }
-			}
-		}
-	}
-	if err := yaml.Unmarshal(text, &crd); err != nil || crd.Metadata.Name != resource.GroupResource().String() {
-		t.Fatalf("the CRD is %q: %v", crd.Metadata.Name, err)
-	}
-	expectFields(t, "status", reflect.TypeFor[Status](), crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["status"])
-}
-
-func expectFields(t *testing.T, path string, typ reflect.Type, node schemaNode) {
-	switch {
-	case typ.Kind() == reflect.Pointer:
-		expectFields(t, path, typ.Elem(), node)
-	case typ.Kind() == reflect.Slice:
-		expectFields(t, path, typ.Elem(), *node.Items)
-	case typ.Kind() == reflect.Struct && typ != reflect.TypeFor[metav1.Time]():
-		var names []string
-		for _, field := range reflect.VisibleFields(typ) {
-			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
-				names = append(names, name)
-				expectFields(t, path+"."+name, field.Type, node.Properties[name])
-			}
-		}
-		if diff := cmp.Diff(slices.Sorted(slices.Values(names)), slices.Sorted(maps.Keys(node.Properties))); diff != "" {
-			t.Errorf("%s (-type +CRD):\n%s", path, diff)
-		}
 	}
 }

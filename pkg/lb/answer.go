@@ -44,7 +44,8 @@ type Answer struct {
 	// Server tells the answers of a sample apart by who gave them. Servers that
 	// share a certificate look like one. It is empty where that is unknown.
 	Server string
-	// Names holds the addresses and names in that server's certificate, with spaces between. It is only compared, and never shown.
+	// Names holds the addresses and names in that server's certificate, with spaces between, even if no answer followed.
+	// It is only compared, and never shown.
 	Names string
 	// Checks names a few of the checks that failed, such as "etcd", for an answer on a held connection. It is safe to print.
 	Checks string

@@ -41,7 +41,10 @@ func once(ctx context.Context, address, path string) lb.Answer {
 	defer cancel()
 	answer, err := request(limited, address, path)
 	if err != nil {
-		return failed(ctx, limited, Timeout, err)
+		// A server that has lost etcd can take too long, and its certificate still says which one it is.
+		names := answer.Names
+		answer = failed(ctx, limited, Timeout, err)
+		answer.Names = names
 	}
 	return answer
 }
@@ -96,20 +99,21 @@ func request(ctx context.Context, address, path string) (lb.Answer, error) {
 	if err != nil {
 		return lb.Answer{}, err
 	}
+	answer := lb.Answer{Names: strings.Join(slices.Concat(shown.Addresses, shown.Names), " ")}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.wire.Close() })()
 
 	if _, err := io.WriteString(conn, "GET "+path+" HTTP/1.0\r\n\r\n"); err != nil {
-		return lb.Answer{}, err
+		return answer, err
 	}
 	bounded := &io.LimitedReader{R: conn, N: maxReply}
 	reply, err := http.ReadResponse(bufio.NewReaderSize(bounded, 1024), nil)
 	if err != nil {
-		return lb.Answer{}, err
+		return answer, err
 	}
 	defer reply.Body.Close()
 
-	answer := lb.Answer{Status: reply.StatusCode, Server: shown.Digest, Names: strings.Join(slices.Concat(shown.Addresses, shown.Names), " ")}
+	answer.Status, answer.Server = reply.StatusCode, shown.Digest
 	if reply.StatusCode == http.StatusInternalServerError {
 		// A body cut short could hide a second failed check.
 		body, err := io.ReadAll(reply.Body)

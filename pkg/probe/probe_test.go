@@ -114,6 +114,12 @@ func TestProblems(t *testing.T) {
 	}
 }
 
+func TestAServerThatGivesNoAnswerIsStillNamed(t *testing.T) {
+	if got := once(t.Context(), serve(t, raw("")), "/readyz"); got.Status != 0 || !strings.Contains(got.Names, "127.0.0.1") || got.Server != "" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestSampleUsesANewConnectionEachTime(t *testing.T) {
 	var peers sync.Map
 	var reused atomic.Bool
