@@ -77,7 +77,7 @@ func (s stores) join(k string) *Cluster {
 	}
 	for _, m := range children[*machine](s[machines], infra.parent) {
 		c.Machines = append(c.Machines, m.state)
-		c.Rolling = c.Rolling || m.booting || m.joining && !owner.nodeless || m.state.Departing()
+		c.Rolling = c.Rolling || m.booting || m.joining && !owner.nodeless || m.state.Deleting || m.state.Updating
 		c.Paused = c.Paused || m.moving
 	}
 	slices.SortFunc(c.Machines, func(a, b lb.Machine) int { return cmp.Compare(a.Name, b.Name) })

@@ -124,7 +124,7 @@ func parseMachine(u *unstructured.Unstructured) *machine {
 		},
 		booting: status["phase"] == "Pending" || status["phase"] == "Provisioning",
 		joining: !hasNode && status["phase"] != "Failed",
-		moving:  annotated(u, moveAnnotation),
+		moving:  hasAnnotation(u, moveAnnotation),
 	}
 }
 

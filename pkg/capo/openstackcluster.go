@@ -76,7 +76,7 @@ func parseOpenStackCluster(u *unstructured.Unstructured, hasMonitor bool) *openS
 	}
 	return &openStackCluster{
 		header:  newHeader(u, owningCluster(u)),
-		managed: hasBlock && block["enabled"] != false && !annotated(u, managedByAnnotation),
+		managed: hasBlock && block["enabled"] != false && !hasAnnotation(u, managedByAnnotation),
 		own:     c,
 	}
 }

@@ -71,14 +71,14 @@ func objectsAt(obj map[string]any, path ...string) []map[string]any {
 	return objects
 }
 
-// annotated goes by presence, as Cluster API does: "false" counts too.
-func annotated(u *unstructured.Unstructured, name string) bool {
+// hasAnnotation goes by presence, as Cluster API does: "false" counts too.
+func hasAnnotation(u *unstructured.Unstructured, name string) bool {
 	_, ok := field[string](u.Object, "metadata", "annotations", name)
 	return ok
 }
 
 func paused(u *unstructured.Unstructured) bool {
-	return annotated(u, pausedAnnotation) || annotated(u, moveAnnotation)
+	return hasAnnotation(u, pausedAnnotation) || hasAnnotation(u, moveAnnotation)
 }
 
 func ourAnnotations(u *unstructured.Unstructured) map[string]string {

@@ -155,7 +155,7 @@ func (in *inbox) postCluster(cluster capo.Cluster) {
 		}
 		was.Machines, was.Rolling = cluster.Machines, cluster.Rolling
 		if in.status.Load().atRest() && reflect.DeepEqual(was, cluster) {
-			return noDemand // Machines alone change nothing for a healthy pool
+			return noDemand // no member is drained or failing, so no other change of a Machine calls for a step
 		}
 		return demand{reconcile: lb.Backlog, statuses: none}
 	})

@@ -69,7 +69,7 @@ type DrainCause struct {
 	Reason Reason
 	// Why completes the sentence "Machine NAME ...".
 	Why string
-	// ForGood is set if the server will not be needed again. Only such a drain outlasts the controller.
+	// ForGood is set if the server will not be needed again. A controller that stops undoes every other drain.
 	ForGood bool
 }
 
@@ -84,5 +84,5 @@ func (m Machine) DrainCause() DrainCause {
 	return DrainCause{}
 }
 
-// Departing reports whether the Machine has a cause for a drain.
+// Departing reports whether the Machine has a cause for a drain, whether or not it will come back.
 func (m Machine) Departing() bool { return m.DrainCause() != DrainCause{} }

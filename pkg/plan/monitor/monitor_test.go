@@ -111,6 +111,7 @@ func TestSwapObstacles(t *testing.T) {
 		{"in a row", Given(Rejected(record.Interrupted, "", 2), Rejected(record.TrialFailed, "", 1), Rejected(record.Interrupted, "", 1)), "wait SwapInterrupted"},
 		{"provisioning", Given(IsProvisioning), "wait ClusterProvisioning"},
 		{"rolling", Given(IsRolling), "wait ControlPlaneRolling"},
+		{"a Machine that has a cause for a drain", Given(MachineDeleting(0)), "wait ControlPlaneRolling"},
 		{"a member not yet judged", Given(Members(lb.NoMonitor)), "wait WaitingForMembers"},
 		{"is not waited for for ever", Given(Members(lb.Offline), After(time.Minute)), goes},
 		{"one dead member of three", Given(Members(lb.Down)), goes},

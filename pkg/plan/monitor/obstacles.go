@@ -91,13 +91,16 @@ func (p Planner) recentlyRejected() *rule.Decision {
 		"or without a controller run `lbhealth apply --retry`", what, lb.Timestamp(r.Until))
 }
 
-// clusterUnsteady waits while members come and go, and CAPO is writing.
+// clusterUnsteady waits while members come and go, and CAPO is writing. A swap would also undo a drain.
 func (p Planner) clusterUnsteady() *rule.Decision {
-	switch {
+	switch departing := slices.IndexFunc(p.Cluster.Machines, lb.Machine.Departing); {
 	case p.Cluster.Provisioning:
 		return rule.Wait(rule.Others, lb.ClusterProvisioning, rule.LookAgain, "the probe changes once the cluster has been provisioned")
 	case p.Cluster.Rolling && p.Monitor.Working():
 		return rule.Wait(rule.Others, lb.ControlPlaneRolling, rule.LookAgain, "the probe changes once the control plane has finished rolling")
+	case departing >= 0 && p.Monitor.Working():
+		m := p.Cluster.Machines[departing]
+		return rule.Wait(rule.Others, lb.ControlPlaneRolling, rule.LookAgain, "the probe does not change while Machine %s %s", m.Name, m.DrainCause().Why)
 	}
 	return nil
 }
