@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unique"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -97,7 +98,7 @@ func printable(field string, value any) any {
 	switch v := value.(type) {
 	case string:
 		if field != "specYAML" {
-			return lb.Printable(v)
+			return unique.Make(lb.Printable(v)).Value() // most of the text is the same in every object of a fleet
 		}
 		lines := strings.Split(v, "\n")
 		for i, line := range lines {

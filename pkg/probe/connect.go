@@ -57,6 +57,7 @@ func connect(ctx context.Context, address string) (connection, lb.Certificate, e
 		return connection{}, lb.Certificate{}, handshakeError{err, raw.RemoteAddr()}
 	}
 	wire.Allow(maxReplyOnWire)
+	clear(conn.ConnectionState().PeerCertificates) // only the handshake needs the public key
 	certificate := *shown
 	*shown = lb.Certificate{} // the connection keeps its config, and so this
 	return connection{conn, wire}, certificate, nil

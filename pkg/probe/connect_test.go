@@ -105,7 +105,7 @@ func TestACertificateWithManyNamesIsHeldAndNotKept(t *testing.T) {
 	if !slices.Equal(d.Certificate.Names, names) {
 		t.Errorf("got %d names", len(d.Certificate.Names))
 	}
-	if kept := d.Held.(*held).conn.ConnectionState().PeerCertificates[0]; kept.Raw != nil {
+	if kept := d.Held.(*held).conn.ConnectionState().PeerCertificates[0]; kept != nil {
 		t.Error("the connection keeps the parsed certificate")
 	}
 	// Together, these are longer than one answer may be.

@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -24,10 +23,23 @@ type memberHistory struct {
 	// onlineSince is set while the member is ONLINE, and failingSince while it fails although its Machine is ready.
 	onlineSince, failingSince time.Time
 	// longestOnline is kept for each timing: under the trial's slow timings a dead
-	// member stays ONLINE for 45 s, which must not count as passing. The map is never changed.
-	longestOnline map[lb.Timing]time.Duration
+	// member stays ONLINE for 45 s, which must not count as passing. The slice is never changed.
+	longestOnline []timeOnline
 	// foundOnline is set if it was ONLINE when this process first looked.
 	foundOnline bool
+}
+
+type timeOnline struct {
+	under  lb.Timing
+	length time.Duration
+}
+
+// wasOnline returns the list with this time in it, if it is the longest under its timing.
+func wasOnline(list []timeOnline, t timeOnline) []timeOnline {
+	if slices.ContainsFunc(list, func(old timeOnline) bool { return old.under == t.under && old.length >= t.length }) {
+		return list
+	}
+	return append(slices.DeleteFunc(slices.Clone(list), func(old timeOnline) bool { return old.under == t.under }), t)
 }
 
 func (s *State) followMembers(o rule.Observation) {
@@ -52,10 +64,8 @@ func (s *State) followMembers(o rule.Observation) {
 		lb.TrackSince(&h.onlineSince, o.Now, online)
 		lb.TrackSince(&h.failingSince, o.Now, m.Failing() && machine.Ready && !machine.Departing())
 		if online {
-			longest := map[lb.Timing]time.Duration{}
-			maps.Copy(longest, h.longestOnline)
-			longest[monitor.Timing] = max(longest[monitor.Timing], o.Now.Sub(h.onlineSince))
-			h.longestOnline, h.foundOnline = longest, h.foundOnline || settledLongAgo
+			h.longestOnline = wasOnline(h.longestOnline, timeOnline{monitor.Timing, o.Now.Sub(h.onlineSince)})
+			h.foundOnline = h.foundOnline || settledLongAgo
 		}
 		members[m.ID] = h
 	}
@@ -71,12 +81,8 @@ func (p Planner) proofTakes(t lb.Timing) time.Duration {
 
 func (p Planner) hasPassed(m lb.Member) bool {
 	h := p.State.members[m.ID]
-	for timing, online := range h.longestOnline {
-		if online >= p.proofTakes(timing) {
-			return true
-		}
-	}
-	return p.passRecorded(m) || h.foundOnline
+	proves := func(t timeOnline) bool { return t.length >= p.proofTakes(t.under) }
+	return h.foundOnline || p.passRecorded(m) || slices.ContainsFunc(h.longestOnline, proves)
 }
 
 func (p Planner) passRecorded(m lb.Member) bool {

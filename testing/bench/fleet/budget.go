@@ -24,7 +24,7 @@ func budgetFor(clusters int, watch bool) budget {
 	case clusters <= smallFleet:
 		return budget{100, 0.15}
 	}
-	return budget{600, 1}
+	return budget{500, 0.7}
 }
 
 func (b budget) within(other budget) bool {
