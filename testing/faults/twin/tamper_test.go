@@ -60,7 +60,11 @@ func delaying(text string, by time.Duration) func(*collaborators) {
 
 func repeating(text string) func(*collaborators) {
 	return intercepting(text, func(body string, send sender) (*http.Response, error) {
-		time.AfterFunc(5*time.Second, func() { _, _ = send(body) }) // nobody waits for that reply
+		time.AfterFunc(5*time.Second, func() {
+			if reply, err := send(body); err == nil {
+				reply.Body.Close()
+			}
+		})
 		return send(body)
 	})
 }
