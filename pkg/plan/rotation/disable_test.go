@@ -26,6 +26,15 @@ func reached(seconds int) Edit {
 	}
 }
 
+// missed has several rounds of the watch's connections miss the first member.
+func missed(in *World) {
+	reach := &in.Verdicts.Members[0].Reach
+	reach.Follow(in.Snapshot.Pool.Members[0], in.Snapshot.Pool, in.Now)
+	for range 3 {
+		reach.Note(in.Now, false)
+	}
+}
+
 const (
 	disablesA = "act MemberSetAside: update-member a backup=false disabled=true [lbhealth/v1/set-aside]"
 	enablesA  = ": update-member a backup=false disabled=false [lbhealth/v1/returning]"
@@ -33,6 +42,7 @@ const (
 
 func TestAMemberIsDisabledOnlyWhileThatIsSafe(t *testing.T) {
 	again := Several(NewReconcile, After(time.Hour), Outlier)
+	notRestoring := func(in *World) { in.Want.Restore = false }
 	Check(t, []Row{
 		{"an outlier is", Given(Outlier), disablesA},
 		{"a command disables nobody", Given(OneShot, WantDrain, AllReady, MachineDeleting(0)), AtRest},
@@ -40,6 +50,7 @@ func TestAMemberIsDisabledOnlyWhileThatIsSafe(t *testing.T) {
 		{"none after a refusal", Given(Outlier, InVain(1, lb.ErrRefused), again), AtRest},
 		{"a lost request is undone, and not repeated", Given(Outlier, InVain(1, ErrLost)), "act MemberPutBack" + enablesA + " !"},
 		{"it is enabled when another fails", Given(KeptAside, Seen(verdict.Failing, verdict.Failing)), "act MemberPutBack" + enablesA + " !"},
+		{"or a restore has tried in vain, and is called off", Given(KeptAside, Restoring, InVain(1, ErrLost), notRestoring, NewReconcile, After(time.Minute), Seen()), "act MemberPutBack" + enablesA},
 		{"or the process stops", Given(KeptAside, Leaving), "act MemberPutBack" + enablesA + " !"},
 		{"or the provider ignores the disable", Given(KeptAside, reached(9)), "act SetAsideFailed" + enablesA + " !"},
 		{"which then gets no more", Given(KeptAside, reached(9), Step, reached(1), Step, again), AtRest},
@@ -55,6 +66,8 @@ func TestAReturn(t *testing.T) {
 		{"and traffic awaited", Given(Step), waits},
 		{"a second time", Given(Step, After(5*time.Second)), refreshes},
 		{"but not a third", Given(Step, After(5*time.Second), Step, After(time.Minute), Seen()), waits},
+		{"unless it is seen to stay out", Given(Step, After(5*time.Second), Step, After(time.Minute), Seen(), missed), "act MemberReturning" + enablesA + " !"},
+		{"an update that fails is soon repeated", Given(InVain(1, ErrLost), After(5*time.Second), InVain(1, ErrLost), After(5*time.Second)), refreshes},
 		{"a member that shows OFFLINE is enabled again", Given(offline), "act MemberReturning" + enablesA + " !"},
 		{"before each update", Given(offline, Step, offline), refreshes},
 		{"traffic ends it", Given(Step, reached(1)), "act MemberReturned" + PutsABack},

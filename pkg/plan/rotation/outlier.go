@@ -1,6 +1,7 @@
 package rotation
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -108,7 +109,7 @@ func (outlier) whyOver(p Planner, m lb.Member) string {
 	e := p.Ledger.entries[m.ID]
 	switch {
 	case p.setAsideByThisProcess(m) && e.puttingBack:
-		return e.why
+		return cmp.Or(e.why, "an earlier try failed") // a restore gives no reason
 	case !p.Want.EjectOutliers && !p.Want.GuardOnly:
 		return "ejectOutliers is off"
 	case p.Verdicts == nil:

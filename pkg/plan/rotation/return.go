@@ -24,7 +24,7 @@ import (
 const (
 	// The listener is updated a second time, as Octavia's status may be older than the provider's record.
 	refreshesWanted = 2
-	// A write that has not helped is repeated after this long, doubling.
+	// A write that has not helped is repeated after this long. That doubles only if Octavia accepted the last try.
 	firstRefreshRetry = 5 * time.Second
 	// returnMargin is allowed for Octavia, on top of the monitor's time to readmit.
 	returnMargin = 15 * time.Second
@@ -58,8 +58,11 @@ func (r *returning) recordWrite(now time.Time, intent lb.Intent, err error) {
 	r.enabledAgain = intent == lb.EnableAgain
 	switch intent {
 	case lb.RefreshListener:
-		r.refresh.Tried(now, firstRefreshRetry)
-		if err == nil && !r.offline {
+		if err != nil {
+			r.refresh.Next = now.Add(firstRefreshRetry)
+			return
+		}
+		if r.refresh.Tried(now, firstRefreshRetry); !r.offline {
 			r.refreshes++
 		}
 	case lb.ConfirmReturn, lb.GiveUpReturn:
@@ -82,7 +85,9 @@ func isReturning(m lb.Member) bool { return m.Returning() && !m.Disabled }
 
 // needsRefresh is false for a disabled listener, which the update would enable.
 func (p Planner) needsRefresh(m lb.Member) bool {
-	return isReturning(m) && !p.isBack(m) && p.returnOf(m).refreshes < refreshesWanted && !p.Snapshot.ListenerDisabled
+	// If the member stays out, Octavia's status may have been too old to count on.
+	wanted := p.returnOf(m).refreshes < refreshesWanted || p.stuckOut(m)
+	return isReturning(m) && !p.isBack(m) && wanted && !p.Snapshot.ListenerDisabled
 }
 
 func (p Planner) needsFirstRefresh(m lb.Member) bool {
@@ -98,8 +103,8 @@ func (p Planner) ContinueReturn() *rule.Decision {
 		}
 		d := rule.Act(lb.RefreshListener, lb.MemberReturning, lb.Step{Subject: m.ID, ListenerID: p.Snapshot.ListenerID},
 			"update the listener, for OVN to put %s back in rotation", p.Name(m))
-		if m.Health == lb.Offline && !r.enabledAgain {
-			d = updateMember(lb.EnableAgain, lb.MemberReturning, m, "enable %s again, as it still shows OFFLINE", p.Name(m))
+		if (m.Health == lb.Offline || p.stuckOut(m)) && !r.enabledAgain {
+			d = updateMember(lb.EnableAgain, lb.MemberReturning, m, "enable %s again, as it is still out", p.Name(m))
 		}
 		d.SkipFullRead, d.FromWatch = true, true
 		return d.ToRestoreService()
