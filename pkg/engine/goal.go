@@ -47,7 +47,10 @@ func (s *Session) solve(t Target) goal {
 	case s.UnsafeToExit(t):
 		g.want, g.leaving = *s.pursued, true
 	default:
-		s.pursued = nil
+		// A trial's leftovers are not removed under the safety rules alone, but must not be forgotten.
+		if t.SafetyOnly = nil; !s.UnsafeToExit(t) {
+			s.pursued = nil
+		}
 	}
 	return g
 }

@@ -244,3 +244,25 @@ func TestCAPOUndoesThePatientTimingsOfAWrongProbe(t *testing.T) {
 		})
 	}
 }
+
+func TestLeftoversAreRememberedWhileOnlyTheSafetyRulesRun(t *testing.T) {
+	simulate(t, simcloud.Spec{}, func(r *rig) {
+		r.testAmphora()
+		r.expect(r.pass(), lb.Progressing, lb.OnTrial, onScouting)
+		r.target.SafetyOnly = func() bool { return true }
+		for range 30 {
+			time.Sleep(time.Second)
+			r.pass()
+		}
+		r.mode = lb.Observe
+		r.pass()
+		if n := len(r.balancer.State().Pool().Members); n != 6 {
+			r.Fatalf("the case shows nothing: %d members and scouts", n)
+		}
+		r.target.SafetyOnly = nil
+		r.expect(r.converge(), lb.Observing, lb.InSync, onHTTPS)
+		if n := len(r.balancer.State().Pool().Members); n != 3 {
+			r.Errorf("%d members and scouts are left", n)
+		}
+	})
+}
