@@ -71,10 +71,10 @@ func (h *history) interrupted(t term) bool {
 	return slices.ContainsFunc(h.writes, func(w write) bool { return w.interrupts && w.at.After(t.from) && !w.at.After(t.to) })
 }
 
-// actedOnSickness reports whether lbhealth tried to withdraw the probe while members failed it.
+// actedOnSickness reports whether lbhealth tried to withdraw the probe while members failed it, or scouts could not report.
 // Octavia or a restart can hold the withdrawal up until long after they have recovered.
 func (h *history) actedOnSickness(t term) bool {
-	sick := func(m moment) bool { return m.ours.looksSick || h.hardening(m) }
+	sick := func(m moment) bool { return m.ours.looksSick || h.hardening(m) || m.staleStatuses && m.scouts > 0 }
 	return slices.ContainsFunc(h.writes, func(w write) bool {
 		inTerm := w.at.After(t.from) && !w.at.After(t.to)
 		return inTerm && slices.Contains(swapActions, w.action) && h.lately(w, sick)
