@@ -36,7 +36,7 @@ type reporter struct {
 	told lb.Reason
 }
 
-func newReporter(o Options, log *slog.Logger, object *health.Entry, in *inbox) *reporter {
+func newReporter(o *Options, log *slog.Logger, object *health.Entry, in *inbox) *reporter {
 	cluster := in.latestCluster()
 	return &reporter{
 		log: log, events: o.Events, object: object, cluster: in.latestCluster, metrics: o.Metrics.Cluster(cluster.Namespace, cluster.Name, in.report),

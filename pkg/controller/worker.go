@@ -67,12 +67,11 @@ func (w *worker) follows(c capo.Cluster) bool {
 	return w.ctx.Err() == nil && c.Name == was.Name && c.Object.UID == was.Object.UID && c.LoadBalancerID == was.LoadBalancerID
 }
 
+// run spends almost all its time in its select. It keeps no large value on its stack, which a fleet has thousands of.
 func (w *worker) run() {
-	w.reporter = newReporter(w.options, w.log, w.object, w.inbox)
-	w.session = engine.Session{
-		Options: w.options.Plan, Sample: w.options.Sample,
-		OnObservation: w.observed, OnReply: w.reporter.replied,
-	}
+	w.reporter = newReporter(&w.options, w.log, w.object, w.inbox)
+	w.session.Options, w.session.Sample = w.options.Plan, w.options.Sample
+	w.session.OnObservation, w.session.OnReply = w.observed, w.reporter.replied
 	w.timer = time.NewTimer(w.options.SyncPeriod)
 	defer w.reporter.metrics.Forget()
 	defer w.closeObject()
@@ -108,16 +107,20 @@ func (w *worker) work() {
 	if mail.judged {
 		w.due.reconcile = max(w.due.reconcile, w.dueFromWatch())
 	}
-	if w.due == noDemand {
-		return
+	if w.due != noDemand {
+		w.startDueWork(interrupt, mail.admitted)
 	}
+}
+
+// startDueWork starts work of the lowest priority only once the cloud has admitted it.
+func (w *worker) startDueWork(interrupt context.Context, admitted bool) {
 	if o, idle := w.idle(); idle {
 		w.due = noDemand
 		w.publish(o)
 		return
 	}
 
-	mayStart := func(p lb.Priority) bool { return p > lb.Backlog || p == lb.Backlog && mail.admitted }
+	mayStart := func(p lb.Priority) bool { return p > lb.Backlog || p == lb.Backlog && admitted }
 	if w.due.reconcile != none {
 		w.due.reconcile = max(w.due.reconcile, w.inbox.leastPriority())
 	}
