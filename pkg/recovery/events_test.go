@@ -50,6 +50,7 @@ func TestWhichEjectionsAreTold(t *testing.T) {
 		"a member that was there from the start": {func(*unwatched) {}, []string{"MemberFailed b"}},
 		"a new one that has served":              {func(u *unwatched) { u.add("c"); u.wait(2 * time.Minute) }, []string{"MemberFailed c"}},
 		"not one that is booting":                {func(u *unwatched) { u.add("c"); u.wait(45 * time.Second) }, nil},
+		"nor one that is returning":              {func(u *unwatched) { u.pool.Members[1].Tags = []string{lb.ReturningTag} }, nil},
 		"nor one that outlasts its Machine": {func(u *unwatched) {
 			u.cluster.Machines[1].Deleting = true
 			u.wait(time.Second)

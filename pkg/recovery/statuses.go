@@ -38,7 +38,8 @@ func (t *Tracker) ObserveStatuses(s lb.Snapshot, cluster lb.Cluster) News {
 			if swapped && m.failure != nil {
 				m.failure.ejected = false
 			}
-			m.online, m.ejected, m.out = live.Healthy(), live.Failing(), live.Drained() || live.Disabled
+			// Some OVN providers show a member that has just been enabled as ERROR.
+			m.online, m.ejected, m.out = live.Healthy(), live.Failing() && !live.Returning(), live.Drained() || live.Disabled
 		}
 		t.statusesHeldAt(s.At)
 	})

@@ -87,6 +87,9 @@ func (p Planner) canDisable() bool {
 
 // mayDisable reports whether the member may be disabled now. That is never so for one that is, or may be, already.
 func (p Planner) mayDisable(m lb.Member) bool {
+	if m.Health == lb.Offline {
+		return false // the provider may still have it on record as disabled, whatever traffic has seemed to show
+	}
 	out := func(other lb.Member) bool { return other.Disabled || other.Returning() || p.mayHaveDisabled(other) }
 	return p.canDisable() && p.Pool.Count(out) == 0 && !p.Now.Before(p.Ledger.disableMayLandUntil) && p.whyOthersAreUnwell(m) == ""
 }

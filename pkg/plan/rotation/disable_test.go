@@ -46,6 +46,7 @@ func TestAMemberIsDisabledOnlyWhileThatIsSafe(t *testing.T) {
 	Check(t, []Row{
 		{"an outlier is", Given(Outlier), disablesA},
 		{"a command disables nobody", Given(OneShot, WantDrain, AllReady, MachineDeleting(0)), AtRest},
+		{"not while it shows OFFLINE", Given(Outlier, Members(lb.Offline)), AtRest},
 		{"one at a time", Given(KeptAside, Outlier, WantDrain, AllReady, MachineDeleting(1)), AtRest},
 		{"none after a refusal", Given(Outlier, InVain(1, lb.ErrRefused), again), AtRest},
 		{"a lost request is undone, and not repeated", Given(Outlier, InVain(1, ErrLost)), "act MemberPutBack" + enablesA + " !"},
