@@ -171,3 +171,19 @@ func TestAFailedProbeGivesWayToTheOneBefore(t *testing.T) {
 		{"and not once the new one has passed", Given(Probe(Healthz), TrialRecorded, Step, Step, ScoutsPass, Step, Step, AllFail, withdrawn), creates + "TCP 5/4/2/2 !"},
 	})
 }
+
+func TestTheTestScoutMovesOnFromADeadServer(t *testing.T) {
+	in := NewWorld(Untested, Preflighted(200))
+	var asked []string
+	for range 4 {
+		d := Decide(in)
+		if d.Step.Intent != lb.SendTestScout {
+			t.Fatalf("after scouts for %q: %s", asked, Brief(d))
+		}
+		asked = append(asked, d.Step.Members[0].ID)
+		Several(Step, Observe, Scouts(lb.Down), Step)(in)
+	}
+	if want := []string{"a", "b", "c", "a"}; !slices.Equal(asked, want) {
+		t.Errorf("scouts went to %q, want %q", asked, want)
+	}
+}

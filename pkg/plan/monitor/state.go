@@ -118,7 +118,7 @@ func (s *State) RecordWrite(now time.Time, d rule.Decision, err error, monitorID
 		s.reconcile = reconcile{preflight: s.reconcile.preflight, probeChecked: true, startedTrial: true}
 		s.Tried, s.scouts = true, scouts{planned: len(record.Read(d.Step.Tags).Trial.Serving), timing: d.Step.Timing}
 	case lb.SendTestScout:
-		s.ScoutsWork, s.testScout = false, testScout{sent: true, refusal: refusalIn(err)}
+		s.ScoutsWork, s.testScout = false, testScout{sent: true, refusal: refusalIn(err), tries: s.testScout.tries + 1}
 	case lb.SendScouts:
 		// After a refusal, the next try finds out whether that lasts, before it touches the monitor.
 		s.ScoutsWork, s.scouts.sent, s.scouts.refusal = !lb.TurnedAway(err), true, refusalIn(err)

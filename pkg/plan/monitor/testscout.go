@@ -18,8 +18,8 @@ type testScout struct {
 	// sent is set from the request until the scout is gone, and placedAt is when it was first seen in place.
 	sent     bool
 	placedAt time.Time
-	// refusal says why Octavia turned the request away.
-	refusal string
+	refusal  string // why Octavia turned the request away
+	tries    int
 }
 
 func (s *State) followTestScout(now time.Time, snapshot lb.Snapshot) {
@@ -37,7 +37,9 @@ func (p Planner) sendTestScout() *rule.Decision {
 	if !p.Monitor.Working() {
 		return rule.Decline(lb.NoScouts, 0, "the monitor is not in force, so nothing would show whether this amphora reports on scouts")
 	}
-	return rule.Act(lb.SendTestScout, lb.Scouting, lb.Step{Members: p.Pool.Select(p.serves)[:1]}, "add one scout, to see that the amphora reports on scouts")
+	serving := p.Pool.Select(p.serves)
+	m := serving[p.State.testScout.tries%len(serving)] // each in turn: one that has just died still shows as ONLINE
+	return rule.Act(lb.SendTestScout, lb.Scouting, lb.Step{Subject: m.ID, Members: []lb.Member{m}}, "add one scout, to see that the amphora reports on scouts")
 }
 
 // waitForTestScout waits for its status, and gives the probe up for now if there is none to be had.
