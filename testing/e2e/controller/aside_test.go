@@ -28,10 +28,15 @@ func TestAFrozenServerIsSetAsideAndAVanishedHostIsNot(t *testing.T) {
 	// Clients start afterwards: nothing can save a request that is under way on the host.
 	lab.MustVanish(t, w.servers[1].Address)
 	w.expectNoWrites("a vanished host", func() {
-		w.expectNoFailures("a vanished host", func() {
+		awaitEjection := func() {
 			w.awaitWarning(lb.MemberFailed, "demo-m1-machine")
 			must(t, w.site.real.WaitForMembers(t.Context(), 1, "ERROR"))
-		})
+		}
+		if enterLab(t).LosesRetries() {
+			awaitEjection() // HAProxy itself fails these clients, under any monitor
+			return
+		}
+		w.expectNoFailures("a vanished host", awaitEjection)
 	})
 }
 
