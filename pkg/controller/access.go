@@ -25,7 +25,7 @@ type access struct {
 	problem error
 	// proven is set once current has read the load balancer.
 	proven bool
-	// reserve has the last token that did so, while there is no proven client.
+	// reserve has the last token, while there is no proven client.
 	reserve *octavia.Client
 
 	// reading is the read of the Secret that is under way, if one is.
@@ -49,7 +49,8 @@ func (a *access) update(client *octavia.Client, problem error) (changed bool) {
 	}
 	changed = client != a.current || (a.problem == nil) != (problem == nil)
 	if client != a.current {
-		if a.proven {
+		// A token that never read the load balancer, as when Octavia was down, is better than none.
+		if a.proven || a.reserve == nil && a.current != nil && client == nil {
 			a.reserve = a.current.TokenOnly()
 		}
 		a.current, a.proven = client, false

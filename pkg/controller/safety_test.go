@@ -350,3 +350,19 @@ func TestAStalledChangeIsFollowedByHoursOfRest(t *testing.T) {
 		h.reaches(15*time.Minute, lb.InSync, 1)
 	})
 }
+
+func TestATokenThatHasReadNothingIsKeptWhenTheSecretGoes(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
+		h := newHarness(t, "a").settled()
+		h.stop()
+		h.failing(func(r simcloud.Request) bool { return strings.Contains(r.Route, "loadbalancers") })
+		h.start()
+		time.Sleep(time.Minute)
+		h.deny(errNoSecret)
+		h.edit(touch)
+		time.Sleep(5 * time.Minute)
+		h.cloud.SetHook(nil)
+		h.balancer["a"].SetAnswer(simcloud.Forbidden)
+		h.within(10*time.Minute, "the probe's end", func() bool { return h.pool("a").Applied == nil || h.pool("a").Applied.Type == lb.TCP })
+	})
+}
