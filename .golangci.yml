@@ -35,6 +35,7 @@ linters:
             - slices
             - strconv
             - strings
+            - sync
             - time
             - unicode
             - github.com/lbhealth/lbhealth/pkg/verdict

@@ -12,6 +12,8 @@ const (
 	// An emptied pool closes connections at once. A request that takes this long
 	// tells of a frozen server, or of our own network or CPU.
 	slowSample = 2 * time.Second
+	// wholeSample lets each request run to its own timeout. Only then does it tell a frozen server from a missing route.
+	wholeSample = 3500 * time.Millisecond
 	// connectionsPerMember makes the chance of missing one of three members, under random balancing, about 1 in 5,000.
 	connectionsPerMember = 8
 )
@@ -24,7 +26,11 @@ func (s *Session) sampleEndpoint(ctx context.Context, t Target, g goal, alarmed 
 		if !needed || !Sleep(ctx, request.After) {
 			return
 		}
-		limited, cancel := context.WithTimeout(ctx, slowSample)
+		limit := slowSample
+		if !s.state.History.Endpoint.EverAnswered && request.Requests == rule.SmallSample {
+			limit = wholeSample
+		}
+		limited, cancel := context.WithTimeout(ctx, limit)
 		answers := s.Sample(limited, address, request.Path, request.Requests)
 		cancel()
 		if ctx.Err() != nil {

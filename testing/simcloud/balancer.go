@@ -223,7 +223,7 @@ func (l *LoadBalancer) Ask(path string) lb.Answer {
 				shown := s.certificateOf(m)
 				answer.Server, answer.Names = shown.Digest, strings.Join(slices.Concat(shown.Addresses, shown.Names), " ")
 			}
-			if answer.TimedOut() && !s.isOVN() {
+			if answer.TimedOut() && (!s.isOVN() || m.Answer.connects()) {
 				answer.Peer = l.VIP
 			}
 			if m.Answer.connects() || s.isOVN() {

@@ -64,7 +64,7 @@ func (p Planner) startTrial() *rule.Decision {
 // that the preflight did not see pass, whose ejection is the point, but never half.
 func (p Planner) spare(serving int) int {
 	answers, minority := p.State.reconcile.preflight.Answers, max(0, serving-1)/2
-	good := p.Want.Settings.Probe.Passing(answers)
+	good := p.Want.Settings.Passing(answers)
 	switch {
 	case lb.CountServers(answers) > 1:
 		return min(max(0, serving-lb.CountServers(good)), minority)

@@ -71,6 +71,7 @@ func TestADrainNeedsAStayingMemberThatServes(t *testing.T) {
 		{"the watch shows that there is one", Given(AllReady, Endpoint(TimedOut), func(in *World) {
 			in.State.History.Endpoint.RecordVerdicts(&verdict.Report{HasRoute: true})
 		}), waits},
+		{"as does a server that accepts and hangs", Given(AllReady, Observe, Endpoint(lb.Answer{Failure: lb.NoAnswer, Peer: VIP})), waits},
 		{"but not just after a withdrawal", Given(AllReady, Rejected(record.PoolEmptied, "m0", 1)), "declined FailedOpen"},
 
 		{"not in a pause", Given(Tuned, IsPaused), "paused ClusterPaused"},

@@ -44,7 +44,7 @@ type Endpoint struct {
 	SampledAt time.Time
 	// ClosedSince is set while the load balancer closes every connection.
 	ClosedSince time.Time
-	// EverAnswered is set once any request has got a status, or the member watch has shown that we have a route.
+	// EverAnswered is set once any request, or the member watch, has shown that we have a route.
 	EverAnswered bool
 	// OwnCertificates is set once a sample has shown that the servers do not share one.
 	OwnCertificates bool
@@ -75,7 +75,8 @@ func (h *History) RecordSample(s Sample) {
 // RecordAnswers notes what any answers show of the route and of the servers.
 func (h *History) RecordAnswers(answers []lb.Answer) {
 	e := &h.Endpoint
-	e.EverAnswered = e.EverAnswered || slices.ContainsFunc(answers, lb.Answer.HasStatus)
+	showsRoute := func(a lb.Answer) bool { return a.HasStatus() || a.Hung() && e.isOwnAddress(a.Peer) }
+	e.EverAnswered = e.EverAnswered || slices.ContainsFunc(answers, showsRoute)
 	e.OwnCertificates = e.OwnCertificates || lb.CountServers(answers) > 1
 	e.learnAccess(answers, h.Pool)
 }
