@@ -29,6 +29,8 @@ type figures struct {
 		BusiestSecond      int        `json:"mostRequestsToACloudInASecond"`
 		RequestsPerReading float64    `json:"requestsPerReading"`
 		Writes             writeCount `json:"writes"`
+		// Stopped counts the status objects that the last process left saying so. Each has to be written once.
+		Stopped int `json:"stoppedObjects"`
 	} `json:"restart,omitzero"`
 
 	Rest struct {

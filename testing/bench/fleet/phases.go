@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -107,7 +108,8 @@ func (b *bench) converge(ctx context.Context) error {
 	return err
 }
 
-// trialSlots returns the seconds from the write that opens each trial to the one that ends it, and the last such end.
+// trialSlots returns for how many seconds each cluster held a trial slot, and when the last gave its up.
+// It holds one for its test scout, and again from the write that opens its trial.
 func trialSlots(requests []simcloud.Request) (seconds []float64, end time.Time) {
 	type key struct{ project, balancer string } // ids repeat from cloud to cloud
 	writes := map[key][]simcloud.Request{}
@@ -118,8 +120,12 @@ func trialSlots(requests []simcloud.Request) (seconds []float64, end time.Time) 
 	}
 	for _, w := range writes {
 		last := w[len(w)-1].At
-		if i := slices.IndexFunc(w, func(r simcloud.Request) bool { return r.Method == http.MethodDelete }); i > 0 {
-			seconds = append(seconds, last.Sub(w[i-1].At).Seconds())
+		scout := slices.IndexFunc(w, func(r simcloud.Request) bool { return r.Method == http.MethodDelete })
+		swap := slices.IndexFunc(w, func(r simcloud.Request) bool {
+			return r.Method == http.MethodDelete && strings.Contains(r.Route, "healthmonitors")
+		})
+		if scout > 0 && swap > scout {
+			seconds = append(seconds, (w[scout].At.Sub(w[scout-1].At) + last.Sub(w[swap-1].At)).Seconds())
 		}
 		if last.After(end) {
 			end = last
@@ -132,6 +138,9 @@ func trialSlots(requests []simcloud.Request) (seconds []float64, end time.Time) 
 func (b *bench) restart(ctx context.Context) error {
 	writes, err := b.countWrites(ctx)
 	if err != nil {
+		return err
+	}
+	if b.Restart.Stopped, err = b.stoppedObjects(ctx); err != nil {
 		return err
 	}
 	if err := b.startController(ctx); err != nil {

@@ -108,8 +108,8 @@ func (f figures) servingRow() row {
 func (f figures) restartRow() row {
 	r := f.Restart
 	return row{
-		"Restart: writes; busiest second", fmt.Sprintf("0; <= %d + %d", defaultQPS, burst),
-		fmt.Sprintf("%s; %d requests", r.Writes, r.BusiestSecond), r.Writes == writeCount{} && r.BusiestSecond <= defaultQPS+burst,
+		"Restart: writes; busiest second", fmt.Sprintf("only the %d stopped objects; <= %d + %d", r.Stopped, defaultQPS, burst),
+		fmt.Sprintf("%s; %d requests", r.Writes, r.BusiestSecond), r.Writes.Octavia == 0 && r.Writes.Kubernetes <= r.Stopped && r.BusiestSecond <= defaultQPS+burst,
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lbhealth/lbhealth/pkg/health"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/testing/binary"
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
@@ -206,6 +207,21 @@ func (w *world) kubernetesWrites(ctx context.Context) (int, error) {
 		sum += m.Sum(requests, label) - m.Sum(requests, label, `resource="leases"`)
 	}
 	return int(sum), nil
+}
+
+// stoppedObjects counts the status objects that say that their controller has stopped.
+func (w *world) stoppedObjects(ctx context.Context) (n int, err error) {
+	client, err := health.NewClient(w.management.Server.Config())
+	if err != nil {
+		return 0, err
+	}
+	objects, err := client.List(ctx, "")
+	for _, o := range objects {
+		if o.Status.Stopped() {
+			n++
+		}
+	}
+	return n, err
 }
 
 // polls is the servers' own count of the requests so far on connections that stay open.
