@@ -44,9 +44,9 @@ func (b *bench) phases() []phase {
 	)
 }
 
-// patience bounds a phase that handles every cluster.
+// patience bounds a phase that handles every cluster. The rate limit alone gives each conversion 0.4 s.
 func (b *bench) patience() time.Duration {
-	return 5*time.Minute + time.Duration(len(b.clusters))*300*time.Millisecond
+	return 5*time.Minute + time.Duration(len(b.clusters))*600*time.Millisecond
 }
 
 func (b *bench) awaitTuned(ctx context.Context, pause time.Duration) error {
@@ -78,7 +78,8 @@ func (b *bench) converge(ctx context.Context) error {
 	if err := b.startController(ctx, "--max-trials", strconv.Itoa(b.trials), "--cloud-qps", strconv.Itoa(b.qps)); err != nil {
 		return err
 	}
-	if err := b.awaitTuned(ctx, 5*time.Second); err != nil {
+	// A scrape of a large fleet is work for the controller, so there are no more than Prometheus would make.
+	if err := b.awaitTuned(ctx, scrapeEvery); err != nil {
 		return err
 	}
 	for _, c := range b.clusters {
