@@ -356,3 +356,15 @@ func TestTheEndpointWatch(t *testing.T) {
 		}
 	})
 }
+
+func TestADrainFollowsAnothersChangeAtOnce(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
+		h := newHarness(t, "a").settled()
+		h.balancer["a"].Hold(true)
+		h.balancer["a"].AddMember(simcloud.MemberSpec{Machine: "new"})
+		h.edit(deleteFirstMachine)
+		time.Sleep(3100 * time.Millisecond)
+		h.balancer["a"].Hold(false)
+		h.within(time.Second, "the drain", func() bool { return h.pool("a").Members[0].Backup })
+	})
+}

@@ -111,7 +111,7 @@ func (r *reconcile) writeOctavia(d rule.Decision) error {
 func (r *reconcile) send(d rule.Decision) error {
 	sent := time.Now()
 	r.session.outdated = true
-	requestID, err := r.target.Cloud.Send(r.context(), r.priority, r.session.snapshot.Pool, d.Step)
+	requestID, err := r.target.Cloud.Send(r.context(), r.priority, r.session.snapshot.PoolFor(d.Step), d.Step)
 	r.session.recordWrite(sent, d, requestID, err)
 	return err
 }

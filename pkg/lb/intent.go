@@ -73,6 +73,8 @@ const (
 	PutBackIgnored
 	KeepOut
 	EndKeepOut
+	DrainOtherPort
+	UndrainOtherPort
 
 	// The rest of a member's return on OVN.
 	EnableAgain
@@ -198,6 +200,8 @@ var intents = [intentCount]IntentInfo{
 	PutBackIgnored:   {Action: UpdateMember, Event: Warning, Counter: SetAsidesFailed, Failure: cannotPutBack},
 	KeepOut:          {Action: UpdateMember},
 	EndKeepOut:       {Action: UpdateMember},
+	DrainOtherPort:   {Action: UpdateMember, Failure: cannotDrain},
+	UndrainOtherPort: {Action: UpdateMember, Failure: cannotUndrain},
 
 	EnableAgain:     {Action: UpdateMember, Failure: cannotUndrain},
 	RefreshListener: {Action: UpdateListener},

@@ -164,6 +164,8 @@ type Snapshot struct {
 	OtherTimings []Timing
 	// OtherPorts are those ports, in the same order.
 	OtherPorts []int
+	// OtherPools are their pools, with only the id, the name and the members.
+	OtherPools []Pool
 	// OthersPending is set while a listener, or the monitor of another port, is pending.
 	OthersPending bool
 	// Region is the one that the credentials name; empty for the catalog's first.
@@ -182,6 +184,19 @@ func (s Snapshot) Busy() bool {
 func (s Snapshot) LeftPending() bool {
 	monitor := s.Pool.Monitor
 	return s.Provisioning == Active && (s.Pool.Provisioning == pendingUpdate || monitor != nil && monitor.Provisioning == pendingUpdate)
+}
+
+// PoolFor returns the pool that a step writes to. That of another port is empty once it is gone.
+func (s Snapshot) PoolFor(step Step) Pool {
+	if step.OtherPoolID == "" {
+		return s.Pool
+	}
+	for _, pool := range s.OtherPools {
+		if pool.ID == step.OtherPoolID {
+			return pool
+		}
+	}
+	return Pool{}
 }
 
 // HasTags reports whether Octavia's API has tags, which came with version 2.5.

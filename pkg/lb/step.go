@@ -40,6 +40,8 @@ type Step struct {
 	Algorithm string
 	// Member is the whole wanted member for UpdateMember, and the scout for RemoveScout.
 	Member Member
+	// OtherPoolID is set if that member is not in the API port's pool.
+	OtherPoolID string
 	// Members are those that get a scout, for AddScouts.
 	Members []Member
 	// ListenerID is for UpdateListener.

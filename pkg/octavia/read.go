@@ -138,6 +138,11 @@ func (c *Client) Observe(ctx context.Context, p lb.Priority, id string, port int
 			s.OtherTimings, s.OtherPorts = append(s.OtherTimings, monitor.Timing), append(s.OtherPorts, other.Port)
 			s.OthersPending = s.OthersPending || monitor.Provisioning.Pending()
 		}
+		members, err := c.Members(ctx, p, other.PoolID)
+		if err != nil {
+			return s, err
+		}
+		s.OtherPools = append(s.OtherPools, lb.Pool{ID: other.PoolID, Name: other.Name, Members: members})
 	}
 	s.Pool, err = c.pool(ctx, p, id, api.PoolID)
 	s.At = time.Now()

@@ -20,6 +20,10 @@ func ApplySpec(in *rule.Input) {
 // ApplyStep gives the input the effect of a step that goes well.
 func ApplyStep(in *rule.Input, step lb.Step) {
 	pool := &in.Snapshot.Pool
+	if i := slices.IndexFunc(in.Snapshot.OtherPools, func(p lb.Pool) bool { return p.ID == step.OtherPoolID }); i >= 0 {
+		in.Snapshot.OtherPools = slices.Clone(in.Snapshot.OtherPools)
+		pool = &in.Snapshot.OtherPools[i]
+	}
 	switch step.Action {
 	case lb.UpdatePool:
 		pool.Provisioning = lb.Active

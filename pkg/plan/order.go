@@ -17,7 +17,7 @@ func (p planners) order() (safety, goal []stage) {
 		{guard | restore, p.monitor.SettleIfUntouched}, // somebody else's probe is not ours to withdraw
 		{always, p.repair.Unstick},
 		{tune | guard | leave, p.monitor.AbortRetimedTrial}, // has seconds, so it does not wait for Octavia
-		{always, p.repair.WaitWhileBusy},
+		{always, p.waitWhileBusy},
 		{always, p.monitor.FinishSwap}, // the stages below assume that there is a monitor
 		{always, p.rotation.ContinueReturn},
 		{always, p.rotation.EndUnsafeDisable},
@@ -32,6 +32,7 @@ func (p planners) order() (safety, goal []stage) {
 		{restore, p.monitor.FailOpen},
 		{tune | guard | restore, p.rotation.EndKeepOutIfNeeded},
 		{leave, p.rotation.PutBackBeforeLeaving},
+		{leave, p.rotation.FollowOnOtherPorts},
 		{restore, p.monitor.AbandonTrial},
 		{tune | guard | leave, p.monitor.StoreWithdrawal}, // service first, bookkeeping second
 	}
@@ -43,7 +44,8 @@ func (p planners) order() (safety, goal []stage) {
 		{tune | restore, p.repair.BlockInError},
 		{tune | restore, p.repair.BlockAfterStall}, // before RepairPool, which would hold up the amphora's failover
 		{tune, p.rotation.Reconcile},               // before the waits below: a departing server loses etcd within seconds
-		{tune | restore, p.blockOnUnknownTags},     // before every write of the pool's tags
+		{tune | restore, p.rotation.FollowOnOtherPorts},
+		{tune | restore, p.blockOnUnknownTags}, // before every write of the pool's tags
 		{tune | restore, p.repair.RepairPool},
 		{tune, p.rotation.WaitForReturn},
 		{tune, p.monitor.Maintain},

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"time"
+
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/plan/monitor"
 	"github.com/lbhealth/lbhealth/pkg/plan/repair"
@@ -109,6 +111,16 @@ func (p planners) standByIfPaused() *rule.Decision {
 		return nil
 	}
 	return rule.Pause()
+}
+
+// waitWhileBusy looks again sooner while a drain is waiting, as the departing server loses etcd within seconds.
+func (p planners) waitWhileBusy() *rule.Decision {
+	const usualChange, soon = 10 * time.Second, 250 * time.Millisecond
+	d := p.repair.WaitWhileBusy()
+	if d != nil && p.rotation.AwaitsDrain() && p.Since(p.state.Repair.PendingSince()) < usualChange {
+		d.After = soon
+	}
+	return d
 }
 
 // drainDuringTrial does not keep a departing server waiting for the scouts, although that spoils their result.

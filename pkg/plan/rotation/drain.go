@@ -89,6 +89,9 @@ func (drain) recordWrite(_ *Ledger, e *entry, now time.Time, m lb.Member, err er
 	}
 }
 
+// AwaitsDrain reports whether a departing Machine's member is still in rotation.
+func (p Planner) AwaitsDrain() bool { return len(p.awaitingDrain()) > 0 }
+
 // awaitingDrain returns the members of departing Machines that are still in rotation.
 func (p Planner) awaitingDrain() []lb.Member {
 	if !p.Tuning() || !p.Want.Drain || p.OnOVN() && !p.canDisable() {

@@ -19,6 +19,8 @@ type Ledger struct {
 	disableMayLandUntil time.Time
 	// cannotDisable is set once the provider has refused or ignored a disable.
 	cannotDisable bool
+	// otherPorts paces the writes to members of other ports' pools, by the key that paced gives.
+	otherPorts map[string]rule.Backoff
 }
 
 // entry is the ledger's line for one member.
@@ -42,7 +44,7 @@ type entry struct {
 
 // Clone returns a ledger that shares nothing which changes.
 func (l Ledger) Clone() Ledger {
-	l.entries, l.asides = maps.Clone(l.entries), slices.Clone(l.asides)
+	l.entries, l.asides, l.otherPorts = maps.Clone(l.entries), slices.Clone(l.asides), maps.Clone(l.otherPorts)
 	return l
 }
 
@@ -60,6 +62,7 @@ func (l *Ledger) RecordObservation(now time.Time, pool lb.Pool) {
 	maps.DeleteFunc(l.entries, func(id string, _ entry) bool {
 		return !slices.ContainsFunc(pool.Members, func(m lb.Member) bool { return m.ID == id })
 	})
+	maps.DeleteFunc(l.otherPorts, func(_ string, b rule.Backoff) bool { return now.Sub(b.Next) >= forgetDrainsAfter })
 	for _, m := range pool.Members {
 		if _, known := l.entries[m.ID]; known || m.Disabled || m.Returning() {
 			l.edit(m.ID, func(e *entry) { l.followDisable(e, now, m, pool) })
@@ -72,6 +75,8 @@ func (l *Ledger) RecordWrite(now time.Time, d rule.Decision, err error, pool lb.
 	switch step := d.Step; step.Intent {
 	case lb.KeepOut, lb.EndKeepOut:
 		l.edit(step.Subject, func(e *entry) { e.released = step.Intent == lb.EndKeepOut })
+	case lb.DrainOtherPort, lb.UndrainOtherPort:
+		l.recordOtherPort(now, step)
 	case lb.EnableAgain, lb.RefreshListener, lb.ConfirmReturn, lb.GiveUpReturn:
 		l.edit(step.Subject, func(e *entry) { e.returning.recordWrite(now, step.Intent, err) })
 	default:

@@ -85,7 +85,8 @@ func (p Planner) PutBackBeforeLeaving() *rule.Decision {
 
 // UnsafeToExit reports whether a member has yet to be put back before the process may stop.
 func (p Planner) UnsafeToExit() bool {
-	return p.Pool.Count(func(m lb.Member) bool { return p.mayHaveDisabled(m) || p.needsFirstRefresh(m) || p.needsController(m) }) > 0
+	return p.Pool.Count(func(m lb.Member) bool { return p.mayHaveDisabled(m) || p.needsFirstRefresh(m) || p.needsController(m) }) > 0 ||
+		slices.ContainsFunc(p.otherPortSteps(), func(d *rule.Decision) bool { return d.Step.Intent == lb.UndrainOtherPort })
 }
 
 // PutBackAll puts back every member for a restore, whatever it or its Machine is doing.
@@ -114,7 +115,7 @@ func (p Planner) NeedsSample() bool {
 
 // NextLook returns when a write falls due or the endpoint should be asked, or zero. The watch announces all else.
 func (p Planner) NextLook() time.Duration {
-	next := rule.Soonest(p.nextLookAtDrains(), p.nextLookAtDisabled(), p.nextLookAtReturns(), p.nextLookAtKeptOut())
+	next := rule.Soonest(p.nextLookAtDrains(), p.nextLookAtDisabled(), p.nextLookAtReturns(), p.nextLookAtKeptOut(), p.nextLookAtOtherPorts())
 	for _, m := range p.Pool.Select(p.isOut) {
 		if e := p.Ledger.entries[m.ID]; e.puttingBack {
 			next = rule.Soonest(next, max(e.putBacks.Next.Sub(p.Now), e.cause.terms().firstRetry))
