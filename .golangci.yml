@@ -21,7 +21,7 @@ linters:
       rules:
         pure:
           files:
-            - "**/pkg/{lb,tuning,record,writes,verdict,recovery,gate,plan}/*.go"
+            - "**/pkg/{lb,tuning,record,writes,verdict,recovery,gate,needs,plan}/*.go"
             - "**/pkg/plan/*/*.go"
             - "!$test"
           list-mode: strict

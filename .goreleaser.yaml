@@ -36,6 +36,6 @@ sboms:
 
 checksum:
   name_template: checksums.txt
-  # The image, the chart and install.yaml.
+  # The image, the chart and the plain manifests.
   extra_files:
     - glob: out/*

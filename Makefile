@@ -24,7 +24,7 @@ image:
 	@go run ./deploy/release/image -version '$(VERSION)' -repository '$(REPOSITORY)' -revision '$(REVISION)' -epoch '$(SOURCE_DATE_EPOCH)' \
 		-dist '$(DIST)' $(if $(PUSH),-push) archive
 
-# chart is the packaged chart and install.yaml, and needs Helm. dist is an archive of the command for this machine, and needs GoReleaser.
+# chart is the packaged chart, install.yaml and agent.yaml, and needs Helm. dist is an archive of the command for this machine, and needs GoReleaser.
 # release is all that a tag publishes, and needs both and syft.
 chart dist release:
 	@VERSION='$(VERSION)' IMAGE='$(REPOSITORY)' REVISION='$(REVISION)' SOURCE_DATE_EPOCH='$(SOURCE_DATE_EPOCH)' \
@@ -39,7 +39,7 @@ test:
 	$(TEST) -parallel 8 ./...
 
 # The packages that start goroutines, or are shared between them. The race detector needs cgo, and so gcc.
-CONCURRENT = $(wildcard $(addprefix pkg/,capo cli controller engine handshake health metrics octavia probe recovery rollout route watch))
+CONCURRENT = $(wildcard $(addprefix pkg/,agent capo cli controller engine handshake health metrics octavia probe recovery rollout route watch))
 test-race:
 	CGO_ENABLED=1 $(TEST) -race -short -parallel 8 $(CONCURRENT:%=./%/...)
 
@@ -74,7 +74,7 @@ E2E = $(TEST) -tags e2e -count 1 -timeout 25m -p 4 $(ARGS)
 ALONE = TestASwapSendsNoClientToAnEjectedMember
 
 e2e-on-lab:
-	$(E2E) -parallel 16 ./testing/e2e/monitoring ./testing/e2e/ovn ./testing/contract ./deploy
+	$(E2E) -parallel 16 ./testing/e2e/monitoring ./testing/e2e/ovn ./testing/e2e/agent ./testing/contract ./deploy
 	$(E2E) -run $(ALONE) ./testing/e2e/cli
 	$(E2E) -skip $(ALONE) -parallel 10 ./testing/e2e/cli ./testing/e2e/controller
 

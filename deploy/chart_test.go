@@ -167,8 +167,9 @@ func TestDefaults(t *testing.T) {
 	all := mustRender(t, "")
 	same(t, "mode", all.policy(t).Mode, lb.Enforce)
 	same(t, "rights", all.rights(t), []string{
-		"clusters [get list watch]", "customresourcedefinitions [get]", "events [create patch]",
-		"kubeadmcontrolplanes [get list watch]", "loadbalancerhealths [list watch create update delete]", "machines [get list watch]", "namespaces [get]",
+		"clusterresourcesetbindings [list watch]", "clusters [get list watch]", "customresourcedefinitions [get]", "events [create patch]",
+		"kubeadmconfigtemplates [list watch]", "kubeadmcontrolplanes [get list watch]", "loadbalancerhealths [list watch create update delete]",
+		"machinedeployments [list watch]", "machines [get list watch]", "namespaces [get]",
 		"openstackclusteridentities [get]", "openstackclusters [get list watch patch]",
 		"ops leases [get create update]", "secrets [get]", "subjectaccessreviews [create]", "tokenreviews [create]",
 	})
@@ -196,8 +197,10 @@ func TestSingleNamespace(t *testing.T) {
 	same(t, "rights", mustRender(t, everyOption).rights(t), []string{
 		"capo-system secrets [get]", "customresourcedefinitions [get]", "namespaces [get]",
 		"openstackclusteridentities [get]", "ops leases [get create update]", "subjectaccessreviews [create]",
-		"team clusters [get list watch]", "team events [create patch]", "team kubeadmcontrolplanes [get list watch]",
-		"team loadbalancerhealths [list watch create update delete]", "team machines [get list watch]", "team openstackclusters [get list watch patch]", "team secrets [get]",
+		"team clusterresourcesetbindings [list watch]", "team clusters [get list watch]", "team events [create patch]",
+		"team kubeadmconfigtemplates [list watch]", "team kubeadmcontrolplanes [get list watch]",
+		"team loadbalancerhealths [list watch create update delete]", "team machinedeployments [list watch]",
+		"team machines [get list watch]", "team openstackclusters [get list watch patch]", "team secrets [get]",
 		"tokenreviews [create]",
 	})
 }

@@ -253,6 +253,21 @@ spec:
                   type:
                     type: string
                 type: object
+              needs:
+                description: What a quiet upgrade needs, as `lbhealth doctor` shows
+                  it. Each is ok, missing or unknown.
+                items:
+                  properties:
+                    message:
+                      type: string
+                    name:
+                      type: string
+                    status:
+                      type: string
+                    wanted:
+                      type: string
+                  type: object
+                type: array
               pool:
                 description: The pool of the API port. Absent while the load balancer
                   is not read.
@@ -350,6 +365,9 @@ rules:
       - clusters.cluster.x-k8s.io
       - machines.cluster.x-k8s.io
       - kubeadmcontrolplanes.controlplane.cluster.x-k8s.io
+      - machinedeployments.cluster.x-k8s.io
+      - kubeadmconfigtemplates.bootstrap.cluster.x-k8s.io
+      - clusterresourcesetbindings.addons.cluster.x-k8s.io
     verbs: [get]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [openstackclusteridentities]
@@ -372,6 +390,15 @@ rules:
   - apiGroups: [controlplane.cluster.x-k8s.io]
     resources: [kubeadmcontrolplanes]
     verbs: [get, list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments]
+    verbs: [list, watch]
+  - apiGroups: [bootstrap.cluster.x-k8s.io]
+    resources: [kubeadmconfigtemplates]
+    verbs: [list, watch]
+  - apiGroups: [addons.cluster.x-k8s.io]
+    resources: [clusterresourcesetbindings]
+    verbs: [list, watch]
   - apiGroups: [lbhealth.lbhealth.github.io]
     resources: [loadbalancerhealths]
     verbs: [list, watch, create, update, delete]

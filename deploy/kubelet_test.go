@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/lbhealth/lbhealth/pkg/remedy"
 	"github.com/lbhealth/lbhealth/testing/kube"
 )
 
@@ -32,11 +33,14 @@ func TestKubeletPingsJoinTheFilesThatAreThere(t *testing.T) {
 	var source struct{ Spec struct{ Files []any } }
 	must(t, yaml.Unmarshal([]byte(read(t, pingsFile)), &source))
 	ours, theirs := source.Spec.Files[0], map[string]any{"path": "/etc/theirs", "content": "kept"}
+	same[any](t, "the file that doctor adds", remedy.PingsFile(), ours)
+
+	const immutable = "{apiVersion: example.org/v1, kind: KubeadmControlPlaneTemplate, metadata: {name: a}, spec: {template: {spec: {}}}}"
+	same(t, "a class's template", parse(t, withPings(t, immutable)), parse(t, immutable))
 
 	for kind, path := range map[string]string{
-		"KubeadmControlPlane":         "spec.kubeadmConfigSpec.files",
-		"KubeadmControlPlaneTemplate": "spec.template.spec.kubeadmConfigSpec.files",
-		"KubeadmConfigTemplate":       "spec.template.spec.files",
+		"KubeadmControlPlane":   "spec.kubeadmConfigSpec.files",
+		"KubeadmConfigTemplate": "spec.template.spec.files",
 	} {
 		for name, test := range map[string]struct{ before, after []any }{
 			"no files":      {nil, []any{ours}},

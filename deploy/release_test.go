@@ -48,7 +48,7 @@ func TestRelease(t *testing.T) {
 
 	t.Run("has checksums, and is reproducible", func(t *testing.T) {
 		checked := run(t, "sh", "-c", `cd "$0" && sha256sum --check checksums.txt`, dist)
-		same(t, "files", strings.Count(checked, ": OK"), len(platforms)+len([]string{"image", "chart", "install.yaml", "SBOM", "pushed.txt"}))
+		same(t, "files", strings.Count(checked, ": OK"), len(platforms)+len([]string{"image", "chart", "install.yaml", "agent.yaml", "SBOM", "pushed.txt"}))
 		again := makeIn(t, "release", "IMAGE="+repository, "PLATFORMS="+strings.Join(platforms, " "))
 		same(t, "checksums", read(t, filepath.Join(again, "checksums.txt")), run(t, "grep", "-v", "pushed.txt", filepath.Join(dist, "checksums.txt")))
 	})
@@ -84,6 +84,7 @@ func TestRelease(t *testing.T) {
 		delete(installed, "Namespace /lbhealth-system")
 		same(t, "objects", installed, parse(t, run(t, "helm", "template", "lbhealth", chart, "--namespace", "lbhealth-system")))
 		same(t, "image", get[appsv1.Deployment](t, installed, "Deployment lbhealth-system/lbhealth").Spec.Template.Spec.Containers[0].Image, repository+":"+version)
+		same(t, "the agent's", matches(`image: "(.*)"`, read(t, filepath.Join(dist, "agent.yaml"))), []string{repository + ":" + version})
 	})
 	t.Run("the Dockerfile gives the same image", func(t *testing.T) { checkDockerfile(t, image) })
 }

@@ -41,6 +41,13 @@ watchFilter: ""
 #   - {name: rest, clusterSelector: "lbhealth/shard notin (a)"}
 shards: []
 
+# The node agent; see docs/upgrades.md.
+agent:
+  # In each of these, the label lbhealth/agent=true on a Cluster installs it.
+  namespaces: []
+  # The image as the workload clusters' nodes pull it. Empty means the controller's.
+  image: ""
+
 # The hosts that tenants' credentials may name, such as "*.cloud.example". Empty allows any.
 allowedCloudHosts: []
 # PEM roots for clouds whose Secret has no cacert: what CAPO gets as --ca-certs.

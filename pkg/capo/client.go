@@ -89,7 +89,8 @@ func (f Filter) query() (query, error) {
 		if problems := validation.IsValidLabelValue(f.Name); len(problems) > 0 {
 			return query{}, fmt.Errorf("%q is not a valid cluster name", f.Name)
 		}
-		q.fields[clusters] = named(f.Name)
+		q.fields[clusters], q.fields[bindings] = named(f.Name), named(f.Name)
+		q.labels[machineDeployments] = clusterNameLabel + "=" + f.Name
 		q.labels[machines] += "," + clusterNameLabel + "=" + f.Name
 	}
 	return q, nil
@@ -172,28 +173,9 @@ func (c *Client) Get(ctx context.Context, cluster Cluster) (Cluster, error) {
 }
 
 func (c *Client) read(ctx context.Context, l layout, q query) ([]Cluster, error) {
-	var s stores
-	for k := range kinds {
-		s[k] = newStore()
-		if l.versions[k] == "" {
-			continue
-		}
-		// Spare a namespace's worth of large objects when only one is wanted.
-		if k == controlPlanes && q.fields[clusters] != "" {
-			if wanted := s[clusters].ListIndexFuncValues(byParent); len(wanted) == 1 {
-				_, name, _ := strings.Cut(wanted[0], "/")
-				q.fields[k] = named(name)
-			}
-		}
-		list, err := c.list(ctx, l, k, q)
-		if err != nil {
-			return nil, err
-		}
-		for _, item := range list.Items {
-			if err := s[k].Add(item); err != nil {
-				return nil, err
-			}
-		}
+	s, err := c.load(ctx, l, q)
+	if err != nil {
+		return nil, err
 	}
 	var found []Cluster
 	for _, k := range s[openStackClusters].ListKeys() {
@@ -202,6 +184,54 @@ func (c *Client) read(ctx context.Context, l layout, q query) ([]Cluster, error)
 		}
 	}
 	return found, nil
+}
+
+func (c *Client) load(ctx context.Context, l layout, q query) (s stores, err error) {
+	for k := range kinds {
+		if s[k] = newStore(l.versions[k] != ""); !s[k].readable() {
+			continue
+		}
+		switch err := c.fill(ctx, s, l, k, q); {
+		case err == nil:
+		case k.onlyInforms() && ctx.Err() == nil:
+			s[k] = newStore(false)
+		default:
+			return s, err
+		}
+	}
+	return s, nil
+}
+
+// fill lists one kind, after those that refer to it.
+func (c *Client) fill(ctx context.Context, s stores, l layout, k kind, q query) error {
+	selectors := []string{q.fields[k]}
+	// Spare a namespace's worth of large objects when only one cluster is wanted.
+	if oneCluster := q.fields[clusters] != ""; oneCluster && k == controlPlanes {
+		selectors = namedByKey(s[clusters].ListIndexFuncValues(byParent))
+	} else if oneCluster && k == configTemplates {
+		selectors = namedByKey(s[machineDeployments].ListIndexFuncValues(byTemplate))
+	}
+	for _, selector := range selectors {
+		q.fields[k] = selector
+		list, err := c.list(ctx, l, k, q)
+		if err != nil {
+			return err
+		}
+		for _, item := range list.Items {
+			if err := s[k].Add(item); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func namedByKey(keys []string) (selectors []string) {
+	for _, k := range keys {
+		_, name, _ := strings.Cut(k, "/")
+		selectors = append(selectors, named(name))
+	}
+	return selectors
 }
 
 func (c *Client) resource(l layout, k kind, q query) dynamic.ResourceInterface {

@@ -55,10 +55,11 @@ func TestQueryNarrowsOnTheServer(t *testing.T) {
 	want := query{
 		namespace: "ns",
 		labels: [kinds]string{
-			openStackClusters: "cluster.x-k8s.io/watch-filter=blue,shard=a",
-			machines:          "cluster.x-k8s.io/control-plane,cluster.x-k8s.io/cluster-name=demo",
+			openStackClusters:  "cluster.x-k8s.io/watch-filter=blue,shard=a",
+			machines:           "cluster.x-k8s.io/control-plane,cluster.x-k8s.io/cluster-name=demo",
+			machineDeployments: "cluster.x-k8s.io/cluster-name=demo",
 		},
-		fields: [kinds]string{clusters: "metadata.name=demo"},
+		fields: [kinds]string{clusters: "metadata.name=demo", bindings: "metadata.name=demo"},
 	}
 	if err != nil || got != want {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)

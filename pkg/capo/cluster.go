@@ -46,8 +46,14 @@ func (c Cluster) Key() string { return key(c.Object.Namespace, c.Object.Name) }
 
 func key(namespace, name string) string { return namespace + "/" + name }
 
-// stores hold the parsed objects of each kind. One whose CRD is missing stays empty.
-type stores [kinds]cache.Indexer
+// stores hold the parsed objects of each kind.
+type stores [kinds]store
+
+type store struct {
+	cache.Indexer
+	// readable reports false for one that is empty because its CRD is missing, or its objects could not be listed.
+	readable func() bool
+}
 
 // join returns the cluster with this key, or nil if it is gone or out of scope.
 func (s stores) join(k string) *Cluster {
@@ -73,8 +79,9 @@ func (s stores) join(k string) *Cluster {
 	if plane := lookup[*controlPlane](s[controlPlanes], owner.parent); plane != nil {
 		// The Cluster's counts are only a later copy of these.
 		c.Rolling = plane.rolling
-		c.AnonymousOff, c.ShutdownDelay = plane.anonymousOff, plane.shutdownDelay
+		c.Setup.AnonymousOn, c.AnonymousOff, c.ShutdownDelay = plane.anonymousOn, plane.anonymousOff, plane.shutdownDelay
 	}
+	c.Setup.Agent, c.Setup.Pings = s.agentOf(owner), s.pingsOf(owner)
 	for _, m := range children[*machine](s[machines], infra.parent) {
 		c.Machines = append(c.Machines, m.state)
 		c.Rolling = c.Rolling || m.booting || m.joining && !owner.nodeless || m.state.Deleting || m.state.Updating
@@ -104,6 +111,17 @@ func (s stores) affected(obj any) []string {
 		return s.ownedBy(o.key())
 	case *machine:
 		return s.ownedBy(o.parent)
+	case *machineDeployment:
+		return s.ownedBy(o.parent)
+	case *binding:
+		return s.ownedBy(o.key())
+	case *configTemplate:
+		users, _ := s[machineDeployments].ByIndex(byTemplate, o.key()) // fails only for an unknown index
+		var keys []string
+		for _, user := range users {
+			keys = append(keys, s.affected(user)...)
+		}
+		return keys
 	case *controlPlane:
 		var keys []string
 		for _, owner := range children[*capiCluster](s[clusters], o.key()) {
@@ -119,7 +137,7 @@ func (s stores) ownedBy(cluster string) []string {
 	return keys
 }
 
-const byParent = "parent"
+const byParent, byTemplate = "parent", "template"
 
 func indexers() cache.Indexers {
 	return cache.Indexers{byParent: func(obj any) ([]string, error) {
@@ -127,10 +145,17 @@ func indexers() cache.Indexers {
 			return []string{parent}, nil
 		}
 		return nil, nil
+	}, byTemplate: func(obj any) ([]string, error) {
+		if m, found := obj.(*machineDeployment); found && m.template != "" {
+			return []string{m.template}, nil
+		}
+		return nil, nil
 	}}
 }
 
-func newStore() cache.Indexer { return cache.NewIndexer(cache.MetaNamespaceKeyFunc, indexers()) }
+func newStore(readable bool) store {
+	return store{cache.NewIndexer(cache.MetaNamespaceKeyFunc, indexers()), func() bool { return readable }}
+}
 
 func lookup[T record](store cache.Indexer, k string) T {
 	obj, _, _ := store.GetByKey(k) // an in-memory store cannot fail

@@ -23,7 +23,8 @@ type capiCluster struct {
 	annotations                             map[string]string
 	paused, deleting, provisioning, rolling bool
 	// nodeless is set for k0s, whose controllers run no kubelet unless asked to.
-	nodeless bool
+	nodeless   bool
+	agentLabel string
 }
 
 func (c *capiCluster) DeepCopyObject() runtime.Object { return c }
@@ -48,6 +49,7 @@ func parseCluster(u *unstructured.Unstructured) *capiCluster {
 		object:       metav1.OwnerReference{APIVersion: u.GetAPIVersion(), Kind: u.GetKind(), Name: u.GetName(), UID: u.GetUID()},
 		nodeless:     ref["kind"] == "K0sControlPlane",
 		annotations:  ourAnnotations(u),
+		agentLabel:   get[string](u.Object, "metadata", "labels", lb.AgentLabel),
 		paused:       paused(u) || get[bool](u.Object, "spec", "paused"),
 		deleting:     u.GetDeletionTimestamp() != nil,
 		provisioning: !infrastructureUp || !controlPlaneUp,
@@ -57,8 +59,10 @@ func parseCluster(u *unstructured.Unstructured) *capiCluster {
 
 type controlPlane struct {
 	header
-	rolling, anonymousOff bool
-	shutdownDelay         *time.Duration
+	rolling bool
+	// Neither is set where a file that we cannot see decides.
+	anonymousOn, anonymousOff bool
+	shutdownDelay             *time.Duration
 }
 
 func (c *controlPlane) DeepCopyObject() runtime.Object { return c }
@@ -78,6 +82,7 @@ func parseControlPlane(u *unstructured.Unstructured) *controlPlane {
 	if allowed, err := strconv.ParseBool(args["anonymous-auth"]); err == nil {
 		plane.anonymousOff = !allowed
 	}
+	plane.anonymousOn = !plane.anonymousOff && args["authentication-config"] == ""
 	if text, set := args["shutdown-delay-duration"]; !set {
 		plane.shutdownDelay = new(time.Duration)
 	} else if delay, err := time.ParseDuration(text); err == nil && delay >= 0 && delay <= maxShutdownDelay {

@@ -25,14 +25,24 @@ const (
 	clusters
 	controlPlanes
 	machines
+	machineDeployments
+	configTemplates
+	bindings
 	kinds
 )
+
+// onlyInforms reports whether the kind is one of setup.go, which lbhealth can do without.
+func (k kind) onlyInforms() bool { return k >= machineDeployments }
 
 var resources = [kinds]schema.GroupResource{
 	openStackClusters: {Group: infrastructureGroup, Resource: "openstackclusters"},
 	clusters:          {Group: clusterGroup, Resource: "clusters"},
 	controlPlanes:     {Group: "controlplane.cluster.x-k8s.io", Resource: "kubeadmcontrolplanes"},
 	machines:          {Group: clusterGroup, Resource: "machines"},
+
+	machineDeployments: {Group: clusterGroup, Resource: "machinedeployments"},
+	configTemplates:    {Group: "bootstrap.cluster.x-k8s.io", Resource: "kubeadmconfigtemplates"},
+	bindings:           {Group: "addons.cluster.x-k8s.io", Resource: "clusterresourcesetbindings"},
 }
 
 // A layout is what the installed CRDs say about how to read their objects.
@@ -52,6 +62,12 @@ func (l layout) parse(k kind, u *unstructured.Unstructured) record {
 		return parseCluster(u)
 	case controlPlanes:
 		return parseControlPlane(u)
+	case machineDeployments:
+		return parseMachineDeployment(u)
+	case configTemplates:
+		return parseConfigTemplate(u)
+	case bindings:
+		return parseBinding(u)
 	default:
 		return parseMachine(u)
 	}
@@ -66,7 +82,7 @@ func (c *Client) discover(ctx context.Context) (layout, error) {
 			stored, err = c.preferredVersion(ctx, k)
 		}
 		switch {
-		case apierrors.IsNotFound(err) && (k == controlPlanes || k == machines):
+		case apierrors.IsNotFound(err) && k != openStackClusters && k != clusters:
 			continue
 		case apierrors.IsNotFound(err):
 			return layout{}, fmt.Errorf("no CRD %s: are Cluster API and CAPO installed in this Kubernetes cluster?", resources[k])

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
@@ -81,24 +82,34 @@ status: {nodeRef: {name: a}, conditions: [{type: Ready, status: "True"}]}`
 	moved   = `metadata: {annotations: {clusterctl.cluster.x-k8s.io/delete-for-move: ""}}`
 )
 
+// withoutSetup leaves that to setup_test.go.
+var withoutSetup = cmpopts.IgnoreTypes(lb.Setup{})
+
 // changes are laid over the objects of a cluster at rest.
 type changes struct{ infra, cluster, plane, machine string }
 
 func joined(t *testing.T, infra string, c changes) *Cluster {
 	t.Helper()
-	var s stores
+	return stored(t, infra, c).join("ns/demo-infra")
+}
+
+// stored can read none of the kinds that only inform.
+func stored(t *testing.T, infra string, c changes) (s stores) {
+	t.Helper()
 	for k, u := range [kinds]*unstructured.Unstructured{
 		openStackClusters: object(t, infra, c.infra),
 		clusters:          object(t, clusterV1beta2, c.cluster),
 		controlPlanes:     object(t, planeAtRest, c.plane),
 		machines:          object(t, readyMachine, c.machine),
 	} {
-		s[k] = newStore()
+		if s[k] = newStore(u != nil); u == nil {
+			continue
+		}
 		if err := s[k].Add(layout{hasMonitor: true}.parse(kind(k), u)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	return s.join("ns/demo-infra")
+	return s
 }
 
 func TestJoinReadsBothVersions(t *testing.T) {
@@ -118,7 +129,7 @@ func TestJoinReadsBothVersions(t *testing.T) {
 		want.Owner.APIVersion, want.Owner.Kind, want.Owner.Name = "cluster.x-k8s.io/v1beta2", "Cluster", "demo"
 		want.Object.APIVersion, want.Object.Kind = infrastructureGroup+"/"+version, "OpenStackCluster"
 		want.Object.Namespace, want.Object.Name, want.Object.UID, want.Object.ResourceVersion = "ns", "demo-infra", "u1", "7"
-		if diff := cmp.Diff(want, joined(t, tc.infra, changes{infra: tc.port})); diff != "" {
+		if diff := cmp.Diff(want, joined(t, tc.infra, changes{infra: tc.port}), withoutSetup); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", version, diff)
 		}
 	}
@@ -231,7 +242,7 @@ func TestJoinFollowsEachField(t *testing.T) {
 	} {
 		want := joined(t, infraV1beta1, changes{})
 		tc.effect(want)
-		if diff := cmp.Diff(want, joined(t, infraV1beta1, tc.changes)); diff != "" {
+		if diff := cmp.Diff(want, joined(t, infraV1beta1, tc.changes), withoutSetup); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}

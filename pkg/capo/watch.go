@@ -125,19 +125,26 @@ func (w *watcher) start(ctx context.Context, l layout) *generation {
 	var hasSynced []cache.InformerSynced
 	for k := range kinds {
 		if l.versions[k] == "" {
-			g.stores[k] = newStore()
+			g.stores[k] = newStore(false)
 			continue
 		}
-		informer := w.informer(l, k)
-		g.stores[k] = informer.GetIndexer()
+		var failed atomic.Bool
+		informer := w.informer(l, k, &failed)
+		g.stores[k] = store{informer.GetIndexer(), informer.HasSynced}
 		// This fails only on an informer that has stopped.
 		_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(obj any) { enqueue(obj) },
 			UpdateFunc: func(old, obj any) { enqueue(old, obj) },
 			DeleteFunc: func(obj any) { enqueue(obj) },
 		})
-		hasSynced = append(hasSynced, informer.HasSynced)
+		hasSynced = append(hasSynced, func() bool { return informer.HasSynced() || k.onlyInforms() && failed.Load() })
 		w.running.Go(func() { informer.RunWithContext(ctx) })
+		// A kind that was not waited for may become readable later, and have no object to announce that.
+		w.running.Go(func() {
+			if cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) && w.current.Load() == g {
+				w.queue.Add(allKeys)
+			}
+		})
 	}
 	w.running.Go(func() {
 		if cache.WaitForCacheSync(ctx.Done(), hasSynced...) {
@@ -147,7 +154,7 @@ func (w *watcher) start(ctx context.Context, l layout) *generation {
 	return g
 }
 
-func (w *watcher) informer(l layout, k kind) cache.SharedIndexInformer {
+func (w *watcher) informer(l layout, k kind, failed *atomic.Bool) cache.SharedIndexInformer {
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 			return w.client.list(ctx, l, k, w.query)
@@ -167,7 +174,7 @@ func (w *watcher) informer(l layout, k kind) cache.SharedIndexInformer {
 		return obj, nil
 	})
 	_ = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
-		if ctx.Err() == nil {
+		if failed.Store(true); ctx.Err() == nil {
 			w.log.Warn("watch failed; retrying", "resource", resources[k].String(), "error", err)
 		}
 	})

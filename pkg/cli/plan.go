@@ -13,11 +13,11 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 )
 
-// pingAdvice is the same for every cluster: lbhealth cannot see how the kubelets are set up.
+// pingAdvice is for clusters that are not known to follow it.
 const pingAdvice = "No monitor moves a connection that is already open, so a kubelet waits 45s for an API server that has vanished. " +
-	"Unless yours have them, set HTTP2_READ_IDLE_TIMEOUT_SECONDS=10 and HTTP2_PING_TIMEOUT_SECONDS=5 to make that 15s; deploy/kubelet-pings is the patch."
+	"Unless yours have them, set HTTP2_READ_IDLE_TIMEOUT_SECONDS=10 and HTTP2_PING_TIMEOUT_SECONDS=5 to make that 15s; deploy/kubelet-pings is the patch, and lbhealth doctor shows what else an upgrade needs."
 
-func takesAdvice(r result) bool { return r.read && r.State != lb.Disabled }
+func takesAdvice(r result) bool { return r.read && r.State != lb.Disabled && !r.quickPings }
 
 // previewer is plan, or restore --dry-run.
 type previewer struct {

@@ -91,8 +91,8 @@ type result struct {
 	// ControllerDiffers lists the settings that a running controller has otherwise.
 	ControllerDiffers []difference `json:"controllerDiffers,omitempty"`
 
-	read     bool
-	settings []health.Setting
+	read, quickPings bool
+	settings         []health.Setting
 }
 
 type step struct {
@@ -114,7 +114,7 @@ func newResult(c capo.Cluster, o engine.Report, before, after lb.Snapshot, taken
 	described := health.Describe(health.Reading{Cluster: c, Report: o})
 	r := result{
 		standing: newStanding(fleet.Name(c), described), Before: newMonitor(before.Pool.Monitor), After: newMonitor(after.Pool.Monitor),
-		Steps: []step{}, read: after.ID != "", settings: described.Settings,
+		Steps: []step{}, read: after.ID != "", quickPings: c.Setup.Pings.Status == lb.Present, settings: described.Settings,
 	}
 	r.failed = o.Err != nil
 	for _, d := range taken {

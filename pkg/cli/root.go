@@ -74,7 +74,7 @@ Exit codes: 0 done, 1 an error, 2 not as wanted.`,
 		refusingBlankFlags(newRunCommand(version), "config", "profile"),
 		refusingBlankFlags(newRestoreCommand(), choosingFlags...),
 		newComputeCommand(), newPlanCommand(), newStatusCommand(),
-		newCheckCommand(), newConfigCommand(), newVersionCommand(version),
+		newCheckCommand(), newDoctorCommand(), newAgentCommand(), newConfigCommand(), newVersionCommand(version),
 	)
 	return root
 }

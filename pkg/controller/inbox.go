@@ -258,7 +258,7 @@ func (in *inbox) reading() health.Reading {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	r := in.status.Load().Report
-	r.Machines, r.Verdicts, r.Endpoint = in.cluster.Machines, in.verdicts.Load(), in.endpoint
+	r.Machines, r.Setup, r.Verdicts, r.Endpoint = in.cluster.Machines, in.cluster.Setup, in.verdicts.Load(), in.endpoint
 	return health.Reading{Cluster: in.cluster, Report: r}
 }
 

@@ -3,10 +3,12 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/needs"
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/record"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
@@ -35,9 +37,10 @@ type Report struct {
 	Policy   lb.Policy
 	Solution tuning.Solution
 
-	// The rest changes between reconciles, so whoever reads the report fills it in: the control plane's Machines,
-	// and the latest from the two watches, where a controller runs them.
+	// The rest changes between reconciles, so whoever reads the report fills it in: what Kubernetes
+	// shows, and the latest from the two watches, where a controller runs them.
 	Machines []lb.Machine
+	Setup    lb.Setup
 	Verdicts *verdict.Report
 	Endpoint recovery.EndpointState
 }
@@ -45,6 +48,15 @@ type Report struct {
 // Gate returns what the checks, and the readiness of each member, follow from.
 func (r Report) Gate() gate.Input {
 	return gate.Input{Snapshot: r.Snapshot, Cluster: lb.Cluster{Machines: r.Machines}, Hardened: r.Hardened, Own: gate.WatchedAnswers(r.Verdicts)}
+}
+
+// Needs returns what the needs of a quiet upgrade follow from.
+func (r Report) Needs() needs.Input {
+	open := r.Verdicts != nil && slices.ContainsFunc(r.Verdicts.Members, func(m verdict.Member) bool { return m.Status == lb.StatusOK })
+	return needs.Input{
+		State: r.State, Reason: r.Reason, Snapshot: r.Snapshot, Policy: r.Policy, Wanted: r.Solution.Settings,
+		Setup: r.Setup, Endpoint: r.Endpoint, Hardened: r.Hardened, Open: open,
+	}
 }
 
 // Prediction returns the times of the monitor in force. It reports false if there is none, or its provider has no model.

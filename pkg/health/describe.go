@@ -13,6 +13,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/needs"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 	"github.com/lbhealth/lbhealth/pkg/verdict"
@@ -27,9 +28,9 @@ type Reading struct {
 // Describe returns the status, without what needs an earlier one: conditions, recoveries, and most times.
 func Describe(r Reading) Status {
 	snapshot := r.Snapshot
-	r.Machines = r.Cluster.Machines
+	r.Machines, r.Setup = r.Cluster.Machines, r.Cluster.Setup
 	s := Status{
-		State: r.State, Reason: r.Reason, Message: r.Message, Settings: settings(r),
+		State: r.State, Reason: r.Reason, Message: r.Message, Settings: settings(r), Needs: needs.Evaluate(r.Needs()),
 		LoadBalancer: LoadBalancer{
 			ID: lb.Printable(r.Cluster.LoadBalancerID), Name: lb.Printable(snapshot.Name), Provider: lb.Printable(snapshot.Provider),
 		},

@@ -38,6 +38,12 @@ func (s Status) following(stored Status, now time.Time) Status {
 			s.Members[i].Since = metav1.NewTime(now)
 		}
 	}
+	s.Needs = slices.Clone(s.Needs)
+	for i, need := range s.Needs {
+		if need.Status == "" {
+			s.Needs[i].Finding = stored.need(need.Name)
+		}
+	}
 	s.Recoveries = latest(slices.Concat(s.Recoveries, stored.Recoveries))
 	s.Conditions = slices.Clone(stored.Conditions)
 	for _, c := range s.conditions() {
@@ -45,6 +51,16 @@ func (s Status) following(stored Status, now time.Time) Status {
 		meta.SetStatusCondition(&s.Conditions, c)
 	}
 	return s
+}
+
+// need stands in for one that our own requests have yet to show.
+func (s Status) need(name string) lb.Finding {
+	for _, need := range s.Needs {
+		if need.Name == name {
+			return need.Finding
+		}
+	}
+	return lb.Finding{Status: lb.Unseen, Message: "none of the controller's requests to the API endpoint has shown this"}
 }
 
 // latest returns the last few recoveries, newest first, and each once.

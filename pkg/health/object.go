@@ -7,6 +7,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/needs"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
@@ -81,6 +82,9 @@ type Status struct {
 	EndpointFailing bool `json:"endpointFailing,omitempty"`
 	// The checks of `lbhealth check` that need no requests of its own.
 	Checks gate.Report `json:"checks,omitempty"`
+
+	// What a quiet upgrade needs, as `lbhealth doctor` shows it. Each is ok, missing or unknown.
+	Needs []needs.Need `json:"needs,omitempty"`
 
 	// The last five outages that have ended, newest first.
 	Recoveries []Recovery `json:"recoveries,omitempty"`

@@ -17,6 +17,7 @@ type Cluster struct {
 	AnonymousOff bool
 	// ShutdownDelay is nil where the kind of control plane does not tell.
 	ShutdownDelay *time.Duration
+	Setup         Setup
 	// Spec is nil where the OpenStackCluster CRD has no monitor block.
 	Spec    *Spec
 	Custody Custody

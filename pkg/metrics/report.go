@@ -6,6 +6,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/needs"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
 
@@ -25,6 +26,7 @@ func collectReport(emit emitter, r engine.Report) {
 	}
 	collectMembers(emit, r)
 	collectMonitor(emit, r)
+	collectNeeds(emit, r)
 	// Only the first reconcile tells whether the servers are hardened.
 	if isWatched(r) && r.State != "" && r.Reason != lb.ClusterDeleting {
 		collectReadiness(emit, r.Gate())
@@ -82,6 +84,17 @@ func collectMonitor(emit emitter, r engine.Report) {
 	}
 	if known {
 		emit(predictedReadmission, prediction.Readmit.Seconds())
+	}
+}
+
+func collectNeeds(emit emitter, r engine.Report) {
+	if r.State == "" { // the first reconcile has yet to end
+		return
+	}
+	for _, need := range needs.Evaluate(r.Needs()) {
+		if need.Status == lb.Present || need.Status == lb.Missing {
+			emit(upgradeNeedMet, oneIf(need.Status == lb.Present), "need", need.Name)
+		}
 	}
 }
 

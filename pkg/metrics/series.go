@@ -49,6 +49,8 @@ var (
 		"1 while the pool has lbhealth's HTTPS probe and the mode is observe, so that nothing would fail open. Absent otherwise.")
 	endpointState = gauge("endpoint_state",
 		"Always 1, with the state of our own requests through the load balancer.", "state")
+	upgradeNeedMet = gauge("upgrade_need_met",
+		"1 if the cluster has this need of a quiet upgrade, as lbhealth doctor shows it, and 0 if it is missing. Absent while that is unknown.", "need")
 	predictedDetection = gauge("predicted_detection_seconds",
 		"Worst time for the live monitor to eject a member, by fault; +Inf if it cannot see the fault. Computed, not measured.", "fault")
 	predictedReadmission = gauge("predicted_readmission_seconds",

@@ -28,6 +28,9 @@ func (s solver) explain(t lb.Timing, tightened bool) Solution {
 
 	if unready := predicted.Detect[Unready]; unready != Never {
 		flag := "--shutdown-delay-duration=" + Format(advisedShutdownDelay(unready))
+		if s.policy.ShutdownDelay == nil || s.outlastsShutdown(t) {
+			out.WantedShutdownDelay = advisedShutdownDelay(unready)
+		}
 		switch limit := s.policy.ShutdownDelay; {
 		case limit == nil:
 			out.Why = append(out.Why, fmt.Sprintf("A stopping API server is out within %s, so with %s a restart fails no new connection.",

@@ -48,6 +48,8 @@ type Solution struct {
 	Why []string
 	// Advice lists what the operator should change elsewhere.
 	Advice []string
+	// WantedShutdownDelay is the one to give the API servers, unless theirs is known to be long enough, or the probe cannot see a shutdown.
+	WantedShutdownDelay time.Duration
 }
 
 // Obstacle is a value of a policy that its model cannot honour.

@@ -10,7 +10,7 @@ import (
 
 // wordPath matches the JSON fields whose values are words that a script can test for.
 // States and reasons have golden files of their own.
-var wordPath = regexp.MustCompile(`\.(action|source|kind|endpoint\.state|unseenFaults\[\]|(checks|problems)\[\]\.(name|status))$`)
+var wordPath = regexp.MustCompile(`\.(action|source|kind|endpoint\.state|unseenFaults\[\]|(checks|problems|needs)\[\]\.(name|status))$`)
 
 // describeJSON gives the types of all the values seen at one path, and does the same for each path below it.
 func describeJSON(path string, values []any, optional bool) (facts []string) {

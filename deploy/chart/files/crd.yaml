@@ -219,6 +219,21 @@ spec:
                   type:
                     type: string
                 type: object
+              needs:
+                description: What a quiet upgrade needs, as `lbhealth doctor` shows
+                  it. Each is ok, missing or unknown.
+                items:
+                  properties:
+                    message:
+                      type: string
+                    name:
+                      type: string
+                    status:
+                      type: string
+                    wanted:
+                      type: string
+                  type: object
+                type: array
               pool:
                 description: The pool of the API port. Absent while the load balancer
                   is not read.

@@ -6,6 +6,9 @@
     - clusters.cluster.x-k8s.io
     - machines.cluster.x-k8s.io
     - kubeadmcontrolplanes.controlplane.cluster.x-k8s.io
+    - machinedeployments.cluster.x-k8s.io
+    - kubeadmconfigtemplates.bootstrap.cluster.x-k8s.io
+    - clusterresourcesetbindings.addons.cluster.x-k8s.io
   verbs: [get]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [openstackclusteridentities]
@@ -42,6 +45,15 @@
 - apiGroups: [controlplane.cluster.x-k8s.io]
   resources: [kubeadmcontrolplanes]
   verbs: [get, list, watch]
+- apiGroups: [cluster.x-k8s.io]
+  resources: [machinedeployments]
+  verbs: [list, watch]
+- apiGroups: [bootstrap.cluster.x-k8s.io]
+  resources: [kubeadmconfigtemplates]
+  verbs: [list, watch]
+- apiGroups: [addons.cluster.x-k8s.io]
+  resources: [clusterresourcesetbindings]
+  verbs: [list, watch]
 - apiGroups: [lbhealth.lbhealth.github.io]
   resources: [loadbalancerhealths]
   verbs: [list, watch, create, update, delete]
