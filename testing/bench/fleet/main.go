@@ -75,7 +75,7 @@ func parseFlags() (options, error) {
 	scenarios := flag.String("scenario", sizedFleets+","+allOutages, "`names` of what to run, from: "+strings.Join(scenarioNames(), ", "))
 	sizes := flag.String("clusters", "300,3000", "`sizes` of the fleets of the scenarios sized and rest, each a multiple of 150")
 	flag.DurationVar(&o.rest, "rest", 2*scrapeEvery, "how long to watch the controller at rest")
-	flag.IntVar(&o.trials, "converge-trials", 100, "--max-trials while the fleet converges")
+	flag.IntVar(&o.trials, "converge-trials", 36, "--max-trials while the fleet converges; more than this overloads two cores at 3,000 clusters")
 	flag.IntVar(&o.qps, "converge-qps", 150, "--cloud-qps while the fleet converges, and in the scenario rest")
 	flag.BoolVar(&o.watch, "watch", true, "have lbhealth watch each member, as it does by default")
 	flag.StringVar(&o.profileDir, "profile", "", "after each rest, write CPU, heap and goroutine profiles of lbhealth to this `directory`")

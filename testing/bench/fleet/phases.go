@@ -44,9 +44,9 @@ func (b *bench) phases() []phase {
 	)
 }
 
-// patience bounds a phase that handles every cluster. The rate limit alone gives each conversion 0.4 s.
+// patience bounds a phase that handles every cluster. The trial slots alone give each conversion 0.6 s.
 func (b *bench) patience() time.Duration {
-	return 5*time.Minute + time.Duration(len(b.clusters))*600*time.Millisecond
+	return 5*time.Minute + time.Duration(len(b.clusters))*900*time.Millisecond
 }
 
 func (b *bench) awaitTuned(ctx context.Context, pause time.Duration) error {
