@@ -54,7 +54,7 @@ func (r Report) Gate() gate.Input {
 func (r Report) Needs() needs.Input {
 	open := r.Verdicts != nil && slices.ContainsFunc(r.Verdicts.Members, func(m verdict.Member) bool { return m.Status == lb.StatusOK })
 	return needs.Input{
-		State: r.State, Reason: r.Reason, Snapshot: r.Snapshot, Policy: r.Policy, Wanted: r.Solution.Settings,
+		State: r.State, Reason: r.Reason, Snapshot: r.Snapshot, Policy: r.Policy, Wanted: r.Solution,
 		Setup: r.Setup, Endpoint: r.Endpoint, Hardened: r.Hardened, Open: open,
 	}
 }

@@ -36,7 +36,7 @@ type Input struct {
 	Snapshot lb.Snapshot
 	Policy   lb.Policy
 	// Wanted is the monitor that the policy asks for.
-	Wanted   lb.Settings
+	Wanted   tuning.Solution
 	Setup    lb.Setup
 	Endpoint recovery.EndpointState
 	// Hardened is set if the servers refuse anonymous requests, and Open if one has answered 200 to one.
@@ -72,7 +72,7 @@ func (in Input) monitor() lb.Finding {
 		return missing("lbhealth does not manage this load balancer; annotate the Cluster with lbhealth/mode=enforce")
 	case in.Snapshot.ID == "" || in.State == lb.Unknown:
 		return unread
-	case in.State != lb.Tuned && (!monitor.Working() || monitor.Settings != in.Wanted):
+	case in.State != lb.Tuned && (!monitor.Working() || monitor.Settings != in.Wanted.Settings):
 		return missing(fmt.Sprintf("the monitor is not as wanted (%s); lbhealth status says why", in.Reason))
 	case !in.Policy.Drain:
 		return missing("departing Machines are not drained; set drain: true in the config")
@@ -124,6 +124,8 @@ func (in Input) wantedShutdownDelay() time.Duration {
 	policy := in.Policy
 	if monitor := in.Snapshot.Pool.Monitor; in.Reason == lb.TimingsOwned && monitor != nil {
 		policy.Timing = &monitor.Timing
+	} else if !in.Hardened && in.Wanted.Timing != in.Wanted.Lone {
+		return in.Wanted.WantedShutdownDelay // this is asked of every cluster at each scrape, so solve again only where that differs
 	}
 	solution, _ := tuning.Solve(policy, tuning.Servers{}, in.Snapshot.ConnectTimeout) // with no solution there is nothing to advise
 	return solution.WantedShutdownDelay

@@ -9,6 +9,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/config"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
+	"github.com/lbhealth/lbhealth/pkg/tuning"
 )
 
 // prepared returns a cluster that lacks nothing.
@@ -17,8 +18,8 @@ func prepared(t *testing.T) Input {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wanted := lb.Settings{Probe: lb.Probe{Type: lb.HTTPS, Path: "/readyz"}, Timing: lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 2, MaxRetriesDown: 2}}
-	in := Input{State: lb.Tuned, Policy: policy, Wanted: wanted, Endpoint: recovery.Up, Setup: lb.Setup{AnonymousOn: true, Agent: present, Pings: present}}
+	wanted := lb.Settings{Probe: lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: lb.DefaultCodes}, Timing: lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 2, MaxRetriesDown: 2}}
+	in := Input{State: lb.Tuned, Policy: policy, Endpoint: recovery.Up, Setup: lb.Setup{AnonymousOn: true, Agent: present, Pings: present}}
 	in.Snapshot.ID, in.Snapshot.ConnectTimeout, in.Snapshot.Pool.Monitor = "lb", 5*time.Second, &lb.Monitor{Settings: wanted, Provisioning: lb.Active}
 	return in
 }
@@ -52,6 +53,7 @@ func TestWhatAClusterLacks(t *testing.T) {
 	} {
 		in := prepared(t)
 		test.edit(&in)
+		in.Wanted, _ = tuning.Solve(in.Policy, tuning.Servers{Hardened: in.Hardened}, in.Snapshot.ConnectTimeout)
 		var lacking, messages []string
 		for _, need := range Evaluate(in) {
 			if need.Status != lb.Present {

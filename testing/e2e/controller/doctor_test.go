@@ -71,8 +71,9 @@ func TestDoctorsPatchGivesAClusterWhatItLacks(t *testing.T) {
 	t.Parallel()
 	for _, g := range []kube.Generation{kube.CAPO012, kube.CAPO014} {
 		t.Run(g.CAPIVersion(), func(t *testing.T) {
+			t.Parallel()
 			w := newWorkload(t, privateManagement(t, g), kube.ClusterSpec{}, placement{simulated: true, tuned: true})
-			must(t, w.SetAPIServerArgs(t.Context(), nil))
+			must(t, w.SetAPIServerArgs(t.Context(), map[string]string{"shutdown-delay-duration": "0s"}))
 			w.awaitDoctor(2, "missing ok ok missing missing unknown")
 			w.addWorkers()
 			c := w.runAsShipped()
