@@ -13,6 +13,7 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/needs"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
@@ -130,5 +131,16 @@ func TestStoredTextIsMadePrintable(t *testing.T) {
 	want := Status{Message: "a\ufffd[2J b", SpecYAML: "a:\n  b\ufffd\n", Members: []Member{{Machine: "\ufffd"}}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestANeedThatIsNotKnownYetKeepsItsStatus(t *testing.T) {
+	served := func(r *Reading) { r.Endpoint = recovery.Up }
+	first := Describe(tuned()).following(Status{}, noon)
+	known := Describe(tuned(served)).following(first, noon)
+	restarted := Describe(tuned()).following(known.stopped(noon), noon)
+	got := []lb.Presence{first.need(needs.Route).Status, known.need(needs.Route).Status, restarted.need(needs.Route).Status}
+	if want := []lb.Presence{lb.Unseen, lb.Present, lb.Present}; !slices.Equal(got, want) {
+		t.Errorf("the route is %q, want %q", got, want)
 	}
 }

@@ -26,11 +26,12 @@ const (
 func (s Status) Stopped() bool { return s.Reason == lb.ControllerStopped }
 
 // stopped returns the status without all that can change while nobody looks.
+// The needs stay, so that the next process does not call one unknown for the seconds until its first request.
 func (s Status) stopped(now time.Time) Status {
 	return Status{
 		State: lb.Unknown, Reason: lb.ControllerStopped,
 		Message:      "the controller has stopped, and no other has read the load balancer since",
-		LoadBalancer: s.LoadBalancer, Settings: s.Settings, Lease: s.Lease,
+		LoadBalancer: s.LoadBalancer, Settings: s.Settings, Needs: s.Needs, Lease: s.Lease,
 	}.following(s, now)
 }
 

@@ -57,6 +57,14 @@ func (w *workload) addWorkers() {
 	})
 }
 
+// withoutRightsTo takes a resource out of the shipped role, as in one that somebody has written for an earlier release.
+func (w *workload) withoutRightsTo(resource string) (grant func()) {
+	shipped, err := os.ReadFile("../../../deploy/install.yaml")
+	must(w.t, err)
+	must(w.t, w.m.Apply(w.t.Context(), []byte(strings.ReplaceAll(string(shipped), "["+resource+"]", "[others]"))))
+	return func() { must(w.t, w.m.Apply(w.t.Context(), shipped)) }
+}
+
 // awaitDoctor waits until the table's one row has these cells after the cluster's name.
 func (w *workload) awaitDoctor(code int, cells string) {
 	w.t.Helper()
@@ -76,7 +84,11 @@ func TestDoctorsPatchGivesAClusterWhatItLacks(t *testing.T) {
 			must(t, w.SetAPIServerArgs(t.Context(), map[string]string{"shutdown-delay-duration": "0s"}))
 			w.awaitDoctor(2, "missing ok ok missing missing unknown")
 			w.addWorkers()
+			grant := w.withoutRightsTo("machinedeployments")
 			c := w.runAsShipped()
+			w.awaitObject("state", "Tuned") // the controller does without them
+			w.awaitDoctor(2, "ok ok ok missing missing unknown")
+			grant()
 			w.awaitDoctor(2, "ok ok ok missing missing missing")
 			w.expectOutput(0, "HTTP2_PING_TIMEOUT_SECONDS", "plan")
 			c.await("lbhealth_upgrade_need_met", label("need", "Monitor"))
