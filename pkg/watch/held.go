@@ -21,8 +21,9 @@ type connection struct {
 	member, certificate string
 	// asked is when the request that awaits an answer was sent, or zero.
 	asked time.Time
-	// status is that of its latest answer.
-	status int
+	// status is that of its latest answer, which came at answered.
+	status   int
+	answered time.Time
 	// doubted is set while it has been silent for doubtAfter.
 	doubted bool
 }
@@ -101,7 +102,7 @@ func (w *watch) answered(c *connection, answer lb.Answer) {
 		return
 	}
 	now, sent, changed := time.Now(), c.asked, answer.Status != c.status
-	c.asked, c.status, c.doubted = time.Time{}, answer.Status, false
+	c.asked, c.answered, c.status, c.doubted = time.Time{}, now, answer.Status, false
 	w.host.Answered(answer)
 	if answer.Status != 0 {
 		w.drop(func(other *connection) bool { return other != c && other.member == c.member })

@@ -142,6 +142,12 @@ func (l *LoadBalancer) State() (copied *State) {
 	return copied
 }
 
+// AnswerOf returns how the member at this index answers. It costs far less than State.
+func (l *LoadBalancer) AnswerOf(index int) (answer Answer) {
+	l.locked(func(s *State) { answer = s.Pool().Members[index].Answer })
+	return answer
+}
+
 // Edit changes the load balancer at once, as if someone else's write had just
 // finished. The data plane follows, except for a monitor put in ERROR.
 func (l *LoadBalancer) Edit(edit func(*State)) {

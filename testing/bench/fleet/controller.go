@@ -40,7 +40,7 @@ func (b *bench) startController(ctx context.Context, flags ...string) error {
 	if !b.watch {
 		args = append(args, "--watch-members=false")
 	}
-	p, err := binary.Command{Path: b.binary, Args: append(args, flags...), Env: []string{"LBHEALTH_PROFILER=" + profiler}}.Start(ctx)
+	p, err := binary.Command{Path: b.binary, Args: append(args, flags...), Env: []string{"LBHEALTH_PROFILER=" + profiler, "GOGC="}}.Start(ctx)
 	if err != nil {
 		return err
 	}

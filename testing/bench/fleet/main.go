@@ -13,6 +13,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,8 @@ const (
 	latency     = 50 * time.Millisecond
 	changeTime  = 2 * time.Second
 	scrapeEvery = 30 * time.Second
+	// othersGCPercent is for every process but the controller.
+	othersGCPercent = 300
 	// sizeStep gives every cloud the same number of full projects.
 	sizeStep = cloudCount * perProject
 
@@ -143,6 +146,11 @@ func run(ctx context.Context) error {
 		return err
 	}
 	if err := checkOpenFiles(o.sizes); err != nil {
+		return err
+	}
+	// The stand-ins, etcd and kube-apiserver share the cores with the controller, so they spend memory to save CPU.
+	debug.SetGCPercent(othersGCPercent)
+	if err := os.Setenv("GOGC", strconv.Itoa(othersGCPercent)); err != nil {
 		return err
 	}
 	switch {

@@ -71,7 +71,7 @@ func (s *server) serve(ctx context.Context, conn net.Conn) {
 // awaitReply waits for as long as the member is silent. It returns nil if the member has stopped, or ctx ends.
 func (s *server) awaitReply(ctx context.Context) []byte {
 	for {
-		answer := s.balancer.State().Pool().Members[s.index].Answer
+		answer := s.balancer.AnswerOf(s.index)
 		if answer != simcloud.Frozen && answer != simcloud.Dropped {
 			return replies[answer]
 		}
