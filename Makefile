@@ -12,6 +12,7 @@ export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 .PHONY: build image chart dist release demo generate lint vulncheck record-release
 .PHONY: test test-race test-e2e e2e-on-lab test-debian13 test-capo test-scouts test-release bench-failover bench-ovn bench-fleet
+.PHONY: bench-upgrade bench-upgrade-ovn bench-upgrade-capi
 
 build:
 	go build -ldflags "-s -w -X main.version=$(VERSION)" -o bin/lbhealth ./cmd/lbhealth
@@ -106,3 +107,14 @@ bench-ovn:
 
 bench-fleet:
 	go run ./testing/bench/fleet $(ARGS)
+
+bench-upgrade:
+	testing/bench/upgrade/run $(ARGS)
+
+bench-upgrade-ovn:
+	LBHEALTH_DEBIAN13=$(DEBIAN13) testing/bench/upgrade/run -provider ovn -contender agent -scenario replace -json bin/upgrade-ovn.json $(ARGS)
+
+# CAPI_1_12 names bin/manager in a source tree of Cluster API 1.12, with the two kubeadm managers beside it.
+bench-upgrade-capi:
+	$(if $(and $(CAPI_1_12),$(CAPO_0_14)),,$(error give CAPI_1_12=PATH and CAPO_0_14=PATH))
+	testing/bench/upgrade/run -capi $(abspath $(CAPI_1_12)) -capo $(abspath $(CAPO_0_14)) -json bin/upgrade-capi.json $(ARGS)

@@ -9,7 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/yaml"
 
 	"github.com/lbhealth/lbhealth/testing/cloudapi"
@@ -19,7 +22,7 @@ import (
 
 type object = map[string]any
 
-// CAPO watches these kinds of other projects, and so needs a CRD for each. None is ever created.
+// CAPO watches these kinds of other projects, and so needs a CRD for each, if only an empty one. None is ever created.
 var watchedKinds = []struct{ group, version, kind, plural string }{
 	{"openstack.k-orc.cloud", "v1alpha1", "Image", "images"},
 	{"ipam.cluster.x-k8s.io", "v1beta2", "IPAddress", "ipaddresses"},
@@ -37,25 +40,29 @@ spec:
   versions: [{name: %[2]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]`
 
 // install applies what is under a source tree's config, with the webhooks pointed at server.
-func install(ctx context.Context, m *kube.Management, config string, server webhook.Server) error {
-	for _, k := range watchedKinds {
-		if err := m.Apply(ctx, fmt.Appendf(nil, emptyCRD, k.group, k.version, k.kind, k.plural)); err != nil {
-			return err
-		}
-	}
-	crds, _ := filepath.Glob(filepath.Join(config, "crd", "bases", "*.yaml")) // a bad pattern matches nothing
+func install(ctx context.Context, m *kube.Management, p Provider, server webhook.Server) error {
+	crds, _ := filepath.Glob(filepath.Join(p.Config, "crd", "bases", "*.yaml")) // a bad pattern matches nothing
 	if len(crds) == 0 {
-		return fmt.Errorf("no CRDs under %s: the manager must be bin/manager in CAPO's source tree", config)
+		return fmt.Errorf("no CRDs under %s: the manager must be bin/manager in its source tree", p.Config)
+	}
+	labels, err := contractLabels(p.Config)
+	if err != nil {
+		return err
 	}
 	for _, path := range crds {
-		if err := applyEdited(ctx, m, path, func(crd object) { editCRD(crd, server) }); err != nil {
+		if err := applyEdited(ctx, m, path, func(crd object) { editCRD(crd, labels, server) }); err != nil {
 			return err
 		}
+	}
+	if err := addWatchedKinds(ctx, m); err != nil {
+		return err
 	}
 	if err := awaitServed(ctx, m, crds); err != nil {
 		return err
 	}
-	return applyEdited(ctx, m, filepath.Join(config, "webhook", "manifests.yaml"), func(configuration object) {
+	return applyEdited(ctx, m, filepath.Join(p.Config, "webhook", "manifests.yaml"), func(configuration object) {
+		metadata := configuration["metadata"].(object)
+		metadata["name"] = fmt.Sprint(p.Name, "-", metadata["name"])
 		for _, hook := range configuration["webhooks"].([]any) {
 			path, _, _ := unstructured.NestedString(hook.(object), "clientConfig", "service", "path")
 			hook.(object)["clientConfig"] = server.ClientConfig(path)
@@ -63,9 +70,37 @@ func install(ctx context.Context, m *kube.Management, config string, server webh
 	})
 }
 
+// addWatchedKinds leaves alone those that Cluster API has brought.
+func addWatchedKinds(ctx context.Context, m *kube.Management) error {
+	crds := m.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	for _, k := range watchedKinds {
+		_, err := crds.Get(ctx, k.plural+"."+k.group, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			err = m.Apply(ctx, fmt.Appendf(nil, emptyCRD, k.group, k.version, k.kind, k.plural))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// contractLabels returns those that kustomize would give each CRD. They tell Cluster API which version of a provider's kinds to use.
+func contractLabels(config string) (object, error) {
+	text, err := os.ReadFile(filepath.Join(config, "crd", "kustomization.yaml"))
+	if err != nil {
+		return nil, err
+	}
+	var kustomization struct{ Labels []struct{ Pairs object } }
+	if err := yaml.Unmarshal(text, &kustomization); err != nil || len(kustomization.Labels) == 0 {
+		return nil, err
+	}
+	return kustomization.Labels[0].Pairs, nil
+}
+
 // awaitServed is for the manager, which exits if discovery lacks one of its kinds. Each file is named GROUP_RESOURCE.yaml.
 func awaitServed(ctx context.Context, m *kube.Management, crds []string) error {
-	return cloudapi.Poll(ctx, "CAPO's CRDs to be served", func() (bool, error) {
+	return cloudapi.Poll(ctx, "the CRDs to be served", func() (bool, error) {
 		_, lists, _ := m.Client.Discovery().ServerGroupsAndResources() // a group that fails is missing
 		served := map[string]bool{}
 		for _, list := range lists {
@@ -99,7 +134,8 @@ func applyEdited(ctx context.Context, m *kube.Management, path string, edit func
 	return nil
 }
 
-func editCRD(crd object, server webhook.Server) {
+func editCRD(crd, labels object, server webhook.Server) {
+	crd["metadata"].(object)["labels"] = labels
 	spec := crd["spec"].(object)
 	versions := spec["versions"].([]any)
 	if len(versions) > 1 {

@@ -1,5 +1,5 @@
-// Package realcapo runs the real manager of cluster-api-provider-openstack, with its CRDs and webhooks,
-// against a management cluster and the lab. The user brings the binary. Only Nova is a stand-in.
+// Package realcapo runs the real managers of cluster-api-provider-openstack and of Cluster API, with their CRDs
+// and webhooks, against a management cluster and the lab. The user brings the binaries. Only Nova is a stand-in.
 package realcapo
 
 import (
@@ -17,7 +17,31 @@ import (
 	"github.com/lbhealth/lbhealth/testing/webhook"
 )
 
-// Manager is one run of CAPO.
+// Provider is a manager in its source tree.
+type Provider struct {
+	Name, Binary string
+	// Config is the directory with its CRDs and webhooks.
+	Config string
+	Flags  []string
+}
+
+// CAPO takes bin/manager in a release's source tree.
+func CAPO(binary string) Provider {
+	return Provider{Name: "capo", Binary: binary, Config: filepath.Join(filepath.Dir(binary), "..", "config")}
+}
+
+// ClusterAPI returns the core and the two kubeadm providers. It takes the core's bin/manager in a source tree of 1.12, with the others beside it.
+func ClusterAPI(binary string) []Provider {
+	in := func(path string) string { return filepath.Join(filepath.Dir(binary), "..", path) }
+	classes := []string{"--feature-gates=ClusterTopology=true"}
+	return []Provider{
+		{"capi", binary, in("config"), classes},
+		{"kubeadm-bootstrap", in("bin/kubeadm-bootstrap-manager"), in("bootstrap/kubeadm/config"), nil},
+		{"kubeadm-control-plane", in("bin/kubeadm-control-plane-manager"), in("controlplane/kubeadm/config"), classes},
+	}
+}
+
+// Manager is one run of a provider.
 type Manager struct {
 	// LogFile has its output.
 	LogFile string
@@ -27,8 +51,8 @@ type Manager struct {
 }
 
 // Start installs a release's CRDs and webhooks, over any earlier ones, and runs its manager until Stop.
-// binary is bin/manager in the release's source tree, and dir is for the run's files.
-func Start(ctx context.Context, m *kube.Management, binary, dir string) (*Manager, error) {
+// dir is for this run's files alone.
+func Start(ctx context.Context, m *kube.Management, p Provider, dir string) (*Manager, error) {
 	address, err := kube.FreeAddress("127.0.0.1")
 	if err != nil {
 		return nil, err
@@ -41,14 +65,12 @@ func Start(ctx context.Context, m *kube.Management, binary, dir string) (*Manage
 	if err != nil {
 		return nil, err
 	}
-	config := filepath.Join(filepath.Dir(binary), "..", "config")
-	if err := errors.Join(server.WriteKeys(dir), install(ctx, m, config, server)); err != nil {
+	if err := errors.Join(server.WriteKeys(dir), install(ctx, m, p, server)); err != nil {
 		return nil, err
 	}
 	_, port, _ := net.SplitHostPort(address)
-	cmd := exec.CommandContext(ctx, binary, "--kubeconfig", kubeconfig, "--webhook-port", port, "--webhook-cert-dir", dir,
-		"--health-addr=0", "--diagnostics-address=0", "--v=2")
-	manager, err := launch(cmd, filepath.Join(dir, "capo.log"))
+	flags := []string{"--kubeconfig", kubeconfig, "--webhook-port", port, "--webhook-cert-dir", dir, "--health-addr=0", "--diagnostics-address=0", "--v=2"}
+	manager, err := launch(exec.CommandContext(ctx, p.Binary, append(flags, p.Flags...)...), filepath.Join(dir, p.Name+".log"))
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +89,7 @@ func launch(cmd *exec.Cmd, logFile string) (*Manager, error) {
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
-		return nil, fmt.Errorf("start CAPO: %w", err)
+		return nil, fmt.Errorf("start a manager: %w", err)
 	}
 	m := &Manager{LogFile: logFile, process: cmd.Process, exited: make(chan struct{})}
 	go func() {
@@ -78,11 +100,11 @@ func launch(cmd *exec.Cmd, logFile string) (*Manager, error) {
 }
 
 func (m *Manager) awaitWebhooks(ctx context.Context, address string) error {
-	return cloudapi.Poll(ctx, "CAPO's webhooks", func() (bool, error) {
+	return cloudapi.Poll(ctx, "the manager's webhooks", func() (bool, error) {
 		select {
 		case <-m.exited:
 			log, _ := os.ReadFile(m.LogFile)
-			return false, fmt.Errorf("CAPO has exited:\n%s", log)
+			return false, fmt.Errorf("the manager has exited:\n%s", log)
 		default:
 		}
 		conn, err := net.DialTimeout("tcp", address, time.Second)

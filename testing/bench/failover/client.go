@@ -14,6 +14,8 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/lbhealth/lbhealth/testing/traffic"
 )
 
 // longLived is a stand-in for a kubelet's traffic: client-go, with a lease and a watch on one HTTP/2 connection.
@@ -21,7 +23,7 @@ type longLived struct {
 	pings             pings
 	http              *http.Client
 	client            kubernetes.Interface
-	renewals, changes pulse
+	renewals, changes traffic.Pulse
 }
 
 // connectTo reconnects until the load balancer picks the machine, which is the worst case.
@@ -62,7 +64,7 @@ func (c *longLived) run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	holder := newLeaseHolder(c.client.CoordinationV1().Leases(objectNamespace), c.closeIdle)
-	running.Go(func() { holder.run(ctx, func() { c.renewals.beat(time.Now()) }) })
+	running.Go(func() { holder.run(ctx, func() { c.renewals.Beat(time.Now()) }) })
 	c.watch(ctx)
 }
 
@@ -74,7 +76,7 @@ func (c *longLived) watch(ctx context.Context) {
 		Handler: cache.ResourceEventHandlerFuncs{UpdateFunc: func(before, after any) {
 			// A server without etcd still answers a list from its cache, with no news.
 			if before.(*corev1.ConfigMap).ResourceVersion != after.(*corev1.ConfigMap).ResourceVersion {
-				c.changes.beat(time.Now())
+				c.changes.Beat(time.Now())
 			}
 		}},
 	})
@@ -83,11 +85,11 @@ func (c *longLived) watch(ctx context.Context) {
 
 // workedSince says whether both the lease and the watch have succeeded after t.
 func (c *longLived) workedSince(t time.Time) bool {
-	return c.renewals.beatSince(t) && c.changes.beatSince(t)
+	return c.renewals.BeatSince(t) && c.changes.BeatSince(t)
 }
 
 func (c *longLived) gaps(end time.Time) gaps {
-	return gaps{Pings: c.pings, Lease: seconds(c.renewals.longestGap(end)), Watch: seconds(c.changes.longestGap(end))}
+	return gaps{Pings: c.pings, Lease: seconds(c.renewals.LongestGap(end)), Watch: seconds(c.changes.LongestGap(end))}
 }
 
 func (c *longLived) closeIdle() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }

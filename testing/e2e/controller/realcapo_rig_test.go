@@ -42,7 +42,7 @@ func (p *realPlane) install(g kube.Generation) {
 	if p.manager != nil {
 		p.manager.Stop()
 	}
-	manager, err := realcapo.Start(p.t.Context(), p.Management, managers[g], p.t.TempDir())
+	manager, err := realcapo.Start(p.t.Context(), p.Management, realcapo.CAPO(managers[g]), p.t.TempDir())
 	must(p.t, err)
 	p.manager, p.Generation = manager, g
 	p.t.Cleanup(func() {

@@ -17,7 +17,7 @@ func TestRealCAPO(t *testing.T) {
 	if managers[kube.CAPO014] == "" && managers[kube.CAPO015] == "" {
 		t.Skip("neither CAPO_0_14 nor CAPO_0_15 names a manager")
 	}
-	stopNova, err := realcapo.StartNova(t.Context(), lab.MustOpen(t))
+	stopNova, err := realcapo.StartNova(t.Context(), lab.MustOpen(t), realcapo.AnyServer)
 	must(t, err)
 	t.Cleanup(func() { must(t, stopNova()) })
 
