@@ -27,7 +27,7 @@ func (d *doctor) printRemedy(cmd *cobra.Command, subjects []subject) error {
 		return fmt.Errorf("--patch is for one cluster, and %d were chosen; give its name", len(subjects))
 	}
 	ctx, s := cmd.Context(), subjects[0]
-	objects, err := management.Client.Objects(ctx, s.cluster)
+	objects, err := management.Objects(ctx, s.cluster)
 	if err != nil {
 		return err
 	}

@@ -29,8 +29,8 @@ import (
 )
 
 // Held connections double the heap, and each poll leaves garbage. So the
-// collector runs when the heap has grown by a third, and not when it has doubled.
-const gcPercent = 33
+// collector runs when the heap has grown by half, and not when it has doubled.
+const gcPercent = 50
 
 type runner struct {
 	version      string

@@ -24,7 +24,12 @@ type memberWatch struct {
 	// harming is set while a failing member is in rotation, and toldUnseen until more servers are watched.
 	harming, toldUnseen bool
 	watched             int
+	// trackedAt is the time of the last report that the tracker of outages got.
+	trackedAt time.Time
 }
+
+// trackAtRest is how often the tracker hears of members that stay well. Each second would take a twentieth of our CPU.
+const trackAtRest = 5 * time.Second
 
 // watchMembers starts the watch at the first observation, once the endpoint's has started.
 func (w *worker) watchMembers() {
@@ -86,6 +91,13 @@ func (m *memberWatch) Judged(r *verdict.Report) {
 	}
 	m.harming = harming
 
-	m.reporter.tell(m.reporter.outages.ObserveVerdicts(r, m.Target().Pool, m.inbox.latestCluster().Cluster))
+	if !r.StaysWell(was) || r.At.Sub(m.trackedAt) >= trackAtRest {
+		m.track(r)
+	}
 	m.toldUnseen, m.watched = m.toldUnseen && r.Watched() <= m.watched, r.Watched()
+}
+
+func (m *memberWatch) track(r *verdict.Report) {
+	m.trackedAt = r.At
+	m.reporter.tell(m.reporter.outages.ObserveVerdicts(r, m.Target().Pool, m.inbox.latestCluster().Cluster))
 }

@@ -39,6 +39,8 @@ type Judge struct {
 	latestRound Round
 	// shrankAt is when a member last left the pool. A failed dial of an earlier round may have been sent to it.
 	shrankAt time.Time
+	// reported holds the last report's verdicts. At rest they do not change, and so reports share them.
+	reported []Member
 }
 
 type member struct {
@@ -151,8 +153,7 @@ func (j *Judge) Report(now time.Time) Report {
 	if j.count(func(m *member) bool { return m.identified }) < min(2, len(j.members)) {
 		return r
 	}
-	r.Members = make([]Member, len(j.members))
-	for i, m := range j.members {
+	for _, m := range j.members {
 		fails := j.fails(m, now)
 		if fails {
 			m.goodSince, m.refusedSince = time.Time{}, time.Time{}
@@ -161,11 +162,17 @@ func (j *Judge) Report(now time.Time) Report {
 		m.verdict.Listens = j.listens(m, now)
 		j.followTraffic(m, now, fails)
 		j.followReach(m, now)
-		r.Members[i] = m.verdict
 		if fails && j.othersProvedWell(m, now) == j.count(m.hasPeer) && j.count(m.hasPeer) > 0 {
 			r.Outlier = m.live.ID
 		}
 	}
+	if !slices.EqualFunc(j.reported, j.members, func(was Member, m *member) bool { return was == m.verdict }) {
+		j.reported = make([]Member, len(j.members))
+		for i, m := range j.members {
+			j.reported[i] = m.verdict
+		}
+	}
+	r.Members = j.reported
 	return r
 }
 

@@ -110,6 +110,12 @@ func (r *Report) SaysTheSameAs(other *Report) bool {
 	})
 }
 
+// StaysWell reports whether every member is well, and exactly as it was in the earlier report.
+func (r *Report) StaysWell(earlier *Report) bool {
+	notWell := func(m Member) bool { return m.State != Well }
+	return len(r.Members) > 0 && !slices.ContainsFunc(r.Members, notWell) && slices.Equal(r.Members, earlier.Members)
+}
+
 // Watched returns how many members we hold a connection to.
 func (r *Report) Watched() int {
 	n := 0

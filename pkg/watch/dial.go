@@ -94,14 +94,15 @@ func (w *watch) dialIfDue(now time.Time) {
 
 // dialIfOverdue starts a round as soon as an answer is late. Telling a frozen server from a vanished host
 // takes the load balancer's whole connect timeout, and a frozen one fails clients until then.
-// When we are short of CPU, or far away, all answers are late. Rounds would only add to the load, so one must have been prompt.
+// When we are short of CPU, or far away, all answers are late. Rounds would only add to the load, so one must have
+// been prompt, unless a member is out of rotation that may now be needed.
 func (w *watch) dialIfOverdue(now time.Time) {
 	d, dials := &w.dialler, 2*len(w.target.Pool.Members)
 	justLate := func(c *connection) bool { return !c.asked.IsZero() && now.Sub(c.asked) < 2*judgeAfter }
 	prompt := func(c *connection) bool { return c.asked.IsZero() && now.Sub(c.answered) > judgeAfter/4 }
-	standsOut := slices.ContainsFunc(w.held, justLate) && slices.ContainsFunc(w.held, prompt)
+	urgent := slices.ContainsFunc(w.held, justLate) && (slices.ContainsFunc(w.held, prompt) || w.target.Pool.Count(lb.Member.TakenOut) > 0)
 	spare := d.shared.TokensAt(now) > float64(d.shared.Burst())/2 // the rest is for the rounds that a verdict waits for
-	if w.target.ConnectTimeout > 0 && standsOut && spare && now.Sub(d.countedAt) >= interval && d.allows(d.early, now, dials) {
+	if w.target.ConnectTimeout > 0 && urgent && spare && now.Sub(d.countedAt) >= interval && d.allows(d.early, now, dials) {
 		w.startRound(now, dials)
 	}
 }

@@ -19,8 +19,10 @@ import (
 
 // These are among the versions that the script installs.
 const (
-	Version, EarlierVersion = "v1.34.3", "v1.34.0"
-	Etcd35, Etcd36          = "3.5.21", "3.6.5"
+	Version        = "v1.34.3"
+	EarlierVersion = "v1.34.0"
+	Etcd35         = "3.5.21"
+	Etcd36         = "3.6.5"
 )
 
 // Image is what a machine boots from.

@@ -9,7 +9,6 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 )
 
-
 func TestLeaseIsRetriedAtOnce(t *testing.T) {
 	client, failures, closed := fake.NewClientset(), 3, 0
 	client.PrependReactor("update", "leases", func(clienttesting.Action) (bool, runtime.Object, error) {

@@ -45,6 +45,8 @@ const (
 // These names stand for several scenarios each.
 const (
 	sizedFleets = "sized"
+	// tunedFleets are the sized fleets without their convergence, which takes most of the time.
+	tunedFleets = "tuned"
 	// restingFleets are the sized fleets, tuned from the start and measured only at rest.
 	restingFleets = "rest"
 	allOutages    = "outages"
@@ -53,14 +55,16 @@ const (
 var generation = kube.CAPO014
 
 type options struct {
-	sizes           []int
-	outages         []outage
-	rest            time.Duration
-	trials, qps     int
-	binary          string
-	jsonPath        string
-	profileDir      string
-	watch, restOnly bool
+	sizes       []int
+	outages     []outage
+	rest        time.Duration
+	trials, qps int
+	binary      string
+	jsonPath    string
+	profileDir  string
+	watch       bool
+	// startTuned leaves the convergence out, and restOnly also all that follows the rest.
+	startTuned, restOnly bool
 }
 
 func main() {
@@ -76,10 +80,10 @@ func main() {
 func parseFlags() (options, error) {
 	var o options
 	scenarios := flag.String("scenario", sizedFleets+","+allOutages, "`names` of what to run, from: "+strings.Join(scenarioNames(), ", "))
-	sizes := flag.String("clusters", "300,3000", "`sizes` of the fleets of the scenarios sized and rest, each a multiple of 150")
+	sizes := flag.String("clusters", "300,3000", "`sizes` of the fleets of the scenarios sized, tuned and rest, each a multiple of 150")
 	flag.DurationVar(&o.rest, "rest", 2*scrapeEvery, "how long to watch the controller at rest")
 	flag.IntVar(&o.trials, "converge-trials", 36, "--max-trials while the fleet converges; more than this overloads two cores at 3,000 clusters")
-	flag.IntVar(&o.qps, "converge-qps", 150, "--cloud-qps while the fleet converges, and in the scenario rest")
+	flag.IntVar(&o.qps, "converge-qps", 150, "--cloud-qps while the fleet converges, and while a tuned one is first read")
 	flag.BoolVar(&o.watch, "watch", true, "have lbhealth watch each member, as it does by default")
 	flag.StringVar(&o.profileDir, "profile", "", "after each rest, write CPU, heap and goroutine profiles of lbhealth to this `directory`")
 	flag.StringVar(&o.binary, "binary", "", "`path` of the lbhealth to measure (default: built from this checkout)")
@@ -120,8 +124,9 @@ func (o *options) choose(list string) error {
 		}
 		chosen[name] = true
 	}
-	o.restOnly = !chosen[sizedFleets]
-	if !chosen[sizedFleets] && !chosen[restingFleets] {
+	o.startTuned = !chosen[sizedFleets]
+	o.restOnly = o.startTuned && !chosen[tunedFleets]
+	if o.restOnly && !chosen[restingFleets] {
 		o.sizes = nil
 	}
 	for _, scenario := range outages {
@@ -133,7 +138,7 @@ func (o *options) choose(list string) error {
 }
 
 func scenarioNames() []string {
-	names := []string{sizedFleets, restingFleets, allOutages}
+	names := []string{sizedFleets, tunedFleets, restingFleets, allOutages}
 	for _, scenario := range outages {
 		names = append(names, scenario.name)
 	}
@@ -203,7 +208,7 @@ func writeJSON(r report, path string) error {
 func measure(ctx context.Context, o options, n int) (figures, error) {
 	log.Printf("%d clusters: create", n)
 	l := layout{clouds: cloudCount, projects: n / perProject, perProject: perProject}
-	if o.restOnly {
+	if o.startTuned {
 		l.monitor = &tuned
 	}
 	w, err := newWorld(ctx, l)

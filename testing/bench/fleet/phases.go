@@ -34,11 +34,15 @@ func (b *bench) phases() []phase {
 	if b.profileDir != "" {
 		rest = append(rest, phase{"profile", b.saveProfiles})
 	}
+	first := phase{"converge", b.converge}
+	if b.startTuned {
+		first = phase{"start", b.startOnTuned}
+	}
 	if b.restOnly {
-		return append([]phase{{"start", b.startOnTuned}}, rest...)
+		return append([]phase{first}, rest...)
 	}
 	return slices.Concat(
-		[]phase{{"converge", b.converge}, {"restart", b.restart}},
+		[]phase{first, {"stop", b.stop}, {"restart", b.restart}},
 		rest,
 		[]phase{{"idle", b.whileIdle}, {"hang", b.whileHung}, {"roll-out", b.whileRollingOut}},
 	)
@@ -87,14 +91,10 @@ func (b *bench) converge(ctx context.Context) error {
 			return fmt.Errorf("%s is reported Tuned, but its monitor is %s", c.balancer.Name, m)
 		}
 	}
-	if err := b.awaitObjects(ctx); err != nil {
-		return err
-	}
 	used, err := usageOf(b.controller.PID())
 	if err != nil {
 		return err
 	}
-	b.controller.Stop()
 	requests := b.requests()
 	slot, end := trialSlots(requests)
 	f := &b.Converge
@@ -133,6 +133,15 @@ func trialSlots(requests []simcloud.Request) (seconds []float64, end time.Time) 
 		}
 	}
 	return seconds, end
+}
+
+// stop ends the controller with SIGTERM, once it has nothing left to write.
+func (b *bench) stop(ctx context.Context) error {
+	if err := b.awaitObjects(ctx); err != nil {
+		return err
+	}
+	b.controller.Stop()
+	return nil
 }
 
 // restart starts lbhealth at its default limits, and lets it read the whole fleet.

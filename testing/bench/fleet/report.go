@@ -128,6 +128,9 @@ func (r *report) printLatest(out io.Writer) {
 	}
 	fmt.Fprintf(out, "\nAfter a restart, every cluster had been read in %s.\n", rounded(f.Restart.Seconds))
 	c := f.Converge
+	if c.Seconds == 0 {
+		return
+	}
 	fmt.Fprintf(out, "Converged in %s with --max-trials %d --cloud-qps %d: %.0f requests a cluster, %.0f s a trial slot, %.0f MiB at most.\n",
 		rounded(c.Seconds), c.MaxTrials, c.CloudQPS, c.RequestsPerCluster, c.SlotSeconds, c.PeakMiB)
 	fmt.Fprintf(out, "Calculated, not measured, for the default limits: %s by trial slots; %s by the request rate alone.\n\n",
