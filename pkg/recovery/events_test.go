@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -99,5 +100,17 @@ func TestAnOutageThatBothSourcesShowIsCountedOnce(t *testing.T) {
 	want := []Recovery{{OfMember, "pool-a", failed, well}, {OfMember, "pool-b", failed, well}, {OfPool, "", failed, well}}
 	if !slices.Equal(found, want) {
 		t.Errorf("got %v, want %v", found, want)
+	}
+}
+
+func TestAnOutageNeverEndsBeforeItBegan(t *testing.T) {
+	u := newUnwatched()
+	wellSince := u.now
+	u.pool.Members[1].Health = lb.Down
+	u.wait(time.Minute)
+	report := &verdict.Report{At: u.now, Members: []verdict.Member{{ID: "b", State: verdict.Well, Since: wellSince}}}
+	news := u.tracker.ObserveVerdicts(report, u.pool, u.cluster)
+	if len(news.Events) != 1 || !strings.Contains(news.Events[0].Message, "after failing for 59s") {
+		t.Errorf("told %v", news.Events)
 	}
 }

@@ -68,6 +68,9 @@ func (t *Tracker) followVerdict(m *member, now time.Time, who subject, v verdict
 			f.rotation = v.Rotation
 		}
 		m.served = true
+		if f := m.failure; f != nil && v.Since.Before(f.since) {
+			v.Since = now // only Octavia saw it fail, while our connection was silent
+		}
 		t.end(m, v.Since)
 	case v.State == verdict.Failing, who.member.Failing() && monitor.Working() && (v.State == verdict.Gone || v.State == verdict.Stopping):
 		if m.failure == nil {

@@ -1,6 +1,7 @@
 package monitor_test
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -185,5 +186,15 @@ func TestTheTestScoutMovesOnFromADeadServer(t *testing.T) {
 	}
 	if want := []string{"a", "b", "c", "a"}; !slices.Equal(asked, want) {
 		t.Errorf("scouts went to %q, want %q", asked, want)
+	}
+}
+
+func TestAFailedTestScoutIsRetriedAsTheSameStep(t *testing.T) {
+	in := NewWorld(Untested, Preflighted(200))
+	first := Decide(in)
+	in.State.RecordWrite(in.Now, first, "", errors.New("HTTP 500"))
+	Observe(in)
+	if again := Decide(in); !in.State.History.Writes.JustFailed(again.Step) {
+		t.Errorf("after %s failed, %s would go out with no back-off", Brief(first), Brief(again))
 	}
 }

@@ -45,10 +45,8 @@ type reconcile struct {
 	preflight *rule.Preflight
 	// probeChecked is set when the preflight covered the endpoint as well as the quota.
 	probeChecked bool
-	// startedTrial is set once this reconcile has recorded a trial. No other may create its probe.
-	startedTrial bool
-	// withdrew is set once it has taken a probe back.
-	withdrew bool
+	// startedTrial is set once this reconcile has recorded a trial, whose probe no other may create. withdrew is set once it has taken a probe back.
+	startedTrial, withdrew bool
 }
 
 // Clone returns a state that shares nothing which changes.
@@ -118,7 +116,9 @@ func (s *State) RecordWrite(now time.Time, d rule.Decision, err error, monitorID
 		s.reconcile = reconcile{preflight: s.reconcile.preflight, probeChecked: true, startedTrial: true}
 		s.Tried, s.scouts = true, scouts{planned: len(record.Read(d.Step.Tags).Trial.Serving), timing: d.Step.Timing}
 	case lb.SendTestScout:
-		s.ScoutsWork, s.testScout = false, testScout{sent: true, refusal: refusalIn(err), tries: s.testScout.tries + 1}
+		s.ScoutsWork, s.testScout = false, testScout{sent: true, refusal: refusalIn(err), dismissed: s.testScout.dismissed}
+	case lb.DismissScout:
+		s.testScout.dismissed++
 	case lb.SendScouts:
 		// After a refusal, the next try finds out whether that lasts, before it touches the monitor.
 		s.ScoutsWork, s.scouts.sent, s.scouts.refusal = !lb.TurnedAway(err), true, refusalIn(err)

@@ -16,10 +16,10 @@ import (
 // testScout is what this process knows of that scout.
 type testScout struct {
 	// sent is set from the request until the scout is gone, and placedAt is when it was first seen in place.
-	sent     bool
-	placedAt time.Time
-	refusal  string // why Octavia turned the request away
-	tries    int
+	sent      bool
+	placedAt  time.Time
+	refusal   string // why Octavia turned the request away
+	dismissed int    // how many have been removed; a request that fails must not count, or its retry would be a new step with no back-off
 }
 
 func (s *State) followTestScout(now time.Time, snapshot lb.Snapshot) {
@@ -38,7 +38,7 @@ func (p Planner) sendTestScout() *rule.Decision {
 		return rule.Decline(lb.NoScouts, 0, "the monitor is not in force, so nothing would show whether this amphora reports on scouts")
 	}
 	serving := p.Pool.Select(p.serves)
-	m := serving[p.State.testScout.tries%len(serving)] // each in turn: one that has just died still shows as ONLINE
+	m := serving[p.State.testScout.dismissed%len(serving)] // each in turn: one that has just died still shows as ONLINE
 	return rule.Act(lb.SendTestScout, lb.Scouting, lb.Step{Subject: m.ID, Members: []lb.Member{m}}, "add one scout, to see that the amphora reports on scouts")
 }
 

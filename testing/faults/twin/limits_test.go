@@ -43,6 +43,14 @@ var outageLimits = []struct {
 	{"OVN's monitor has yet to readmit every server that serves", func(m moment) bool {
 		return m.onOVN && m.serving&m.up == 0 && (m.ours.probe.Timing == ovnTiming || m.ours.probe.Timing == simworld.CAPOTiming)
 	}},
+	// Only the phase of their checks differs. A brief fault can meet one monitor's and not the other's.
+	{"the monitor is CAPO's own, and lbhealth has not written for as long as that takes to readmit", func(m moment) bool {
+		return m.ours.probe == lb.CAPODefault() && m.serving&m.up == 0 && m.at.Sub(m.wroteAt) > time.Minute
+	}},
+	// The twin passes their connections on to a server that fails only the HTTPS probe.
+	{"no route to the endpoint, and the monitor has yet to eject the vanished hosts that are all it has", func(m moment) bool {
+		return m.noRoute && probing(m) && m.inRotation != 0 && m.inRotation&^m.vanished == 0
+	}},
 	{"no route to the endpoint, and stale statuses", func(m moment) bool { return m.noRoute && m.staleStatuses }},
 }
 
@@ -122,7 +130,8 @@ func (h *history) portReopened(recovered event, m moment) bool {
 	for _, e := range slices.Backward(h.events) {
 		if (e.reason == lb.MemberFailed || e.reason == lb.MemberFlapping) && e.machine() == machine && e.at.Before(recovered.at) {
 			ejectedByTCP := func(then moment) bool { return then.ours.probe.Type == lb.TCP && !then.up.has(machine) }
-			return m.up.has(machine) && !m.held.has(machine) && slices.ContainsFunc(h.between(e.at.Add(-time.Minute), m.at), ejectedByTCP)
+			unheard := !m.held.has(machine) || m.held&(m.serving|m.unready) == 0 // the silence of all may be lbhealth's own network
+			return m.up.has(machine) && unheard && slices.ContainsFunc(h.between(e.at.Add(-time.Minute), m.at), ejectedByTCP)
 		}
 	}
 	return false

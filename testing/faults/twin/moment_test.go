@@ -17,6 +17,8 @@ type moment struct {
 	apiAway, noRoute, staleStatuses bool
 	// amphoraDiedAt is zero unless one of our amphorae is dead.
 	amphoraDiedAt time.Time
+	// wroteAt is the time of lbhealth's latest write.
+	wroteAt time.Time
 	// scouts is how many our pool has, and patient is set while its timings or the spec's are a trial's.
 	scouts  int
 	patient bool
@@ -54,8 +56,12 @@ type dataPlane struct {
 func (w *world) now() moment {
 	p, ours, spec := w.process, w.ours.State(), w.ours.Spec.Load()
 	heldUp := ours.Provisioning.Pending() && (w.stalling || !w.lastChangeIsOurs || !w.amphoraDiedAt.IsZero())
+	var wroteAt time.Time
+	if n := len(w.writes); n > 0 {
+		wroteAt = w.writes[n-1].at
+	}
 	return moment{
-		at: time.Now(), ours: dataPlaneOf(ours), twin: dataPlaneOf(w.twin.State()), amphoraDiedAt: w.amphoraDiedAt,
+		at: time.Now(), wroteAt: wroteAt, ours: dataPlaneOf(ours), twin: dataPlaneOf(w.twin.State()), amphoraDiedAt: w.amphoraDiedAt,
 		scouts: count(ours.Pool().Members, isScout), patient: spec != nil && spec.Timing.MaxRetriesDown == 10 || ours.Pool().Monitor != nil && ours.Pool().Monitor.MaxRetriesDown == 10,
 		settings: w.settings, members: w.membersOf(ours.Pool()), apiAway: w.apiAway, noRoute: w.noRoute, staleStatuses: w.staleStatuses,
 		fewMembers:     len(w.staying()) <= 1,

@@ -77,7 +77,8 @@ func play(t *testing.T, s scenario) (h *history) {
 		w.currentProcess().end(true, 0)
 		stop()
 		w.running.Wait()
-		h = &w.history
+		h = new(w.history)
+		w.history = history{} // a world is never collected, and thousands of histories would fill the memory
 	})
 	return h
 }
