@@ -78,7 +78,7 @@ func play(t *testing.T, s scenario) (h *history) {
 		stop()
 		w.running.Wait()
 		h = new(w.history)
-		w.history = history{} // a world is never collected, and thousands of histories would fill the memory
+		w.moments = nil // a world is never collected, and the moments of thousands would fill the memory
 	})
 	return h
 }
