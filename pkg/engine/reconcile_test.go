@@ -333,7 +333,7 @@ func TestOnlyTheWriteThatOpensAPoolIsUrgent(t *testing.T) {
 		cloud := &prioritized{Cloud: r.target.Cloud}
 		r.target.Cloud = cloud
 		r.expect(r.session.Reconcile(r.Context(), r.target, lb.Urgent), lb.Fallback, lb.FailedOpen, onTCP)
-		if want := []lb.Priority{lb.Urgent, lb.Routine, lb.Routine, lb.Routine}; !slices.Equal(cloud.writes, want) {
+		if want := []lb.Priority{lb.Urgent, lb.Unmonitored, lb.Unmonitored, lb.Unmonitored}; !slices.Equal(cloud.writes, want) {
 			r.Errorf("the writes had the priorities %v, want %v", cloud.writes, want)
 		}
 		if first := slices.IndexFunc(r.cloud.Requests(), simcloud.Request.IsWrite); first != 1 {

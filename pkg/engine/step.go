@@ -46,8 +46,11 @@ func (r *reconcile) priorityOf(d rule.Decision) lb.Priority {
 	if phase := record.PhaseOf(r.session.snapshot.Pool); phase != record.Unmonitored {
 		r.opened = phase == record.Opened
 	}
-	if d.SkipFullRead || d.MustFinish && !r.opened {
+	switch {
+	case d.SkipFullRead || d.MustFinish && !r.opened:
 		return lb.Urgent
+	case d.MustFinish:
+		return lb.Unmonitored
 	}
 	return lb.Routine
 }
@@ -102,8 +105,10 @@ func (r *reconcile) writeOctavia(d rule.Decision) error {
 	default:
 		r.doubtfulErr = err // only an observation can tell whether it happened
 	}
-	if !d.MustFinish || err == nil && d.Step.Intent == lb.DisableHarmfulMonitor {
+	if !d.MustFinish {
 		r.priority = lb.Routine
+	} else if err == nil && d.Step.Intent == lb.DisableHarmfulMonitor {
+		r.priority = lb.Unmonitored
 	}
 	return r.observeWhenDone(true)
 }

@@ -82,7 +82,7 @@ func (m *Metrics) Reconciled(took time.Duration, err error, interrupted bool) {
 // Panicked counts a panic that was contained.
 func (m *Metrics) Panicked() { m.loop.panics.Inc() }
 
-var priorityLabels = [...]string{lb.Backlog: "backlog", lb.Routine: "routine", lb.Watchful: "poll", lb.Urgent: "urgent"}
+var priorityLabels = [...]string{lb.Backlog: "backlog", lb.Routine: "routine", lb.Unmonitored: "routine", lb.Watchful: "poll", lb.Urgent: "urgent"}
 
 // Waited records a wait for a cloud's rate limit.
 func (m *Metrics) Waited(cloud string, p lb.Priority, took time.Duration) {

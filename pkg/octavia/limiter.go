@@ -19,8 +19,13 @@ type limiter struct {
 	// spare token, and leaves that in the bucket for the work's first request.
 	admissions *rate.Limiter
 	lines      [lb.Urgent + 1][]chan struct{}
-	ticking    bool
+	// overtakes counts the turns in a row that lb.Unmonitored has had.
+	overtakes int
+	ticking   bool
 }
+
+// mostOvertakes leaves routine requests a quarter of the turns, while pools wait for a monitor.
+const mostOvertakes = 3
 
 func newLimiter(perSecond float64) *limiter {
 	// A tenth of a second's worth absorbs timer jitter without allowing a real burst.
@@ -47,20 +52,35 @@ func (l *limiter) wait(ctx context.Context, p lb.Priority) error {
 
 // serve hands out the tokens there are, and comes back for the next. l.mu is held.
 func (l *limiter) serve() {
-	for p := lb.Urgent; p >= lb.Backlog; p-- {
-		for len(l.lines[p]) > 0 {
-			payer := l.bucket
-			if p == lb.Backlog && l.bucket.Tokens() >= 1 {
-				payer = l.admissions
-			}
-			if !payer.Allow() {
-				l.serveLater(payer)
-				return
-			}
-			close(l.lines[p][0])
-			l.lines[p] = l.lines[p][1:]
+	for p, waiting := l.next(); waiting; p, waiting = l.next() {
+		payer := l.bucket
+		if p == lb.Backlog && l.bucket.Tokens() >= 1 {
+			payer = l.admissions
+		}
+		if !payer.Allow() {
+			l.serveLater(payer)
+			return
+		}
+		close(l.lines[p][0])
+		l.lines[p] = l.lines[p][1:]
+		switch p {
+		case lb.Unmonitored:
+			l.overtakes++
+		case lb.Routine:
+			l.overtakes = 0
 		}
 	}
+}
+
+// next returns the line whose turn it is, or false if nobody waits.
+func (l *limiter) next() (lb.Priority, bool) {
+	for p := lb.Urgent; p >= lb.Backlog; p-- {
+		givesWay := p == lb.Unmonitored && l.overtakes >= mostOvertakes && len(l.lines[lb.Routine]) > 0
+		if len(l.lines[p]) > 0 && !givesWay {
+			return p, true
+		}
+	}
+	return 0, false
 }
 
 func (l *limiter) serveLater(empty *rate.Limiter) {

@@ -72,3 +72,25 @@ func TestAdmissionCostsNoRequest(t *testing.T) {
 		}
 	})
 }
+
+func TestOpenPoolsGoFirstButLeaveRoutineWorkAShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, served := newLimiter(1), make(chan string, 12)
+		_ = l.wait(t.Context(), lb.Urgent)
+		for range 6 {
+			for name, p := range map[string]lb.Priority{"r": lb.Routine, "u": lb.Unmonitored} {
+				go func() {
+					_ = l.wait(t.Context(), p)
+					served <- name
+				}()
+			}
+		}
+		order := ""
+		for range 12 {
+			order += <-served
+		}
+		if order != "uuuruuurrrrr" {
+			t.Errorf("served in the order %s", order)
+		}
+	})
+}

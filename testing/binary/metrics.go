@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,11 +26,11 @@ func FreeAddress() (string, error) {
 // Metrics is one scrape, in Prometheus' text format.
 type Metrics string
 
-// Scrape reads /metrics at HOST:PORT.
-func Scrape(ctx context.Context, address string) (Metrics, error) {
+// Scrape reads /metrics at HOST:PORT: the families with these names, or all.
+func Scrape(ctx context.Context, address string, names ...string) (Metrics, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/metrics", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+"/metrics?"+url.Values{"name[]": names}.Encode(), nil)
 	if err != nil {
 		return "", err
 	}

@@ -65,8 +65,8 @@ func (b *bench) stopController() {
 	}
 }
 
-func (c *controller) scrape(ctx context.Context) (binary.Metrics, error) {
-	return binary.Scrape(ctx, c.metricsAddress)
+func (c *controller) scrape(ctx context.Context, names ...string) (binary.Metrics, error) {
+	return binary.Scrape(ctx, c.metricsAddress, names...)
 }
 
 // await asks done after each pause until it says yes, the time is up, or lbhealth has ended.

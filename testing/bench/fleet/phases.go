@@ -56,7 +56,7 @@ func (b *bench) patience() time.Duration {
 func (b *bench) awaitTuned(ctx context.Context, pause time.Duration) error {
 	done := 0
 	err := b.controller.await(ctx, "every cluster to be Tuned", pause, b.patience(), func() (bool, error) {
-		m, err := b.controller.scrape(ctx)
+		m, err := b.controller.scrape(ctx, "lbhealth_cluster_state", "lbhealth_monitor_replacements_total")
 		if err != nil {
 			log.Printf("trying again: %v", err)
 			return false, nil

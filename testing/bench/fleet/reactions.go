@@ -174,15 +174,15 @@ func (f failure) wasRead() bool {
 	return slices.ContainsFunc(f.project.cloud.requests(), func(r simcloud.Request) bool { return r.LoadBalancerID == f.balancer.ID })
 }
 
-// timeMetrics measures to the end of the first scrape that shows each failure. It scrapes only once lbhealth can know of one:
-// at 3,000 clusters, scrapes without a pause would take a core from the reactions that are being timed.
+// timeMetrics measures to the end of the first scrape that shows each failure. It asks for one family, and only once lbhealth
+// can know of a failure: at 3,000 clusters, whole scrapes without a pause would take a core from the reactions that are being timed.
 func (b *bench) timeMetrics(ctx context.Context, failures []failure) (seconds []float64, err error) {
 	waiting := slices.Clone(failures)
 	err = b.controller.await(ctx, "a failed member in the metrics", 100*time.Millisecond, reactionLimit, func() (bool, error) {
 		if !slices.ContainsFunc(waiting, func(f failure) bool { return len(f.shown) > 0 && f.wasRead() }) {
 			return false, nil
 		}
-		m, err := b.controller.scrape(ctx)
+		m, err := b.controller.scrape(ctx, "lbhealth_pool_members")
 		scraped := time.Now()
 		waiting = slices.DeleteFunc(waiting, func(f failure) bool {
 			namespace, name := fmt.Sprintf("namespace=%q", f.objects.Namespace), fmt.Sprintf("cluster=%q", f.objects.Name)
