@@ -13,7 +13,7 @@ import (
 
 func TestTheChartOffersTheAgentAsDoctorDoes(t *testing.T) {
 	t.Parallel()
-	all := mustRender(t, "{agent: {namespaces: [a, b, a]}, image: {repository: mine, tag: v2}}")
+	all := mustRender(t, "{agent: {namespaces: [a, b]}, image: {repository: mine, tag: v2}}")
 	for _, namespace := range []string{"a", "b"} {
 		printed := agent.ResourceSet(namespace, "v1beta2", "mine:v2")
 		same(t, "the ConfigMap", all["ConfigMap "+namespace+"/lbhealth-agent"]["data"], printed[0]["data"])

@@ -2,7 +2,7 @@
 {{- $served := .Capabilities.APIVersions -}}
 {{- $version := and ($served.Has "addons.cluster.x-k8s.io/v1beta1") (not ($served.Has "addons.cluster.x-k8s.io/v1beta2")) | ternary "v1beta1" "v1beta2" -}}
 {{- $image := (.Values.agent).image | default (include "lbhealth.image" .) -}}
-{{- range (.Values.agent).namespaces | default list | uniq }}
+{{- range (.Values.agent).namespaces }}
 ---
 apiVersion: v1
 kind: ConfigMap
