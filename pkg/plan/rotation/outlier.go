@@ -63,7 +63,9 @@ func (p Planner) worthSettingAside(m lb.Member) bool {
 	doubtful := func(other lb.Member) bool {
 		return other.ID != m.ID && (p.isAside(other) || !other.Disabled && p.VerdictOn(other).State != verdict.Well)
 	}
-	inRotation := !m.Backup && !m.Disabled && !m.Failing() || m.SetAside() && m.InError()
+	// An OVN provider can go on showing ERROR for a member that it has put back.
+	ejected := m.Failing() && (!p.OnOVN() || !p.VerdictOn(m).Reach.Strays())
+	inRotation := !m.Backup && !m.Disabled && !ejected || m.SetAside() && m.InError()
 	return inRotation && p.Pool.Count(doubtful) == 0 && len(p.othersInRotation(m)) > 0
 }
 
