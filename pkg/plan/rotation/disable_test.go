@@ -45,8 +45,6 @@ func TestAMemberIsDisabledOnlyWhileThatIsSafe(t *testing.T) {
 	notRestoring := func(in *World) { in.Want.Restore = false }
 	Check(t, []Row{
 		{"an outlier is", Given(Outlier), disablesA},
-		{"one that shows ERROR is out already", Given(Outlier, Members(lb.Down), reached(5)), AtRest},
-		{"unless traffic keeps reaching it", Given(Outlier, Members(lb.Down), reached(31)), disablesA},
 		{"a command disables nobody", Given(OneShot, WantDrain, AllReady, MachineDeleting(0)), AtRest},
 		{"not while it shows OFFLINE", Given(Outlier, Members(lb.Offline)), AtRest},
 		{"one at a time", Given(KeptAside, Outlier, WantDrain, AllReady, MachineDeleting(1)), AtRest},

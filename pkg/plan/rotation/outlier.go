@@ -63,9 +63,8 @@ func (p Planner) worthSettingAside(m lb.Member) bool {
 	doubtful := func(other lb.Member) bool {
 		return other.ID != m.ID && (p.isAside(other) || !other.Disabled && p.VerdictOn(other).State != verdict.Well)
 	}
-	// An OVN provider can go on showing ERROR for a member that it has put back.
-	ejected := m.Failing() && (!p.OnOVN() || !p.VerdictOn(m).Reach.Strays())
-	inRotation := !m.Backup && !m.Disabled && !ejected || m.SetAside() && m.InError()
+	// On OVN that holds even for a member in ERROR that traffic still reaches: provider 8.0.0 would never put it back.
+	inRotation := !m.Backup && !m.Disabled && !m.Failing() || m.SetAside() && m.InError()
 	return inRotation && p.Pool.Count(doubtful) == 0 && len(p.othersInRotation(m)) > 0
 }
 
