@@ -94,8 +94,8 @@ func (w *watch) dialIfDue(now time.Time) {
 
 // dialIfOverdue starts a round as soon as an answer is late. Telling a frozen server from a vanished host
 // takes the load balancer's whole connect timeout, and a frozen one fails clients until then.
-// When we are short of CPU, or far away, all answers are late. Rounds would only add to the load, so one must have
-// been prompt, unless a member is out of rotation that may now be needed.
+// When we are short of CPU, or far away, all answers are late. Rounds would only add to the load. So another server
+// must have answered promptly, or a member that we have taken out of rotation may be needed.
 func (w *watch) dialIfOverdue(now time.Time) {
 	d, dials := &w.dialler, 2*len(w.target.Pool.Members)
 	justLate := func(c *connection) bool { return !c.asked.IsZero() && now.Sub(c.asked) < 2*judgeAfter }

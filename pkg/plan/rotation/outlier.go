@@ -63,7 +63,7 @@ func (p Planner) worthSettingAside(m lb.Member) bool {
 	doubtful := func(other lb.Member) bool {
 		return other.ID != m.ID && (p.isAside(other) || !other.Disabled && p.VerdictOn(other).State != verdict.Well)
 	}
-	// On OVN that holds even for a member in ERROR that traffic still reaches: provider 8.0.0 would never put it back.
+	// A member that Octavia shows as failing counts as out, even if traffic reaches it. If we disabled it, OVN provider 8.0.0 would never put it back.
 	inRotation := !m.Backup && !m.Disabled && !m.Failing() || m.SetAside() && m.InError()
 	return inRotation && p.Pool.Count(doubtful) == 0 && len(p.othersInRotation(m)) > 0
 }
