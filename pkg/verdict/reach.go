@@ -78,6 +78,9 @@ func (r *Reach) Note(at time.Time, hit bool) {
 	}
 }
 
+// ForgetMisses takes back that the member has been seen to get no connections.
+func (r *Reach) ForgetMisses() { r.misses, r.Left = 0, false }
+
 // Back reports whether traffic has reached a member that is returning.
 func (r Reach) Back() bool { return r.side == returning && !r.last.IsZero() }
 
@@ -127,7 +130,9 @@ func (j *Judge) audit(r Round) {
 	mute := func(m *member) bool { return !m.connected || m.verdict.Silent }
 	muteInRound := func(m *member) bool { return !m.connected || m.silentIn(r) }
 	for _, m := range j.members {
-		hit := slices.Contains(r.Reached, m.live.ID) || r.Failed && r.At.After(j.shrankAt) && mute(m) && j.count(muteInRound) == 1
+		// The dial may have met another server's short freeze. That must not end a return while the provider has the member on record as out.
+		stillOut := m.live.Returning() && m.live.Health == lb.Offline
+		hit := slices.Contains(r.Reached, m.live.ID) || r.Failed && r.At.After(j.shrankAt) && mute(m) && j.count(muteInRound) == 1 && !stillOut
 		if hit || len(r.Reached) >= 2*len(j.members) {
 			m.verdict.Reach.Note(r.At, hit)
 		}

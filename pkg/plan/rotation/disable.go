@@ -56,7 +56,12 @@ func (l *Ledger) RecordSample(sample rule.Sample, pool lb.Pool) {
 		answered += len(own)
 	}
 	for id, e := range l.entries {
-		if hit := len(byMember[id]) > 0; e.disabled.followed && (hit || answered >= rule.SmallSample) {
+		switch hit := len(byMember[id]) > 0; {
+		case !e.disabled.followed:
+		case !hit && !e.returning.since.IsZero() && byMember != nil && answered < sample.Requests:
+			// It may be back and down, and have got the requests that nobody answered.
+			l.edit(id, func(e *entry) { e.disabled.sampled.ForgetMisses() })
+		case hit || answered >= rule.SmallSample:
 			l.edit(id, func(e *entry) { e.disabled.sampled.Note(sample.At, hit) })
 		}
 	}

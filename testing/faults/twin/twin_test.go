@@ -42,6 +42,16 @@ func TestSeedsOnOVN(t *testing.T) {
 		string(enableAgain), string(updateListener), string(endReturn))
 }
 
+// A member that was enabled again was taken to be back while it was out, or to be out while it was back and frozen.
+func TestAFrozenMembersReturnEnds(t *testing.T) {
+	for _, seed := range []uint64{2435, 4870} {
+		h := play(t, drawOnOVN(seed))
+		for promise, err := range judge(h) {
+			t.Errorf("seed %d broke %q: %v", seed, promise, err)
+		}
+	}
+}
+
 // playSeeds plays the usual number of seeds, or those that the flags ask for.
 // The usual number must be enough to meet every fault, and each of the wanted counters and actions.
 func playSeeds(t *testing.T, draw func(seed uint64) scenario, usual uint64, wanted ...string) {
