@@ -41,7 +41,8 @@ spec:
             - {name: GOMAXPROCS, value: "1"}
           resources:
             requests: {cpu: 10m, memory: 20Mi}
-            limits: {memory: 64Mi}
+            # It needs half of this. Without a limit, the kernel would also keep the parts of the program that it never runs.
+            limits: {memory: 20Mi}
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
             # Kubernetes gives a capability only to user 0, who also owns the logs.

@@ -136,12 +136,14 @@ func (p Planner) disabledFor(m lb.Member) cause {
 
 func (p Planner) whyDisableMustEnd(m lb.Member) (putBackKind, string) {
 	terms, reach := p.disabledFor(m).terms(), p.reachOf(m)
+	// The provider's agent records ERROR once OVN has dropped the member, which may have been too briefly for us to see.
+	wasOut := reach.Left || m.Health == lb.Down
 	switch {
 	case p.Leaving:
 		return terms.over, WhyLeaving
 	case !m.Disabled || m.InError():
 		return terms.over, "it is not clear whether it is disabled"
-	case reach.Strays() && !reach.Left && slices.Equal(p.Ledger.entries[m.ID].disabled.membersThen, memberIDs(p.Pool)):
+	case reach.Strays() && !wasOut && slices.Equal(p.Ledger.entries[m.ID].disabled.membersThen, memberIDs(p.Pool)):
 		return terms.ignored, "traffic still reaches it. This OVN provider ignores a disable, and lbhealth sends no more; its releases from 3.1.1 on honour one, except 4.0.0"
 	case reach.Strays():
 		return terms.strayed, "it has come back into rotation by itself"

@@ -54,7 +54,8 @@ func TestAMemberIsDisabledOnlyWhileThatIsSafe(t *testing.T) {
 		{"or a restore has tried in vain, and is called off", Given(KeptAside, Restoring, InVain(1, ErrLost), notRestoring, NewReconcile, After(time.Minute), Seen()), "act MemberPutBack" + enablesA},
 		{"or the process stops", Given(KeptAside, Leaving), "act MemberPutBack" + enablesA + " !"},
 		{"or the provider ignores the disable", Given(KeptAside, reached(9)), "act SetAsideFailed" + enablesA + " !"},
-		{"which then gets no more", Given(KeptAside, reached(9), Step, reached(1), Step, again), AtRest},
+		{"which is not so if OVN has dropped it meanwhile", Given(KeptAside, Members(lb.Down), reached(9)), "act StrayTraffic" + enablesA + " !"},
+		{"a provider that ignores one gets no more", Given(KeptAside, reached(9), Step, reached(1), Step, again), AtRest},
 	}, onOVN)
 }
 
