@@ -50,6 +50,15 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
+    - jsonPath: .status.api.state
+      name: API
+      type: string
+    - jsonPath: .status.readyMembers
+      name: Ready
+      type: string
+    - jsonPath: .status.api.cause
+      name: Cause
+      type: string
     - jsonPath: .status.state
       name: State
       type: string
@@ -62,9 +71,9 @@ spec:
     - jsonPath: .status.timings
       name: Timings
       type: string
-    - jsonPath: .status.readyMembers
-      name: Ready
-      type: string
+    - jsonPath: .status.lastRead
+      name: Last-Read
+      type: date
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -96,6 +105,24 @@ spec:
                 items:
                   type: string
                 type: array
+              api:
+                description: Whether the cluster's API is served.
+                properties:
+                  cause:
+                    description: What is wrong, in a few words, such as the checks
+                      of /readyz that fail.
+                    type: string
+                  message:
+                    description: The same with each Machine.
+                    type: string
+                  readyServers:
+                    description: How many servers are ready.
+                    type: integer
+                  state:
+                    description: up, degraded (a server or some new connections fail),
+                      down (no new connection is served) or unknown.
+                    type: string
+                type: object
               checks:
                 description: The checks of `lbhealth check` that need no requests
                   of its own.
@@ -141,6 +168,53 @@ spec:
               endpointFailing:
                 description: The controller's requests through the load balancer fail.
                 type: boolean
+              incidents:
+                description: The last twenty times that the API was degraded or down,
+                  newest first.
+                items:
+                  properties:
+                    actions:
+                      items:
+                        properties:
+                          at:
+                            format: date-time
+                            type: string
+                          message:
+                            type: string
+                          reason:
+                            type: string
+                        type: object
+                      type: array
+                    api:
+                      type: string
+                    cause:
+                      type: string
+                    end:
+                      format: date-time
+                      type: string
+                    inRotationSeconds:
+                      type: number
+                    interrupted:
+                      type: boolean
+                    lostSeconds:
+                      type: number
+                    machines:
+                      items:
+                        type: string
+                      type: array
+                    mode:
+                      type: string
+                    start:
+                      format: date-time
+                      type: string
+                  type: object
+                type: array
+              lastRead:
+                description: Set only while Octavia cannot be read. The pool, its
+                  monitor and the members' statuses are then as they were at this
+                  time.
+                format: date-time
+                type: string
               lease:
                 description: The controller's Lease. A controller that is killed cannot
                   say so here. While nobody holds the Lease, this status is not kept
@@ -182,7 +256,7 @@ spec:
                       type: boolean
                     drained:
                       description: Out of rotation, as its Machine is being deleted
-                        or updated.
+                        or updated, or is in maintenance.
                       type: boolean
                     id:
                       type: string
@@ -197,8 +271,7 @@ spec:
                         of /readyz that it names.
                       type: string
                     readinessUnseen:
-                      description: The monitor passes it, but nothing shows whether
-                        it is ready.
+                      description: Nothing shows whether it is ready.
                       type: boolean
                     ready:
                       description: The monitor passes it, and so do its own answers.
@@ -269,8 +342,8 @@ spec:
                   type: object
                 type: array
               pool:
-                description: The pool of the API port. Absent while the load balancer
-                  is not read.
+                description: The pool of the API port. Absent if this controller has
+                  not read the load balancer, or does not follow it.
                 properties:
                   id:
                     type: string
@@ -333,8 +406,8 @@ spec:
                   recommended ones.
                 type: string
               state:
-                description: Tuned, Fallback, Progressing, Blocked, Observing, Paused,
-                  Disabled or Unknown.
+                description: 'That of the monitor: Tuned, Fallback, Progressing, Blocked,
+                  Observing, Paused, Disabled or Unknown.'
                 type: string
               timings:
                 description: The monitor's delay/timeout/down/up.

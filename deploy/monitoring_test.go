@@ -30,7 +30,11 @@ func alertRules(t *testing.T) []rule {
 	t.Helper()
 	var file struct{ Groups []struct{ Rules []rule } }
 	must(t, yaml.Unmarshal([]byte(read(t, rulesFile)), &file))
-	return slices.DeleteFunc(file.Groups[0].Rules, func(r rule) bool { return r.Alert == "" })
+	var all []rule
+	for _, group := range file.Groups {
+		all = append(all, group.Rules...)
+	}
+	return slices.DeleteFunc(all, func(r rule) bool { return r.Alert == "" })
 }
 
 func must(t *testing.T, err error) {
@@ -55,28 +59,17 @@ func TestEachAlertHasARunbookEntryAndAUnitTest(t *testing.T) {
 		if !slices.Contains(fired, r.Alert) {
 			t.Errorf("no unit test fires %s", r.Alert)
 		}
+		if r.Annotations["summary"] == "" || r.Annotations["description"] == "" {
+			t.Errorf("%s lacks a summary or a description", r.Alert)
+		}
 		if url := r.Annotations["runbook_url"]; !strings.HasSuffix(url, "/docs/alerts.md#"+strings.ToLower(r.Alert)) {
 			t.Errorf("%s has the runbook_url %q", r.Alert, url)
 		}
 	}
-	same(t, "runbook entries", matches(`(?m)^### (LBHealth\w+)`, read(t, "../docs/alerts.md")), slices.Compact(names))
-}
-
-func TestASharedProblemKeepsItsSeverity(t *testing.T) {
-	t.Parallel()
-	var critical []string
-	shared := map[string][]string{}
-	for _, r := range alertRules(t) {
-		named := strings.Split(strings.Join(matches(`problem[=!]~?"([\w|]+)"`, r.Expr), "|"), "|")
-		switch severity := r.Labels["severity"]; {
-		case r.Alert == "LBHealthCloudFailing":
-			shared[severity] = slices.Sorted(slices.Values(named))
-		case severity == "critical" && strings.Contains(r.Expr, "lbhealth_own_problem"):
-			critical = append(critical, named...)
-		}
+	if len(names) > 10 {
+		t.Errorf("%d alerts are more than people will learn", len(names))
 	}
-	slices.Sort(critical)
-	same(t, "the problems that the critical rule takes and the warning leaves out", shared, map[string][]string{"critical": critical, "warning": critical})
+	same(t, "runbook entries", slices.Sorted(slices.Values(matches(`(?m)^### (LBHealth\w+)`, read(t, "../docs/alerts.md")))), slices.Sorted(slices.Values(names)))
 }
 
 // Nothing lists the reasons that can go with Blocked, so this tries them all.
@@ -86,13 +79,16 @@ func TestEveryBlockedReasonRaisesOneAlert(t *testing.T) {
 	series := []object{{"series": "lbhealth_build_info", "values": "1x20"}}
 	var want []object
 	for _, reason := range matches(`Reason = "(\w+)"`, read(t, reasonsFile)) {
-		// Each has a cloud of its own, so that they share no problem.
 		labels := fmt.Sprintf(`namespace="ns",cluster=%q,cloud=%[1]q`, reason)
 		series = append(series,
 			object{"series": fmt.Sprintf(`lbhealth_cluster_state{%s,state="Blocked",reason=%q}`, labels, reason), "values": "1x20"},
 			object{"series": "lbhealth_last_observation_timestamp_seconds{" + labels + "}", "values": "0+60x20"})
 		if r := lb.Reason(reason); r != lb.ClusterProvisioning && r != lb.ClusterDeleting { // these are waits, and always quiet
-			want = append(want, object{"labels": fmt.Sprintf("{cloud=%q}", reason), "value": 1})
+			label := "cluster"
+			if r == lb.RolloutHalted {
+				label = "cloud"
+			}
+			want = append(want, object{"labels": fmt.Sprintf("{%s=%q}", label, reason), "value": 1})
 		}
 	}
 	if len(want) == 0 {
@@ -102,7 +98,7 @@ func TestEveryBlockedReasonRaisesOneAlert(t *testing.T) {
 	must(t, err)
 	test, err := yaml.Marshal(object{"rule_files": []string{rules}, "tests": []object{{
 		"interval": "1m", "input_series": series,
-		"promql_expr_test": []object{{"expr": `count by (cloud) (ALERTS{alertstate="firing"})`, "eval_time": "15m", "exp_samples": want}},
+		"promql_expr_test": []object{{"expr": `count by (cloud, cluster) (ALERTS{alertstate="firing"})`, "eval_time": "16m", "exp_samples": want}},
 	}}})
 	must(t, err)
 	path := filepath.Join(t.TempDir(), "test.yaml")
@@ -113,7 +109,7 @@ func TestEveryBlockedReasonRaisesOneAlert(t *testing.T) {
 // The rules' unit tests make up their input, so they cannot notice a renamed series or reason.
 func TestQueriesUseOnlyWhatExists(t *testing.T) {
 	t.Parallel()
-	series, words := read(t, "../docs/metrics.md"), read(t, reasonsFile)+read(t, "../pkg/recovery/endpoint.go")
+	series, words := read(t, "../docs/metrics.md"), read(t, reasonsFile)+read(t, "../pkg/gate/api.go")
 	for _, file := range []string{rulesFile, dashboardFile} {
 		queries := read(t, file)
 		for _, name := range matches(`[^:]lbhealth_(\w+?)(?:_bucket|_sum|_count)?\b`, queries) {
@@ -143,5 +139,21 @@ func TestQueriesKeepSameNamedClustersApart(t *testing.T) {
 		if strings.Count(query, `cluster=\"$cluster\"`) != strings.Count(query, `namespace=\"$cluster_namespace\"`) {
 			t.Errorf("a panel picks its cluster by name alone: %s", query)
 		}
+	}
+}
+
+func TestOneValueRenamesTheLabelsEverywhere(t *testing.T) {
+	t.Parallel()
+	rendered := run(t, "helm", "template", "lbhealth", "chart", "--show-only", "templates/monitoring.yaml",
+		"--set", "serviceMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true,metricLabelPrefix=workload_")
+	scrape, queries, _ := strings.Cut(rendered, "kind: PrometheusRule")
+	if !strings.Contains(scrape, "replacement: workload_${1}") || !strings.Contains(scrape, "action: labeldrop") {
+		t.Errorf("the scrape does not rename them:\n%s", scrape)
+	}
+	if left := matches(`(?:[({,] ?|labels\.)(?:namespace|cluster)\b[^:](.{0,20})`, queries); len(left) > 0 {
+		t.Errorf("they are not renamed before %q", left)
+	}
+	if words := matches(`([a-z]+ workload_\w+)`, queries); len(words) > 0 {
+		t.Errorf("words of a sentence are renamed: %q", words)
 	}
 }

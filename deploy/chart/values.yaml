@@ -104,6 +104,9 @@ networkPolicy:
   # Egress rules. Empty allows all. They must cover DNS, the management cluster, each cloud and each API endpoint.
   egress: []
 
+# Thanos and enforced namespaces overwrite the labels cluster and namespace. With a prefix such
+# as workload_, they are renamed in the ServiceMonitor's scrape, the rules and the dashboard.
+metricLabelPrefix: ""
 # The first two need the Prometheus Operator's CRDs. The labels are whatever
 # your Prometheus and Grafana select on. The ServiceMonitor comes with a token that may read /metrics.
 serviceMonitor:

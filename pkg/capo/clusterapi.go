@@ -126,12 +126,16 @@ func parseMachine(u *unstructured.Unstructured) *machine {
 			Ready:     hasNode && anyTrue(status, "Ready") && !slices.ContainsFunc(conditions(status), doubtsServer),
 			Deleting:  u.GetDeletionTimestamp() != nil,
 			Updating:  anyTrue(status, "Updating"),
+
+			InMaintenance: isTrue(u.GetAnnotations()[lb.DrainKey]) || isTrue(u.GetLabels()[lb.DrainKey]),
 		},
 		booting: status["phase"] == "Pending" || status["phase"] == "Provisioning",
 		joining: !hasNode && status["phase"] != "Failed",
 		moving:  hasAnnotation(u, moveAnnotation),
 	}
 }
+
+func isTrue(text string) bool { return strings.EqualFold(strings.TrimSpace(text), "true") }
 
 // doubtsServer reports whether a Machine's condition is against its API server.
 // In v1beta1, Ready covers none of these: it stays true while the VM exists.

@@ -30,10 +30,10 @@ const (
 // converger is apply, or restore.
 type converger struct {
 	job
-	dryRun  bool
-	timeout time.Duration
-	atOnce  int
-	rollout *rollout.Rollout
+	dryRun, verbose bool
+	timeout         time.Duration
+	atOnce          int
+	rollout         *rollout.Rollout
 }
 
 func newApplyCommand() *cobra.Command {
@@ -58,6 +58,7 @@ func (c *converger) bind(name, short, example string) *cobra.Command {
 	cmd := c.command(name, short, example, c.run)
 	cmd.Flags().DurationVar(&c.timeout, "timeout", 10*time.Minute, "the longest to spend on each load balancer")
 	cmd.Flags().IntVar(&c.atOnce, "max-trials", 3, "how many load balancers to change at a time")
+	cmd.Flags().BoolVarP(&c.verbose, "verbose", "v", false, "show every step and wait of each change")
 	return cmd
 }
 
@@ -109,6 +110,8 @@ type conversion struct {
 	cluster capo.Cluster
 	// prefix names the cluster in progress lines, where there are several.
 	prefix, said string
+	// changing is set once the start of a change has been told.
+	changing bool
 
 	session *engine.Session
 	client  *octavia.Client
@@ -154,7 +157,7 @@ func (v *conversion) reconcileUntilSettled(ctx context.Context) engine.Report {
 		default:
 			repeats = 0
 		}
-		v.say(o.Message)
+		v.sayStep(o.Reason, o.Message)
 		// Nobody else may be watching the members, so a swap is seen to its end.
 		now = ctx
 		if v.after.ID != "" && (record.InTrial(v.after.Pool) || o.MidSwap || o.Reason == lb.RollbackFailed) {
@@ -202,7 +205,18 @@ func (v *conversion) replied(d rule.Decision, err error) {
 		v.say(fmt.Sprintf("could not %s: %v", d.Message, err))
 		return
 	}
-	v.say(d.Message)
+	if (d.Step.Intent == lb.CheckProbe || d.Step.Intent.Info().OpensSwap) && !v.verbose {
+		v.sayStep(d.Reason, "change the monitor's probe, once the new one has been proved without traffic; that takes about a minute")
+	}
+	v.sayStep(d.Reason, d.Message)
+}
+
+// sayStep tells only the first of a change's steps and waits, unless all are wanted.
+func (v *conversion) sayStep(reason lb.Reason, message string) {
+	if v.verbose || !reason.Routine() || !v.changing {
+		v.say(message)
+	}
+	v.changing = v.changing || reason.Routine()
 }
 
 func (v *conversion) observed(s lb.Snapshot, changes []engine.Change) {

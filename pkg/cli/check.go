@@ -142,7 +142,7 @@ func (c *checker) check(ctx context.Context, s subject) checked {
 		r = c.readLive(ctx, s)
 	}
 	var answers []lb.Answer
-	if !slices.Contains(c.ignore, gate.EndpointReady) {
+	if !slices.Contains(c.ignore, gate.EndpointReady) && !r.failed() {
 		answers = r.sample(ctx, gate.Samples)
 	}
 	result := checked{Cluster: r.cluster, Source: r.source, Checks: r.report(answers).Under(c.ignore, c.strict)}
@@ -150,7 +150,7 @@ func (c *checker) check(ctx context.Context, s subject) checked {
 	case r.failed():
 		result.Error = r.Message
 	case r.Pool == nil:
-		result.Checks = slices.Insert(result.Checks, 0, gate.Result{Name: gate.Names()[0], Status: gate.Fail, Message: r.Message})
+		result.Checks = slices.Insert(result.Checks, 0, gate.Result{Name: gate.LoadBalancerActive, Status: gate.Fail, Message: r.Message})
 	default:
 		result.Passed = result.Checks.Passed()
 	}

@@ -31,7 +31,7 @@ func newPlanCommand() *cobra.Command {
 		`  lbhealth plan -A
   lbhealth plan --os-cloud prod --all --exit-code`, p.run)
 	cmd.Flags().BoolVar(&p.exitCodeWanted, "exit-code", false, "exit with 2 if apply would change anything")
-	cmd.Flags().BoolVarP(&p.verbose, "verbose", "v", false, "also list the steps that only keep lbhealth's records in the pool's tags")
+	cmd.Flags().BoolVarP(&p.verbose, "verbose", "v", false, "list every step of each change")
 	return cmd
 }
 
@@ -67,6 +67,10 @@ func (p *previewer) preview(ctx context.Context, s subject) result {
 	if len(preview.Steps) > 0 && preview.Final.Kind != rule.Settled {
 		r.Message += "; " + preview.Final.Message
 	}
+	r.needsWords = r.failed || preview.Final.Reason != lb.InSync && preview.Final.Reason != lb.Restored || len(preview.Steps) > 0 && r.Before.String() == r.After.String()
+	if !p.restore {
+		r.Gain = gain(o, preview.After)
+	}
 	if r.deletesMonitor() && p.objects == nil && !o.Snapshot.HasCAPOName() && r.After != nil {
 		p.warn(r.Cluster + ": its monitor would be replaced by one with another id, which Terraform or Heat would take for a deletion")
 		r.Advice = append(r.Advice, ownersSettings(r.After.Settings))
@@ -100,12 +104,18 @@ func ownersSettings(s lb.Settings) string {
 }
 
 func (p *previewer) printText(w io.Writer, results []result) {
-	printEach(w, results, func(s step) bool { return p.verbose || !s.bookkeeping })
+	several := len(results) > 1 || len(results) > 0 && (p.targets.allNamespaces || p.targets.all)
+	if several && !p.verbose {
+		printTable(w, results)
+	} else {
+		// The monitor's change is shown as a whole. One to a member is a step of its own.
+		printEach(w, results, func(s step) bool { return p.verbose || s.Reason == lb.MemberDrained || s.Reason == lb.MemberPutBack })
+	}
 	if !p.restore && slices.ContainsFunc(results, takesAdvice) {
 		fmt.Fprintf(w, "\nAdvice: %s\n", pingAdvice)
 	}
 	printDifferences(w, results)
-	if len(results) > 1 || len(results) > 0 && (p.targets.allNamespaces || p.targets.all) {
+	if several {
 		fmt.Fprintf(w, "\nSummary: %s\n", summary(results))
 	}
 }

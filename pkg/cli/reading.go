@@ -73,7 +73,7 @@ func (r *reader) readLive(ctx context.Context, s subject) reading {
 		return live
 	}
 	o, _ := r.look(ctx, s.cluster)
-	live.Status = health.Describe(health.Reading{Cluster: s.cluster, Report: o})
+	live.Status = health.Describe(health.Reading{Cluster: s.cluster, Report: o.WithOutlook()})
 	if live.guard == nil { // with no controller to ask, our own settings give the mode
 		live.guard = live.UnguardedWarning()
 	}
@@ -99,7 +99,7 @@ func (r *reading) sample(ctx context.Context, n int) []lb.Answer {
 // report runs every check, with these answers from the endpoint.
 func (r reading) report(answers []lb.Answer) gate.Report {
 	report := gate.Report{}
-	if r.Pool != nil {
+	if r.Pool != nil && !r.failed() {
 		report = r.Report(answers)
 	}
 	if r.guard != nil {

@@ -88,20 +88,21 @@ type result struct {
 	Before *monitor `json:"before"`
 	After  *monitor `json:"after"`
 	Steps  []step   `json:"steps"`
+	// Gain is what a plan's change would do for clients.
+	Gain string `json:"gain,omitempty"`
 	// ControllerDiffers lists the settings that a running controller has otherwise.
 	ControllerDiffers []difference `json:"controllerDiffers,omitempty"`
 
 	read, quickPings bool
-	settings         []health.Setting
+	// needsWords is set if the monitors before and after do not tell the whole story.
+	needsWords bool
+	settings   []health.Setting
 }
 
 type step struct {
 	Action  lb.Action `json:"action"`
 	Reason  lb.Reason `json:"reason"`
 	Summary string    `json:"summary"`
-
-	// bookkeeping marks a step that only writes our records in the pool's tags.
-	bookkeeping bool
 }
 
 type difference struct {
@@ -118,7 +119,7 @@ func newResult(c capo.Cluster, o engine.Report, before, after lb.Snapshot, taken
 	}
 	r.failed = o.Err != nil
 	for _, d := range taken {
-		r.Steps = append(r.Steps, step{d.Step.Action, d.Reason, d.Message, d.Step.Action == lb.UpdatePool && d.Step.Tags != nil && d.Step.Algorithm == ""})
+		r.Steps = append(r.Steps, step{d.Step.Action, d.Reason, d.Message})
 	}
 	return r
 }
@@ -186,6 +187,9 @@ func (r result) print(w io.Writer, shown func(step) bool) {
 		fmt.Fprintf(w, "  monitor: %s (no change)\n", r.After)
 	default:
 		fmt.Fprintf(w, "  before:  %s\n  after:   %s\n", r.Before, r.After)
+	}
+	if r.Gain != "" {
+		fmt.Fprintf(w, "  gain:    %s\n", r.Gain)
 	}
 	number := 0
 	for _, s := range r.Steps {

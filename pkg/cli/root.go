@@ -65,6 +65,7 @@ Exit codes: 0 done, 1 an error, 2 not as wanted.`,
 		PersistentPreRunE: refuseHugeDurations,
 	}
 	root.SetVersionTemplate("lbhealth {{.Version}}\n")
+	groupFlagsInHelp(root)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
@@ -74,7 +75,9 @@ Exit codes: 0 done, 1 an error, 2 not as wanted.`,
 		refusingBlankFlags(newRunCommand(version), "config", "profile"),
 		refusingBlankFlags(newRestoreCommand(), choosingFlags...),
 		newComputeCommand(), newPlanCommand(), newStatusCommand(),
-		newCheckCommand(), newDoctorCommand(), newAgentCommand(), newConfigCommand(), newVersionCommand(version),
+		newCheckCommand(), newDoctorCommand(), newHistoryCommand(),
+		refusingBlankFlags(newDrainCommand(), "kubeconfig", "context", "namespace"),
+		newAgentCommand(), newConfigCommand(), newVersionCommand(version),
 	)
 	return root
 }

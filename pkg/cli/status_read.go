@@ -18,8 +18,11 @@ import (
 // status is where one cluster stands.
 type status struct {
 	standing
-	Source  source   `json:"source"`
-	Monitor *monitor `json:"monitor"`
+	API     health.API `json:"api"`
+	Source  source     `json:"source"`
+	Monitor *monitor   `json:"monitor"`
+	// LastRead is set if the monitor and the members' statuses are only the last that could be had.
+	LastRead time.Time `json:"lastRead,omitzero"`
 	// PredictedDetection is the worst case over the faults that the probe can see; Unseen lists the rest.
 	PredictedDetection *float64          `json:"predictedDetectionSeconds"`
 	Unseen             []tuning.Fault    `json:"unseenFaults"`
@@ -90,6 +93,7 @@ func (c *statusCommand) examine(ctx context.Context, r reading) status {
 		}
 		r.Status = r.WithAnswers(own)
 	}
+	r.Status = r.WithRequests(answers)
 	s := newStatus(r)
 	s.Endpoint, s.Problems = newEndpoint(answers, r.LivePool()), problems(r, answers)
 	s.ReadinessUnseen, s.whyUnseen = r.ReadinessUnseen || slices.ContainsFunc(answers, lb.Answer.Refused), r.WhyUnseen()
@@ -150,7 +154,7 @@ func (s *status) warn(check, format string, args ...any) {
 
 func newStatus(r reading) status {
 	s := status{
-		standing: newStanding(r.cluster, r.Status), Source: r.source, Monitor: newMonitor(r.LivePool().Monitor),
+		standing: newStanding(r.cluster, r.Status), API: r.API, LastRead: r.LastRead.Time, Source: r.source, Monitor: newMonitor(r.LivePool().Monitor),
 		PredictedDetection: r.PredictedDetection, Unseen: append([]tuning.Fault{}, r.UnseenFaults...),
 		HealthyMembers: r.HealthyMembers(), Members: []member{}, Recoveries: r.Recoveries, Origins: map[string]string{},
 		read: r.Pool != nil, address: r.LoadBalancer.Endpoint, settings: r.Settings,
@@ -175,17 +179,20 @@ type severity int
 
 const (
 	fine severity = iota
-	// troubled is for what deserves a look, and grave for what keeps clients out or needs somebody to act.
+	// troubled is for what deserves a look, and grave for what keeps some clients out or needs somebody to act.
 	troubled
 	grave
+	down
 )
 
 func (s status) severity() severity {
 	alone := s.Reason == lb.TooFewMembers && len(s.Members) == 1
 	switch {
+	case s.API.State == gate.Down:
+		return down
 	case s.State == lb.Blocked, s.State == lb.Unknown, s.endpointIs(recovery.Failing), s.Monitor != nil && 2*s.HealthyMembers <= len(s.Members):
 		return grave
-	case len(s.Problems) > 0, s.State == lb.Progressing, s.State == lb.Fallback && !alone:
+	case len(s.Problems) > 0, s.API.State.Troubled(), s.State == lb.Progressing, s.State == lb.Fallback && !alone:
 		return troubled
 	}
 	return fine

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/duration"
+
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
@@ -23,7 +25,7 @@ func (c *statusCommand) printFleet(w io.Writer, statuses []status, coloured bool
 		fmt.Fprintln(table, strings.Join(append(columns, last), "\t"))
 	}
 	if !c.noHeaders {
-		row([]string{"CLUSTER", "PROVIDER", "PROBE", "TIMINGS", "HEALTHY", "DETECTION"}, []string{"ENDPOINT", "LOAD BALANCER", "SOURCE"}, "STATE")
+		row([]string{"CLUSTER", "API", "READY", "PROVIDER", "PROBE", "TIMINGS", "DETECTION"}, []string{"ENDPOINT", "LOAD BALANCER", "SOURCE"}, "STATE")
 	}
 	for _, s := range statuses {
 		state := fmt.Sprintf("%s (%s)", s.State, s.Reason)
@@ -57,7 +59,19 @@ func (s status) columns() []string {
 			detection += " (dead or frozen servers only)"
 		}
 	}
-	return []string{s.Cluster, cmp.Or(s.LoadBalancer.Provider, "-"), probe, timings, healthy, detection}
+	return []string{s.Cluster, string(s.API.State), healthy, cmp.Or(s.LoadBalancer.Provider, "-"), probe, timings, detection}
+}
+
+// age says how old the monitor and the members' statuses are, if Octavia cannot be read.
+func (s status) age() string {
+	if s.LastRead.IsZero() {
+		return ""
+	}
+	return "last read " + duration.HumanDuration(time.Since(s.LastRead)) + " ago"
+}
+
+func (s status) apiTrouble() string {
+	return fmt.Sprintf("the API is %s: %s", s.API.State, s.API.Message)
 }
 
 func (s status) endpointIs(state recovery.EndpointState) bool {
@@ -71,6 +85,8 @@ func (s status) endpointSilent() bool {
 // remark keeps a state such as Tuned, which is about the monitor, from passing for good health.
 func (s status) remark() string {
 	switch {
+	case s.age() != "":
+		return s.age()
 	case s.endpointIs(recovery.Failing):
 		return "endpoint failing"
 	case len(s.Problems) > 0:
@@ -84,7 +100,7 @@ func (s status) remark() string {
 func (s status) colour() string {
 	const red, green, yellow = "31", "32", "33"
 	switch {
-	case s.severity() == grave:
+	case s.severity() >= grave:
 		return red
 	case s.severity() == fine && s.remark() == "" && (s.State == lb.Tuned || s.State == lb.Fallback):
 		return green
@@ -97,6 +113,11 @@ const silenceMeans = "it is down, or there is no route from here"
 // printProblems explains the rows. A problem that several clusters have, such as a stopped controller, is given once.
 func (c *statusCommand) printProblems(w io.Writer, statuses []status) {
 	var said sharedLines
+	for _, s := range statuses {
+		if s.API.State.Troubled() {
+			said.add(s.apiTrouble(), s.Cluster)
+		}
+	}
 	for _, s := range statuses {
 		if s.State == lb.Blocked || s.State == lb.Unknown || c.problemsOnly && s.State != lb.Tuned {
 			said.add(s.Message, s.Cluster)
@@ -119,12 +140,16 @@ func (c *statusCommand) printProblems(w io.Writer, statuses []status) {
 func (s status) printDetail(w io.Writer) error {
 	fmt.Fprintln(w)
 	s.printHeading(w)
+	fmt.Fprintf(w, "  api:     %s\n", strings.TrimSuffix(string(s.API.State)+": "+s.API.Message, ": "))
 	s.printVerdict(w)
 	for _, problem := range s.Problems {
 		fmt.Fprintf(w, "  problem: %s\n", problem.Message)
 	}
 	if !s.read {
 		return nil
+	}
+	if s.age() != "" {
+		fmt.Fprintf(w, "  note:    the monitor and each STATUS are as %s\n", s.age())
 	}
 	if s.ReadinessUnseen {
 		fmt.Fprintf(w, "  note:    %s\n", s.whyUnseen)

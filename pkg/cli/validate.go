@@ -50,7 +50,7 @@ var choosingFlags = []string{"os-cloud", "load-balancer", "kubeconfig", "context
 // writes. Any other empty flag means its default, as with kubectl and in `run --namespace=`.
 func refusingBlankFlags(cmd *cobra.Command, flags ...string) *cobra.Command {
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		allNamespaces := cmd.Flag("all-namespaces").Value.String() == "true"
+		allNamespaces, _ := cmd.Flags().GetBool("all-namespaces") // false without that flag
 		for _, name := range flags {
 			if name == "namespace" && allNamespaces {
 				continue // it has no effect

@@ -78,7 +78,7 @@ func TestMinutesWithoutOctaviaAreNoStuckChange(t *testing.T) {
 		h.balancer["a"].Edit(func(s *simcloud.State) { s.Provisioning = "PENDING_UPDATE" })
 		h.cloud.SetHook(nil)
 		h.edit(touch)
-		h.reaches(30*time.Second, lb.LoadBalancerBusy, 1)
+		h.reaches(30*time.Second, lb.Changing, 1)
 		if n := h.countEvents(string(lb.LoadBalancerStuck)); n > 0 {
 			t.Errorf("got the Events %q", h.takeEvents())
 		}

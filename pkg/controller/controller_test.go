@@ -20,7 +20,7 @@ func TestOneEventForEachChangeAndNoneAtRest(t *testing.T) {
 		h := newHarness(t, "a").start()
 		h.reaches(2*time.Minute, lb.InSync, 1)
 		if diff := cmp.Diff([]string{
-			"Normal WrongProbe: replace the monitor: TCP 10/5/3/5 -> HTTPS /readyz 5/4/10/2, whose timings are patient until scouts have proved it",
+			"Normal Changing: change the monitor from TCP 10/5/3/5 to HTTPS /readyz 5/4/2/2, once the new probe has been proved without traffic (sent at 00:00:00 UTC)",
 			"Normal InSync: the monitor is HTTPS /readyz 5/4/2/2",
 		}, h.takeEvents()); diff != "" {
 			t.Error(diff)

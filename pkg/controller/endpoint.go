@@ -47,10 +47,11 @@ type endpointWatch struct {
 	route *route.Route
 
 	episodes                      *recovery.Endpoint
+	meter                         *recovery.Meter
 	sentAt, alarmedAt, reroutedAt time.Time
 }
 
-// watchEndpoint starts the watch at the first observation, and hurries it when a member fails.
+// watchEndpoint starts the watch once there is an address, and hurries it when a member fails.
 func (w *worker) watchEndpoint(was, next *status) {
 	if w.options.ProbeInterval == 0 {
 		return
@@ -58,7 +59,7 @@ func (w *worker) watchEndpoint(was, next *status) {
 	if w.endpoint == nil {
 		e := &endpointWatch{
 			options: &w.options, inbox: w.inbox, reporter: w.reporter, extras: w.extraRequests, route: w.session.Route(),
-			now: make(chan struct{}, 1), episodes: recovery.NewEndpoint(w.options.ProbeInterval),
+			now: make(chan struct{}, 1), episodes: recovery.NewEndpoint(w.options.ProbeInterval), meter: recovery.NewMeter(w.options.ProbeInterval),
 		}
 		w.endpoint = e
 		w.running.Go(func() { e.run(w.ctx, func(f func()) { w.contained(w.log, f) }) })
@@ -113,7 +114,7 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 	s := e.inbox.status.Load()
 	address := e.route.Pick(s.addresses)
 	if s.idle() || address == "" {
-		e.episodes = recovery.NewEndpoint(e.options.ProbeInterval)
+		e.forget()
 		e.publish(s)
 		return e.options.ProbeInterval
 	}
@@ -123,7 +124,7 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 		return e.options.ProbeInterval
 	}
 	if e.rerouted(ctx, s, address, answers[0]) {
-		e.episodes = recovery.NewEndpoint(e.options.ProbeInterval)
+		e.forget()
 		return 0
 	}
 	e.reporter.metrics.EndpointRequest(answers[0])
@@ -132,7 +133,7 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 	if r, ended := e.episodes.Observe(sent, answers[0], len(pool.Members)); ended {
 		e.reporter.recovered(r)
 	}
-	e.publish(s)
+	e.measure(e.publish(s), sent, answers[0], pool)
 
 	if answers[0].Closed() && s.mayFailOpen() && time.Since(e.alarmedAt) >= alarmEvery {
 		more := e.options.Sample(ctx, address, path, closedToAlarm)
@@ -197,12 +198,31 @@ func (e *endpointWatch) rerouted(ctx context.Context, s *status, address string,
 	return found != address
 }
 
-func (e *endpointWatch) publish(s *status) {
-	state := e.episodes.State()
-	if state == recovery.Up && s.Snapshot.Pool.HidesMembers() {
-		state = recovery.Unknown
+// forget is for when what the last requests showed no longer holds.
+func (e *endpointWatch) forget() {
+	e.episodes = recovery.NewEndpoint(e.options.ProbeInterval)
+	e.meter.Blind()
+}
+
+func (e *endpointWatch) publish(s *status) recovery.EndpointState {
+	state, requests := e.episodes.State(), e.episodes.Requests(e.inbox.verdicts.Load().Silent)
+	switch pool := s.Snapshot.Pool; {
+	case state == recovery.Up && pool.HidesMembers():
+		state, requests = recovery.Unknown, lb.Requests{}
+	case requests.Share == lb.AllFail && requests.FromServer && pool.Sticky(): // they all went to that one server
+		requests.Share = lb.SomeFail
 	}
-	if e.inbox.setEndpoint(state) {
-		e.reporter.object.Changed()
+	if e.inbox.setEndpoint(state, requests) {
+		e.reporter.update()
+	}
+	return state
+}
+
+// measure counts the time up to a request, unless we have no route.
+func (e *endpointWatch) measure(state recovery.EndpointState, sent time.Time, answer lb.Answer, pool lb.Pool) {
+	if state == recovery.Unknown || answer.Unsent() {
+		e.meter.Blind()
+	} else if loss := e.meter.Observe(sent, answer.Served(), e.inbox.verdicts.Load(), pool); loss.Observed > 0 {
+		e.reporter.lost(loss)
 	}
 }

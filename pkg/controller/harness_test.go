@@ -38,11 +38,11 @@ import (
 type harness struct {
 	fleet.Source
 	record.EventRecorder
-	t        *testing.T
-	cloud    simworld.World
-	config   string
-	registry *prometheus.Registry
-	stop     func()
+	t       *testing.T
+	cloud   simworld.World
+	config  string
+	metrics *metrics.Metrics
+	stop    func()
 	// controller is the latest that was started, with options as tweak left them.
 	controller *Controller
 	tweak      func(*Options)
@@ -57,7 +57,8 @@ type harness struct {
 	// secretTakes is how long a read of a Secret takes, and reads counts those under way.
 	secretTakes      time.Duration
 	reads, mostReads int
-	events           []string
+	// apiEvents are those that say whether clients are served, and events all others.
+	events, apiEvents []string
 }
 
 var tuned = lb.Settings{Probe: lb.Probe{Type: lb.HTTPS, Path: "/readyz", ExpectedCodes: lb.DefaultCodes}, Timing: lb.Timing{Delay: 5, Timeout: 4, MaxRetries: 2, MaxRetriesDown: 2}}
@@ -148,8 +149,8 @@ func (h *harness) writeConfig(text string) {
 }
 
 func (h *harness) start() *harness {
-	h.registry = prometheus.NewRegistry()
-	m, err := metrics.New(h.registry, "test")
+	m, err := metrics.New(prometheus.NewRegistry(), "test")
+	h.metrics = m
 	h.check(err)
 	options := Options{
 		Source: h, Events: h, Metrics: m, Log: slog.New(slog.NewTextHandler(h.t.Output(), nil)), Sample: h.sample, ConfigPath: h.config,
@@ -231,7 +232,11 @@ func (h *harness) Credentials(ctx context.Context, c capo.Cluster) (credentials.
 func (h *harness) Eventf(_ runtime.Object, kind, reason, format string, args ...any) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.events = append(h.events, kind+" "+reason+": "+fmt.Sprintf(format, args...))
+	list := &h.events
+	if strings.HasPrefix(reason, "API") {
+		list = &h.apiEvents
+	}
+	*list = append(*list, kind+" "+reason+": "+fmt.Sprintf(format, args...))
 }
 
 // takeEvents returns the Events since the last call.
@@ -254,7 +259,7 @@ func (h *harness) pool(name string) *simcloud.Pool { return h.balancer[name].Sta
 
 // metric sums the series of this name that have all these label values.
 func (h *harness) metric(name string, values ...string) (sum float64) {
-	families, err := h.registry.Gather()
+	families, err := h.metrics.Gather()
 	h.check(err)
 	for _, family := range families {
 		for _, m := range family.GetMetric() {

@@ -11,6 +11,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/health"
+	"github.com/lbhealth/lbhealth/pkg/incident"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
@@ -56,6 +57,8 @@ type inbox struct {
 	// hang is the endpoint watch's latest, or nil.
 	hang   atomic.Pointer[rule.Hang]
 	posted chan struct{}
+	// incidents is the cluster's log, which the reporter keeps.
+	incidents incident.Log
 
 	mu      sync.Mutex
 	mail    mail
@@ -63,8 +66,9 @@ type inbox struct {
 	// listed is the load balancer's entry in the list that was asked for at listedAt.
 	listed   lb.LoadBalancer
 	listedAt time.Time
-	// endpoint is what our requests through the load balancer show.
+	// endpoint and requests are what our requests through the load balancer show.
 	endpoint recovery.EndpointState
+	requests lb.Requests
 	// alarmedAt is when the load balancer was last found closing every connection, or leaving each to hang.
 	alarmedAt time.Time
 	// interrupt makes the worker's present work give way.
@@ -242,12 +246,12 @@ func (in *inbox) postVerdicts(r *verdict.Report) {
 	})
 }
 
-// setEndpoint is for the endpoint watch. It calls for no work, and reports whether the state has changed.
-func (in *inbox) setEndpoint(state recovery.EndpointState) bool {
+// setEndpoint is for the endpoint watch. It calls for no work, and reports whether anything has changed.
+func (in *inbox) setEndpoint(state recovery.EndpointState, requests lb.Requests) bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	changed := state != in.endpoint
-	in.endpoint = state
+	changed := state != in.endpoint || requests != in.requests
+	in.endpoint, in.requests = state, requests
 	return changed
 }
 
@@ -258,14 +262,15 @@ func (in *inbox) reading() health.Reading {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	r := in.status.Load().Report
-	r.Machines, r.Setup, r.Verdicts, r.Endpoint = in.cluster.Machines, in.cluster.Setup, in.verdicts.Load(), in.endpoint
-	return health.Reading{Cluster: in.cluster, Report: r}
+	r.Machines, r.Rolling, r.Setup = in.cluster.Machines, in.cluster.Rolling, in.cluster.Setup
+	r.Verdicts, r.Endpoint, r.Requests = in.verdicts.Load(), in.endpoint, in.requests
+	return health.Reading{Cluster: in.cluster, Report: r, ReadAt: in.listedAt, Incidents: &in.incidents}
 }
 
-// currentReading leaves out a snapshot that is growing old. It is for the status object, which has no time of reading.
+// currentReading leaves out the snapshot of a load balancer that is gone, or that nobody follows any more.
 func (in *inbox) currentReading() health.Reading {
 	r := in.reading()
-	if s := (status{Report: r.Report}); r.State == lb.Unknown || s.idle() {
+	if s := (status{Report: r.Report}); r.Reason == lb.LoadBalancerNotFound || s.idle() {
 		r.Snapshot = lb.Snapshot{}
 	}
 	return r

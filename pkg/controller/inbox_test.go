@@ -34,7 +34,7 @@ func TestHowUrgentEachKindOfNewsIs(t *testing.T) {
 	noListing := func(failures int, endpointUp bool) func(*inbox) {
 		return func(in *inbox) {
 			if endpointUp {
-				in.setEndpoint(recovery.Up)
+				in.setEndpoint(recovery.Up, lb.Requests{})
 			}
 			in.postNoListing(failures)
 		}

@@ -73,7 +73,7 @@ func (m *memberWatch) Unseen(servers, inRotation int) {
 		return
 	}
 	m.toldUnseen = true
-	m.reporter.member(recovery.Event{Reason: lb.MembersUnseen, Message: fmt.Sprintf(
+	m.reporter.member(recovery.Event{Reason: lb.EndpointUnreachable, Message: fmt.Sprintf(
 		"%d members are in rotation, and the servers that can be told apart through the load balancer number %d; no member is set aside until each "+
 			"shows a certificate that names only itself, and new connections reach them all (ROUND_ROBIN, with no persistence)", inRotation, servers)})
 }
@@ -81,18 +81,18 @@ func (m *memberWatch) Unseen(servers, inRotation int) {
 func (m *memberWatch) Judged(r *verdict.Report) {
 	was := m.inbox.verdicts.Load()
 	m.inbox.postVerdicts(r)
-	if !r.SaysTheSameAs(was) {
-		m.reporter.object.Changed()
-	}
 	from, until := r.Harm()
 	harming := !from.IsZero() && until.IsZero()
-	if harming != m.harming {
+	if harming != m.harming || r.Silent && !was.Silent {
 		m.endpoint.hurry()
 	}
 	m.harming = harming
 
 	if !r.StaysWell(was) || r.At.Sub(m.trackedAt) >= trackAtRest {
 		m.track(r)
+	}
+	if !r.SaysTheSameAs(was) {
+		m.reporter.update()
 	}
 	m.toldUnseen, m.watched = m.toldUnseen && r.Watched() <= m.watched, r.Watched()
 }

@@ -54,7 +54,7 @@ func TestADrainThatKeepsFailingIsToldOnceAndRetried(t *testing.T) {
 		h.failing(simcloud.Request.IsWrite)
 		h.edit(deleteFirstMachine)
 		time.Sleep(time.Hour)
-		h.expectEvents("Warning DrainFailed")
+		h.expectEvents("Warning WriteFailed")
 		if tries := len(h.cloud.Writes()); tries > 25 || h.metric("member_drains_total", "failed") != 1 {
 			t.Errorf("%d tries in an hour, counted as %g", tries, h.metric("member_drains_total", "failed"))
 		}
@@ -89,13 +89,13 @@ func TestADrainNeverStrandsClients(t *testing.T) {
 		onEachProbe(t, "the others turn "+fault.String(), func(t *testing.T, h *harness) {
 			h.edit(deleteFirstMachine)
 			time.Sleep(5 * time.Minute)
-			h.expectEvents("Normal MachineDeleting")
+			h.expectEvents("Normal MemberDrained")
 			h.balancer["a"].SetAnswer(fault, 1, 2)
 			h.within(30*time.Second, "traffic for the server that serves", h.firstGetsTraffic)
 			time.Sleep(5 * time.Minute)
 			// Until it has ejected closed ports, HAProxy closes connections as it does for an empty pool.
 			if fault != simcloud.Refused || h.metric("fail_opens_total") == 0 {
-				h.expectEvents("Warning LastMemberDrained")
+				h.expectEvents("Warning MemberPutBack")
 			}
 			if h.drained() || !h.firstGetsTraffic() {
 				t.Error("the drain is back")

@@ -218,18 +218,18 @@ func TestADisableWithNoClearReplyIsUndoneAndNeverRepeated(t *testing.T) {
 func TestAProviderThatCannotDisableIsAskedOnce(t *testing.T) {
 	long(t)
 	for name, noSubnet := range map[string]bool{"it refuses": true, "it ignores us": false} {
-		for reason, takeOut := range map[lb.Reason]func(*harness){
-			lb.SetAsideFailed: func(h *harness) { h.set(simcloud.NotReady, 0) },
-			lb.DrainFailed:    func(h *harness) { h.edit(deleteFirstMachine) },
+		for cause, takeOut := range map[string]func(*harness){
+			"an outlier": func(h *harness) { h.set(simcloud.NotReady, 0) },
+			"a drain":    func(h *harness) { h.edit(deleteFirstMachine) },
 		} {
-			simulate(t, fmt.Sprint(reason, ", ", name), func(t *testing.T) {
+			simulate(t, fmt.Sprint(cause, ", ", name), func(t *testing.T) {
 				h := onOVN(t, simcloud.OVN3, bothOptions)
 				h.balancer["a"].Edit(func(s *simcloud.State) { s.Pool().Members[0].NoSubnet = noSubnet })
 				takeOut(h)
 				time.Sleep(2 * time.Hour)
 				h.expectAsFound(0)
-				h.expectEventWith("Warning "+string(reason), "from 3.1.1 on", "sends no more")
-				if h.disables() != 1 || h.countEvents(string(reason)) != 1 {
+				h.expectEventWith("Warning WriteFailed", "from 3.1.1 on", "sends no more")
+				if h.disables() != 1 || h.countEvents("WriteFailed") != 1 {
 					t.Errorf("%d disables, and the Events %q", h.disables(), h.takeEvents())
 				}
 			})

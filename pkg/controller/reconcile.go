@@ -80,14 +80,22 @@ func (w *worker) observed(s lb.Snapshot, changes []engine.Change) {
 func (w *worker) publish(o engine.Report) {
 	next := *w.inbox.status.Load()
 	last := next.Report
-	next.Report = o
+	next.Report = o.WithOutlook()
 	next.Snapshot, next.Policy = last.Snapshot, last.Policy // the last observation stands, even if this reconcile made none
 	if o.Snapshot.ID == "" {                                // a reconcile that could read nothing has learnt nothing of the servers
 		next.Hardened = last.Hardened
 	}
 	next.cannotRead = o.State == lb.Unknown && w.access.reserve == nil
 	next.retrying = o.Err != nil && w.inbox.leastPriority() == lb.Urgent
+	// Even a process that has never heard from Octavia can tell whether clients are served.
+	blind := next.Snapshot.ID == "" && o.Reason == lb.CloudUnreachable && w.access.client() != nil
+	if blind {
+		next.addresses = w.target(nil).Addresses(lb.Snapshot{})
+	}
 	w.inbox.status.Store(&next)
+	if blind {
+		w.watchEndpoint(&next, &next)
+	}
 
 	w.ticket.Concluded(o)
 	w.reporter.published(&next)

@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/record"
 
-	"github.com/lbhealth/lbhealth/pkg/capo"
 	"github.com/lbhealth/lbhealth/pkg/credentials"
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/health"
@@ -23,23 +21,26 @@ import (
 )
 
 // reporter tells people of one cluster, in Events, logs, metrics and its status object. It decides nothing.
-// Only metrics, object, outages, recovered, tell and member may be used outside the worker's goroutine.
+// Only the methods that use told or unread are confined to the worker's goroutine.
 type reporter struct {
 	log     *slog.Logger
 	events  record.EventRecorder
 	metrics *metrics.Cluster
 	object  *health.Entry
-	cluster func() capo.Cluster
+	inbox   *inbox
 
 	outages *recovery.Tracker
-	// told is the reason of the latest Event, so that a state is told once.
+	api     apiNews
+	// told is the reason of the latest Event about the monitor, so that a state is told once.
 	told lb.Reason
+	// unread is set while the load balancer cannot be read.
+	unread bool
 }
 
 func newReporter(o *Options, log *slog.Logger, object *health.Entry, in *inbox) *reporter {
 	cluster := in.latestCluster()
 	return &reporter{
-		log: log, events: o.Events, object: object, cluster: in.latestCluster, metrics: o.Metrics.Cluster(cluster.Namespace, cluster.Name, in.report),
+		log: log, events: o.Events, object: object, inbox: in, metrics: o.Metrics.Cluster(cluster.Namespace, cluster.Name, in.report),
 		outages: recovery.NewTracker(max(time.Minute, 4*o.PollInterval), o.Plan.Heartbeat),
 	}
 }
@@ -78,6 +79,7 @@ func (r *reporter) recovered(ended ...recovery.Recovery) {
 	r.metrics.Recovered(ended...)
 	for _, e := range ended {
 		r.object.Recovered(e)
+		r.inbox.incidents.Recovered(e.End)
 		r.log.Info("recovered", "kind", e.Kind, "member", lb.Printable(e.Member), "seconds", e.Duration().Seconds())
 	}
 }
@@ -88,7 +90,9 @@ func (r *reporter) tell(news recovery.News) {
 		r.member(e)
 	}
 	for _, stay := range news.Stays {
-		r.metrics.LeftRotation(stay.Probe, stay.Took)
+		r.metrics.LeftRotation(stay.Probe, r.inbox.status.Load().mode(), stay.Took)
+		r.inbox.incidents.StayedInRotation(time.Now(), stay.Took)
+		r.object.Changed()
 	}
 	if len(news.Recoveries) > 0 {
 		r.recovered(news.Recoveries...)
@@ -96,16 +100,7 @@ func (r *reporter) tell(news recovery.News) {
 }
 
 func (r *reporter) member(e recovery.Event) {
-	warning := e.Reason == lb.MemberFailed || e.Reason == lb.MemberFlapping || e.Reason == lb.StrayTraffic
-	r.log.Log(context.Background(), levelOf(warning), e.Message, "reason", e.Reason, "machine", e.Machine)
-	r.event(warning, e.Reason, e.Message)
-}
-
-func levelOf(warning bool) slog.Level {
-	if warning {
-		return slog.LevelWarn
-	}
-	return slog.LevelInfo
+	r.say(e.Reason == lb.MemberFailed || e.Reason == lb.StrayTraffic, e.Reason, e.Message, "machine", e.Machine)
 }
 
 // replied logs a step's reply, which does not yet say what came of it.
@@ -118,70 +113,87 @@ func (r *reporter) replied(d rule.Decision, err error) {
 }
 
 func (r *reporter) observed(s lb.Snapshot, changes []engine.Change) {
-	r.object.Changed()
 	r.metrics.CloudAnswered(s.At)
 	for _, change := range changes {
 		r.changed(change)
 	}
-	r.tell(r.outages.ObserveStatuses(s, r.cluster().Cluster))
+	r.tell(r.outages.ObserveStatuses(s, r.inbox.latestCluster().Cluster))
+	r.update()
 }
 
-// changed logs every step, and gives each change one Event however many steps it took.
+// changed gives a change one Event when it starts, however many steps it takes. The state that follows gives that of its end.
 func (r *reporter) changed(c engine.Change) {
+	details := []any{"action", c.Step.Action, "sentAt", c.SentAt}
 	switch {
 	case c.Unmonitored > 0:
 		r.metrics.Unmonitored(c.Unmonitored)
-	case c.Step.Intent != lb.NoIntent:
-		r.log.Info(c.Message, "action", c.Step.Action, "reason", c.Reason)
 	case c.Trouble == engine.CloudTrouble:
 		r.log.Warn(c.Message+"; this counts towards halting the cloud's roll-out", "reason", c.Reason)
-	case c.Event == lb.Warning && c.Explains == "":
-		r.log.Warn(c.Message, "reason", c.Reason)
+	case c.Reason.Routine() && (c.Event == lb.NoEvent || r.told == lb.Changing):
+		r.log.Debug(c.Message, details...)
+	case c.Event == lb.NoEvent:
+		if c.Step.Intent != lb.NoIntent {
+			r.log.Info(c.Message, append(details, "reason", c.Reason)...)
+		}
+	case c.SentAt.IsZero():
+		r.say(c.Event == lb.Warning, c.Reason, c.Message)
+		r.inbox.incidents.Acted(time.Now(), c.Reason, c.Message)
+	default:
+		r.say(c.Event == lb.Warning, c.Reason, c.Message+" (sent at "+lb.Clock(c.SentAt)+")", details...)
+		r.inbox.incidents.Acted(c.SentAt, c.Reason, c.Message)
 	}
 	r.metrics.Count(c.Counter)
-	if c.Event != lb.NoEvent {
-		r.event(c.Event == lb.Warning, c.Reason, c.Message)
-	}
 	r.told = cmp.Or(c.Explains, r.told)
 	if !c.EmptyAt.IsZero() {
 		r.outages.WasEmpty(c.EmptyAt)
 	}
 }
 
-// These waits end by themselves, and a resync can go through them with nothing changed.
-var briefWaits = []lb.Reason{
-	lb.LoadBalancerBusy, lb.LeftPending, lb.WaitingForCAPO, lb.WaitingForMembers, lb.WaitingForTurn, lb.OnTrial, lb.SafetyOnly, lb.MemberReturning,
-	lb.WaitingForPutBack,
-}
-
 // published tells where a reconcile left the cluster, if that is news.
 func (r *reporter) published(s *status) {
+	defer r.update()
 	if s.Reason == lb.LoadBalancerNotFound {
 		r.metrics.CloudAnswered(time.Time{})
 	}
-	r.object.Changed()
-	if s.Reason == r.told || s.State != lb.Blocked && slices.Contains(briefWaits, s.Reason) {
+	message, readAgain := s.Message, r.unread && !s.Stale()
+	switch r.unread = s.Stale(); {
+	case readAgain:
+		message = "the load balancer can be read from Octavia again; " + message
+	case s.Reason == r.told:
+		return
+	case s.Reason == lb.Changing: // a wait that ends by itself, which a resync can go through with nothing changed
+		r.log.Debug(message, "state", s.State)
 		return
 	}
 	// TCP is all that a control plane of one can have.
 	alone := s.Reason == lb.TooFewMembers && len(s.Snapshot.Pool.Members) == 1
-	warning := s.State == lb.Blocked || s.State == lb.Unknown || s.State == lb.Fallback && !alone
-	r.log.Log(context.Background(), levelOf(warning), s.Message, "state", s.State, "reason", s.Reason)
-	// Finding a cluster at rest is no news, or every restart would write an Event for each.
-	atRest := s.Reason == lb.InSync || s.Reason == lb.Restored
-	if !atRest || r.told != "" {
-		r.event(warning, s.Reason, s.Message)
+	helpless := s.State == lb.Blocked || s.State == lb.Unknown
+	if r.told == "" && (s.Reason == lb.InSync || s.Reason == lb.Restored) {
+		// Finding a cluster at rest is no news, or every restart would write an Event for each.
+		r.log.Info(message, "state", s.State, "reason", s.Reason)
+	} else {
+		r.say(helpless || s.State == lb.Fallback && !alone, s.Reason, message, "state", s.State)
+	}
+	if helpless || readAgain {
+		r.inbox.incidents.Acted(time.Now(), s.Reason, message)
 	}
 	r.told = s.Reason
 }
 
-func (r *reporter) event(warning bool, reason lb.Reason, message string) {
+// say writes a line to the log, and an Event on both the Cluster and the status object.
+func (r *reporter) say(warning bool, reason lb.Reason, message string, details ...any) {
+	level, kind := slog.LevelInfo, corev1.EventTypeNormal
+	if warning {
+		level, kind = slog.LevelWarn, corev1.EventTypeWarning
+	}
+	r.log.Log(context.Background(), level, message, append(details, "reason", reason)...)
 	if r.events == nil {
 		return
 	}
-	kind, object := corev1.EventTypeNormal, r.cluster().Object
-	if warning {
-		kind = corev1.EventTypeWarning
+	record := func(object *corev1.ObjectReference) {
+		r.events.Eventf(object, kind, string(reason), "%.1000s", message)
 	}
-	r.events.Eventf(&object, kind, string(reason), "%.1000s", message)
+	c := r.inbox.latestCluster()
+	record(&corev1.ObjectReference{APIVersion: c.Owner.APIVersion, Kind: c.Owner.Kind, Namespace: c.Namespace, Name: c.Name, UID: c.Owner.UID})
+	r.object.Refer(record)
 }

@@ -25,10 +25,10 @@ func TestReportsFollowWhatHappenedAndNotTheReplies(t *testing.T) {
 		h := newHarness(t, "a")
 		h.cloud.SetHook(losingReplies)
 		h.start().reaches(5*time.Minute, lb.InSync, 1)
-		h.expectEvents("Normal WrongProbe: replace", "Normal InSync")
+		h.expectEvents("Normal Changing: change the monitor", "Normal InSync")
 		h.balancer["a"].Edit(func(s *simcloud.State) { s.Pool().Monitor.Delay++ })
 		time.Sleep(time.Minute)
-		h.expectEvents("Normal MonitorDrifted", "Normal InSync")
+		h.expectEvents("Normal Changing", "Normal InSync")
 		h.edit(deleteFirstMachine)
 		time.Sleep(time.Minute)
 		h.edit(func(c *capo.Cluster) { c.Machines[0].Deleting, c.Rolling = false, false })
@@ -38,7 +38,7 @@ func TestReportsFollowWhatHappenedAndNotTheReplies(t *testing.T) {
 		h.balancer["a"].SetAnswer(simcloud.Ready)
 		h.reaches(15*time.Minute, lb.InSync, 1)
 
-		h.expectEvents("Normal MachineDeleting", "Normal DrainUndone", "Warning FailedOpen: replace", "Normal WrongProbe: replace", "Normal InSync")
+		h.expectEvents("Normal MemberDrained", "Normal MemberPutBack", "Warning FailedOpen: replace", "Normal Changing: change the monitor", "Normal InSync")
 		for name, want := range map[string]float64{"drift_corrections_total": 1, "fail_opens_total": 1, "member_drains_total": 1, "monitor_replacements_total": 2} {
 			if got := h.metric(name); got != want {
 				t.Errorf("%s is %g, want %g", name, got, want)
@@ -56,7 +56,7 @@ func TestAWriteThatIsAcceptedAndFailsIsNotCounted(t *testing.T) {
 		h.balancer["a"].FailChanges(true)
 		h.edit(deleteFirstMachine)
 		time.Sleep(10 * time.Minute)
-		h.expectEvents("Warning DrainFailed")
+		h.expectEvents("Warning WriteFailed")
 		if n := h.metric("member_drains_total", "succeeded"); n != 0 {
 			t.Errorf("counted %g drains", n)
 		}
@@ -117,7 +117,7 @@ func TestACloudInTroubleHaltsItsRollOut(t *testing.T) {
 		for _, name := range []string{"b", "c", "d"} {
 			h.balancer[name].Edit(func(s *simcloud.State) { s.Provisioning = lb.Failed })
 		}
-		h.reaches(time.Minute, lb.LoadBalancerInError, 3)
+		h.reaches(time.Minute, lb.LoadBalancerStuck, 3)
 		h.edit(func(c *capo.Cluster) { c.Annotations = map[string]string{"lbhealth/profile": "fast"} })
 		h.reaches(time.Minute, lb.RolloutHalted, 1)
 		h.expectNoWrites()
@@ -149,7 +149,7 @@ func TestAConflictOnTheSpecBacksOffAndIsReported(t *testing.T) {
 		h.Source, h.clusters["a"].Spec = source, &lb.Spec{Timing: lb.CAPODefault().Timing}
 		h.start()
 		time.Sleep(time.Hour)
-		h.expectEvents("Warning WriteFailed: cannot set the OpenStackCluster's timings")
+		h.expectEvents("Normal Changing", "Warning WriteFailed: cannot set the OpenStackCluster's timings")
 		if n := source.tries.Load(); n > 50 {
 			t.Errorf("%d tries in an hour", n)
 		}
@@ -159,15 +159,15 @@ func TestAConflictOnTheSpecBacksOffAndIsReported(t *testing.T) {
 func TestProbeTCPInMidTrialIsNoFailedTrial(t *testing.T) {
 	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a")
-		h.start().reaches(time.Minute, lb.OnTrial, 1)
+		h.start().reaches(time.Minute, lb.Changing, 1)
 		h.takeEvents()
 		h.edit(func(c *capo.Cluster) { c.Annotations = map[string]string{"lbhealth/probe": "tcp"} })
 		h.reaches(time.Minute, lb.InSync, 1)
-		h.expectEvents("Normal WrongProbe: replace the monitor: HTTPS /readyz 10/5/3/5 -> TCP 10/5/3/5", "Normal InSync")
+		h.expectEvents("Normal InSync: the monitor is TCP 10/5/3/5")
 		if n := h.metric("monitor_replacements_total", "rolled_back"); n != 0 {
 			t.Errorf("counted %g rollbacks", n)
 		}
 		h.edit(func(c *capo.Cluster) { c.Annotations = nil })
-		h.reaches(time.Minute, lb.OnTrial, 1)
+		h.reaches(time.Minute, lb.Changing, 1)
 	})
 }

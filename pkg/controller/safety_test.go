@@ -239,7 +239,7 @@ func TestWithoutTheLeaseChangesWait(t *testing.T) {
 		h.edit(deleteFirstMachine)
 		h.balancer["a"].Edit(func(s *simcloud.State) { s.Pool().Monitor.Delay = 6 })
 		time.Sleep(5*time.Minute + 10*time.Second)
-		h.reaches(0, lb.SafetyOnly, 1)
+		h.reaches(0, lb.Changing, 1)
 		h.expectNoWrites()
 		h.controller.SetSafetyOnly(false)
 		h.within(2*time.Second, "the drain", func() bool { return h.pool("a").Members[0].Backup })

@@ -27,6 +27,14 @@ type status struct {
 // path is what our own requests ask for.
 func (s *status) path() string { return cmp.Or(s.Policy.Path, "/readyz") }
 
+// mode is what lbhealth does for the cluster: it only observes a provider without a model, whatever the config says.
+func (s *status) mode() lb.Mode {
+	if s.Policy.Mode == lb.Observe || s.State == lb.Observing {
+		return lb.Observe
+	}
+	return lb.Enforce
+}
+
 // idle reports whether the cluster gets no request of any kind.
 func (s *status) idle() bool { return s.State == lb.Disabled || s.Reason == lb.ClusterDeleting }
 

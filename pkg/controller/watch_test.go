@@ -270,7 +270,7 @@ func TestFlappingIsBounded(t *testing.T) {
 			t.Errorf("%d writes and %d dials in an hour", writes, dials)
 		}
 		time.Sleep(11 * time.Minute)
-		h.expectEventWith("MemberFlapping", "a-control-plane-0", "3 times")
+		h.expectEventWith("MemberFailed", "a-control-plane-0", "3 times")
 		h.expectEventWith("MemberRecovered", "a-control-plane-0", "after failing 90 times")
 		if events := h.takeEvents(); len(events) > 30 {
 			t.Errorf("%d Events: %q", len(events), events)
@@ -329,7 +329,7 @@ func TestASharedCertificateKeepsTodaysBehaviour(t *testing.T) {
 		h.add("a", simcloud.Spec{SharedCertificate: true, Monitor: &tuned})
 		h.start()
 		time.Sleep(5 * time.Minute)
-		h.expectEvents("Normal MembersUnseen: 3 members are in rotation, and the servers that can be told apart through the load balancer number 1")
+		h.expectEvents("Normal EndpointUnreachable: 3 members are in rotation, and the servers that can be told apart through the load balancer number 1")
 		h.cloud.ForgetRequests()
 		h.set(simcloud.NotReady, 0)
 		time.Sleep(time.Minute)

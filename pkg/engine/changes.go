@@ -16,7 +16,9 @@ type Change struct {
 	Reason  lb.Reason
 	Message string
 	// Step is set if the change is the effect of one write.
-	Step    lb.Step
+	Step lb.Step
+	// SentAt is when that write, or the first of several, was sent.
+	SentAt  time.Time
 	Event   lb.EventType
 	Counter lb.Counter
 	Trouble Trouble
@@ -63,6 +65,7 @@ type observation struct {
 	snapshot lb.Snapshot
 	cluster  lb.Cluster
 	verdicts *verdict.Report
+	wanted   lb.Settings
 	results  []writes.Result
 	// pendingSince is when the change that is under way began.
 	pendingSince time.Time
@@ -73,6 +76,7 @@ func (c *changes) since(o observation) []Change {
 	found := c.trouble.inObservation(o)
 	for _, result := range o.results {
 		if result.Done {
+			found = append(found, opening(result.Write, o.wanted)...)
 			found = append(found, c.done(result.Write)...)
 		} else {
 			found = append(found, c.missed(result.Write)...)
@@ -81,10 +85,21 @@ func (c *changes) since(o observation) []Change {
 	return append(found, c.replacement.inObservation(o)...)
 }
 
+// opening tells of a swap as a whole, at a step with which it may have begun.
+func opening(w writes.Write, wanted lb.Settings) []Change {
+	if !w.Step.Intent.Info().OpensSwap {
+		return nil
+	}
+	return []Change{{
+		Reason: lb.Changing, Explains: lb.Changing, Event: lb.Normal, SentAt: w.SentAt,
+		Message: rule.Say("change the monitor from %s to %s, once the new probe has been proved without traffic", w.Before.Monitor, wanted),
+	}}
+}
+
 // done tells of a write that has had its effect, as the table of intents says.
 func (c *changes) done(w writes.Write) []Change {
 	info := w.Step.Intent.Info()
-	change := Change{Reason: w.Reason, Message: w.Message, Step: w.Step, Event: info.Event, Counter: info.Counter}
+	change := Change{Reason: w.Reason, Message: w.Message, Step: w.Step, SentAt: w.SentAt, Event: info.Event, Counter: info.Counter}
 	c.trouble.failedWrites = 0
 	switch intent := w.Step.Intent; {
 	case w.Step.RemovesChecks():
@@ -128,7 +143,7 @@ func (c *changes) missed(w writes.Write) []Change {
 		next = "lbhealth sends no more"
 	}
 	return []Change{{
-		Reason: failure.Reason, Event: lb.Warning, Counter: failure.Counter,
+		Reason: lb.WriteFailed, Event: lb.Warning, Counter: failure.Counter,
 		Message: rule.Say("cannot %s member %s: %s; %s", failure.Verb, member.Name, why, next),
 	}}
 }

@@ -111,7 +111,7 @@ func TestADeadMemberBlocksNothingAfterALostGap(t *testing.T) {
 			return simcloud.Fault{}
 		})
 		r.testAmphora()
-		r.expect(r.pass(), lb.Progressing, lb.WaitingForMembers, onTCP)
+		r.expect(r.pass(), lb.Progressing, lb.Changing, onTCP)
 		r.tune()
 	})
 }

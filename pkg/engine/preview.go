@@ -20,7 +20,7 @@ func (s *Session) Preview(ctx context.Context, t Target) (Report, plan.Preview) 
 
 func (s *Session) preview(ctx context.Context, t Target, g goal) (Report, plan.Preview) {
 	if g.want.Model == "" && !g.want.Restore {
-		d := *rule.Settle(lb.UnknownProvider, "the provider %.40q is only observed; set providers.NAME.model in the config to manage it", s.snapshot.Provider)
+		d := *rule.Settle(lb.InvalidConfig, "the provider %.40q is only observed; set providers.NAME.model in the config to manage it", s.snapshot.Provider)
 		return s.report(t, g, d), plan.Preview{Final: d, After: s.snapshot}
 	}
 	var failed error
@@ -53,7 +53,7 @@ func sumUp(preview plan.Preview, pool lb.Pool, restoring bool) rule.Decision {
 		return first
 	case first.Withdrawal != nil && first.Withdrawal.Cause == record.Interrupted && record.PhaseOf(pool) == record.OnTrial:
 		// A new process would start again, but the one that sent the scouts is most likely waiting for them.
-		return *rule.Wait(rule.Scouts, lb.OnTrial, 0, "scouts are proving %s", was.Probe)
+		return *rule.Wait(rule.Scouts, lb.Changing, 0, "scouts are proving %s", was.Probe)
 	case change < 0:
 		return preview.Final
 	case was.String() == next.String():

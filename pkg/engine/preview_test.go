@@ -101,7 +101,7 @@ func TestPreviewListsADrainAndStaysInSync(t *testing.T) {
 		r.restart()
 		o, preview := r.session.Preview(r.Context(), r.target)
 		r.expect(o, lb.Tuned, lb.InSync, onHTTPS)
-		if len(preview.Steps) != 1 || preview.Steps[0].Reason != lb.MachineDeleting || !preview.After.Pool.Members[0].Backup {
+		if len(preview.Steps) != 1 || preview.Steps[0].Reason != lb.MemberDrained || !preview.After.Pool.Members[0].Backup {
 			r.Errorf("foresaw %+v", preview.Steps)
 		}
 		r.wrote()

@@ -106,7 +106,7 @@ func (r *reconcile) run() Report {
 			return r.failed(err)
 		}
 		if d.Step.Action.InKubernetes() {
-			return r.report(*rule.Wait(rule.CAPO, lb.WaitingForCAPO, time.Second<<s.specFailures, "waiting for CAPO to carry out its spec"))
+			return r.report(*rule.Wait(rule.CAPO, lb.Changing, time.Second<<s.specFailures, "waiting for CAPO to carry out its spec"))
 		}
 	}
 	return r.failed(fmt.Errorf("gave up after %d steps, the last being: %s", maxSteps, d.Message))

@@ -219,8 +219,8 @@ func TestObserveNeverWrites(t *testing.T) {
 		"tuned":            {"", (*rig).tune, lb.InSync},
 		"an emptied pool":  {"", func(r *rig) { r.tune(); r.forbid() }, lb.ChangesNeeded},
 		"no monitor":       {"", func(r *rig) { r.balancer.Edit(func(s *simcloud.State) { s.Pool().Monitor = nil }) }, lb.ChangesNeeded},
-		"another's trial":  {"", func(r *rig) { r.testAmphora(); r.pass(); r.restart() }, lb.OnTrial},
-		"another provider": {"f5", func(*rig) {}, lb.UnknownProvider},
+		"another's trial":  {"", func(r *rig) { r.testAmphora(); r.pass(); r.restart() }, lb.Changing},
+		"another provider": {"f5", func(*rig) {}, lb.InvalidConfig},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, simcloud.Spec{Provider: tc.provider}, func(r *rig) {
@@ -243,7 +243,7 @@ func TestTrialWaitsForItsTurnAndRollbackDoesNot(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
 		turn := rule.Queued
 		r.target.AskForSlot = func() rule.Slot { return turn }
-		r.expect(r.pass(), lb.Progressing, lb.WaitingForTurn, onTCP)
+		r.expect(r.pass(), lb.Progressing, lb.Changing, onTCP)
 		turn = rule.Granted
 		r.tune()
 		turn = rule.Halted

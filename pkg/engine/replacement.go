@@ -21,8 +21,6 @@ type replacement struct {
 	began        time.Time
 	// disabled is set once the monitor is seen out of force, and deleted once it is seen gone.
 	disabled, deleted bool
-	// forTrial is set if we have asked for a successor that scouts are to prove.
-	forTrial bool
 
 	// gapSince is when we last disabled or deleted gapMonitor, if the pool has had no working monitor since.
 	gapSince   time.Time
@@ -35,9 +33,6 @@ func (r *replacement) harmful() bool {
 }
 
 func (r *replacement) recordWrite(sent time.Time, d rule.Decision, err error, pool lb.Pool) {
-	if d.Step.Action == lb.CreateMonitor {
-		r.forTrial = d.Step.Intent == lb.AddTrialMonitor
-	}
 	if pool.Monitor == nil || d.Withdrawal == nil && !d.Step.RemovesChecks() {
 		return
 	}
@@ -95,11 +90,9 @@ func (r *replacement) inObservation(o observation) (found []Change) {
 
 func (r *replacement) replacedBy(monitor *lb.Monitor, o observation) Change {
 	// After a return to TCP with no hurry, the state's own Event has yet to say why, and what to do.
-	change := Change{Reason: r.reason, Event: lb.Normal, Explains: lb.WrongProbe, Message: rule.Say("replace the monitor: %s -> %s", r.monitor.Settings, monitor.Settings)}
+	change := Change{Reason: r.reason, SentAt: r.began, Event: lb.Normal, Explains: lb.Changing, Message: rule.Say("replace the monitor: %s -> %s", r.monitor.Settings, monitor.Settings)}
 	if r.why != "" {
 		change.Message += ", because " + r.why
-	} else if r.forTrial {
-		change.Message += ", whose timings are patient until scouts have proved it"
 	}
 	if !r.harmful() {
 		return change
@@ -108,6 +101,8 @@ func (r *replacement) replacedBy(monitor *lb.Monitor, o observation) Change {
 	// A server that the probe had ejected can be asked only once the probe is gone.
 	if refusal := o.verdicts.Refusal(r.monitor.Probe, o.snapshot.Pool, o.cluster); refusal != "" && r.withdrawal.Cause != record.AnonymousDenied {
 		change.Message += "; " + refusal
+	} else if o.verdicts.AllWell() && r.withdrawal.Cause == record.PoolEmptied {
+		change.Message += "; the servers answer lbhealth's own requests, so look at the way from the load balancer to them: security groups, or TLS settings"
 	}
 	return change
 }

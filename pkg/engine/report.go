@@ -40,14 +40,38 @@ type Report struct {
 	// The rest changes between reconciles, so whoever reads the report fills it in: what Kubernetes
 	// shows, and the latest from the two watches, where a controller runs them.
 	Machines []lb.Machine
+	Rolling  bool
 	Setup    lb.Setup
 	Verdicts *verdict.Report
 	Endpoint recovery.EndpointState
+	Requests lb.Requests
+}
+
+// Stale reports whether the snapshot, if there is one, is only the last that could be had.
+func (r Report) Stale() bool { return r.State == lb.Unknown }
+
+// API says whether the cluster's API is served.
+func (r Report) API() gate.API {
+	if r.State == lb.Disabled || r.Reason == lb.ClusterDeleting { // nobody looks
+		return gate.API{State: gate.APIUnknown}
+	}
+	return r.Gate().API()
+}
+
+// WithOutlook adds to the message what it means for clients that the load balancer cannot be read.
+func (r Report) WithOutlook() Report {
+	if r.Stale() && r.Reason != lb.LoadBalancerNotFound {
+		r.Message = "lbhealth cannot read the load balancer from Octavia, which alone stops no traffic: " + r.Message
+	}
+	return r
 }
 
 // Gate returns what the checks, and the readiness of each member, follow from.
 func (r Report) Gate() gate.Input {
-	return gate.Input{Snapshot: r.Snapshot, Cluster: lb.Cluster{Machines: r.Machines}, Hardened: r.Hardened, Own: gate.WatchedAnswers(r.Verdicts)}
+	return gate.Input{
+		Snapshot: r.Snapshot, Stale: r.Stale(), Cluster: lb.Cluster{Machines: r.Machines, Rolling: r.Rolling},
+		Hardened: r.Hardened, Own: gate.WatchedAnswers(r.Verdicts), Requests: r.Requests,
+	}
 }
 
 // Needs returns what the needs of a quiet upgrade follow from.

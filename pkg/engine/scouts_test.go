@@ -73,7 +73,7 @@ func TestAReloadBehindTheScoutsProvesNothing(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
 		r.balancer.SetAnswer(simcloud.Incompatible)
 		r.testAmphora()
-		r.expect(r.pass(), lb.Progressing, lb.OnTrial, onScouting)
+		r.expect(r.pass(), lb.Progressing, lb.Changing, onScouting)
 		snapshot, err := r.target.Cloud.Observe(r.Context(), lb.Routine, r.balancer.ID, 0)
 		if err == nil {
 			_, err = r.target.Cloud.Send(r.Context(), lb.Routine, snapshot.Pool, lb.Step{Action: lb.UpdatePool, Tags: snapshot.Pool.Tags})
@@ -112,7 +112,7 @@ func TestScoutsAreNoMembers(t *testing.T) {
 func TestLeavingWithdrawsAnUnprovenProbe(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
 		r.testAmphora()
-		r.expect(r.pass(), lb.Progressing, lb.OnTrial, onScouting)
+		r.expect(r.pass(), lb.Progressing, lb.Changing, onScouting)
 		r.cloud.ForgetRequests()
 		if !r.session.Leave(r.Context(), func(context.Context) engine.Target { return r.target }) {
 			r.Error("it gave up")
@@ -248,7 +248,7 @@ func TestCAPOUndoesThePatientTimingsOfAWrongProbe(t *testing.T) {
 func TestLeftoversAreRememberedWhileOnlyTheSafetyRulesRun(t *testing.T) {
 	simulate(t, simcloud.Spec{}, func(r *rig) {
 		r.testAmphora()
-		r.expect(r.pass(), lb.Progressing, lb.OnTrial, onScouting)
+		r.expect(r.pass(), lb.Progressing, lb.Changing, onScouting)
 		r.target.SafetyOnly = func() bool { return true }
 		for range 30 {
 			time.Sleep(time.Second)

@@ -103,7 +103,7 @@ func (s *Session) record(t Target, snapshot lb.Snapshot) {
 	s.snapshot = snapshot
 	now, cluster := time.Now(), t.cluster()
 	results := s.state.RecordObservation(now, snapshot, cluster)
-	found := s.changes.since(observation{now, snapshot, cluster, t.verdicts(), results, s.state.Repair.PendingSince()})
+	found := s.changes.since(observation{now, snapshot, cluster, t.verdicts(), s.lastValid.Settings, results, s.state.Repair.PendingSince()})
 	if s.OnObservation != nil {
 		s.OnObservation(snapshot, found)
 	}

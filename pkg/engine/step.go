@@ -71,8 +71,9 @@ func (r *reconcile) writeSpec(d rule.Decision) error {
 	if d.Step.Action == lb.ApplySpec {
 		timing = &d.Step.Timing
 	}
+	sent := time.Now()
 	err := r.target.WriteSpec(r.context(), timing)
-	s.recordWrite(time.Now(), d, "", err)
+	s.recordWrite(sent, d, "", err)
 	s.specFailures++
 	switch conflict := errors.Is(err, lb.ErrConflict); {
 	case err == nil:
@@ -123,6 +124,7 @@ func (r *reconcile) send(d rule.Decision) error {
 
 // recordWrite takes every write, to Octavia or to the spec, once it has its reply.
 func (s *Session) recordWrite(sent time.Time, d rule.Decision, requestID string, err error) {
+	d.SentAt = sent
 	s.state.RecordWrite(time.Now(), d, requestID, err)
 	s.changes.replacement.recordWrite(sent, d, err, s.snapshot.Pool)
 	s.tellReply(d, err)

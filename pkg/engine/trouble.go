@@ -34,11 +34,11 @@ func (t *cloudTrouble) inObservation(o observation) (found []Change) {
 	case s.Busy():
 		found = troubled(lb.LoadBalancerStuck, "a change has been pending for "+slowChange.String())
 	case s.Provisioning == lb.Failed:
-		found = troubled(lb.LoadBalancerInError, "the load balancer has gone into ERROR")
+		found = troubled(lb.LoadBalancerStuck, "the load balancer has gone into ERROR")
 	case s.Pool.Provisioning == lb.Failed:
-		found = troubled(lb.PoolInError, "a change has left the pool in ERROR")
+		found = troubled(lb.LoadBalancerStuck, "a change has left the pool in ERROR")
 	case s.Pool.Monitor != nil && s.Pool.Monitor.Provisioning == lb.Failed:
-		found = troubled(lb.MonitorInError, "a change has left the monitor in ERROR")
+		found = troubled(lb.LoadBalancerStuck, "a change has left the monitor in ERROR")
 	}
 	wasSound := t.sound
 	if t.sound = found == nil; !wasSound {

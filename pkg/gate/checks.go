@@ -128,7 +128,7 @@ func endpointReady(in Input) (Status, string) {
 			refusals[answer.Status]++
 		} else if !answer.Served() {
 			failed++
-			causes[problemOf(answer)]++
+			causes[answer.Cause()]++
 		}
 	}
 	outcome := "were served"
@@ -170,5 +170,3 @@ func minorityFailures(requests, members int) int {
 	share := max(float64((members-1)/2)/float64(max(members, 1)), strayShare)
 	return int(n*share + 3*math.Sqrt(n*share*(1-share)))
 }
-
-func problemOf(a lb.Answer) string { return cmp.Or(a.Checks, a.Problem, fmt.Sprint("HTTP ", a.Status)) }

@@ -25,6 +25,10 @@ type Input struct {
 	Own map[string]OwnAnswer
 	// Answers come from Samples requests to the endpoint.
 	Answers []lb.Answer
+	// Requests sums up the latest of ours, for API.
+	Requests lb.Requests
+	// Stale is set if Octavia cannot be read, so that what the snapshot says of the members' health is old.
+	Stale bool
 }
 
 // Status is the outcome of one check.
@@ -55,6 +59,7 @@ func (r Report) Passed() bool {
 
 // The checks that their callers tell apart.
 const (
+	LoadBalancerActive = "LoadBalancerActive"
 	// MonitorInSync repeats Input.OutOfSync.
 	MonitorInSync = "MonitorInSync"
 	// EndpointReady cannot do without Input.Answers, and NoStrayTraffic passes without them.
@@ -71,7 +76,7 @@ var checks = []struct {
 	name string
 	run  func(Input) (Status, string)
 }{
-	{"LoadBalancerActive", loadBalancerActive},
+	{LoadBalancerActive, loadBalancerActive},
 	{MonitorInSync, monitorInSync},
 	{"MembersProvisioned", membersProvisioned},
 	{MemberQuorum, memberQuorum},

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"slices"
+	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/verdict"
@@ -28,12 +29,18 @@ type OwnAnswer struct {
 	Readiness Readiness
 	// Problem says in a few words what is wrong with one that is NotReady.
 	Problem string
+
+	// The rest comes only from the member watch. Since is when the problem began.
+	Since time.Time
+	// SeenWell is set if it has ever been well, and WellFor if it is.
+	SeenWell bool
+	WellFor  time.Duration
 }
 
 // Readiness goes by the server's own answer where we have it, and else by Octavia's.
 func (in Input) Readiness(m lb.Member) Readiness {
 	own, pool := in.Own[m.ID].Readiness, in.Snapshot.Pool
-	monitored := pool.Monitor.Working() // OVN leaves the last statuses in place when a monitor goes
+	monitored := pool.Monitor.Working() && !in.Stale // OVN leaves the last statuses in place when a monitor goes
 	switch {
 	case own == Ready || own == NotReady:
 		return own
@@ -56,14 +63,16 @@ func WatchedAnswers(r *verdict.Report) map[string]OwnAnswer {
 		return own
 	}
 	for _, v := range r.Members {
+		answer := OwnAnswer{SeenWell: v.SeenWell}
 		switch v.State {
 		case verdict.Well:
-			own[v.ID] = OwnAnswer{Readiness: Ready}
+			answer.Readiness, answer.WellFor = Ready, r.At.Sub(v.Since)
 		case verdict.Failing, verdict.Stopping:
-			own[v.ID] = OwnAnswer{NotReady, v.Problem()}
+			answer.Readiness, answer.Problem, answer.Since = NotReady, v.Problem(), v.Since
 		case verdict.Refusing:
-			own[v.ID] = OwnAnswer{Readiness: Unseen}
+			answer.Readiness = Unseen
 		}
+		own[v.ID] = answer
 	}
 	return own
 }
@@ -90,7 +99,7 @@ func SumUp(answers ...lb.Answer) OwnAnswer {
 	failed := slices.DeleteFunc(slices.Clone(answers), func(a lb.Answer) bool { return a.Served() && !a.ShuttingDown })
 	switch {
 	case 2*len(failed) >= len(answers):
-		return OwnAnswer{NotReady, problemOf(failed[0])}
+		return OwnAnswer{Readiness: NotReady, Problem: failed[0].Cause()}
 	case slices.ContainsFunc(answers, lb.Answer.Refused):
 		return OwnAnswer{Readiness: Unseen}
 	}

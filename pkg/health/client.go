@@ -83,7 +83,7 @@ func (c *Client) list(ctx context.Context, namespace string) (objects []*Object,
 // does not fit its type is left empty: readers do not trust it, and the controller writes it anew.
 func parse(u *unstructured.Unstructured) *Object {
 	o := &Object{ObjectMeta: metav1.ObjectMeta{
-		Namespace: u.GetNamespace(), Name: u.GetName(), ResourceVersion: u.GetResourceVersion(), OwnerReferences: u.GetOwnerReferences(),
+		Namespace: u.GetNamespace(), Name: u.GetName(), UID: u.GetUID(), ResourceVersion: u.GetResourceVersion(), OwnerReferences: u.GetOwnerReferences(),
 		Labels: u.GetLabels(), Annotations: u.GetAnnotations(), Finalizers: u.GetFinalizers(),
 	}}
 	status, _ := printable("", u.Object["status"]).(map[string]any)

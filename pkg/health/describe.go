@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/fleet"
 	"github.com/lbhealth/lbhealth/pkg/gate"
+	"github.com/lbhealth/lbhealth/pkg/incident"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/needs"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
@@ -23,14 +25,17 @@ import (
 type Reading struct {
 	Cluster capo.Cluster
 	engine.Report
+	// ReadAt is when Octavia last showed the load balancer, and Incidents is the cluster's log. Only a controller has them.
+	ReadAt    time.Time
+	Incidents *incident.Log
 }
 
 // Describe returns the status, without what needs an earlier one: conditions, recoveries, and most times.
 func Describe(r Reading) Status {
 	snapshot := r.Snapshot
-	r.Machines, r.Setup = r.Cluster.Machines, r.Cluster.Setup
+	r.Machines, r.Rolling, r.Setup = r.Cluster.Machines, r.Cluster.Rolling, r.Cluster.Setup
 	s := Status{
-		State: r.State, Reason: r.Reason, Message: r.Message, Settings: settings(r), Needs: needs.Evaluate(r.Needs()),
+		API: describeAPI(r.API()), State: r.State, Reason: r.Reason, Message: r.Message, Settings: settings(r), Needs: needs.Evaluate(r.Needs()),
 		LoadBalancer: LoadBalancer{
 			ID: lb.Printable(r.Cluster.LoadBalancerID), Name: lb.Printable(snapshot.Name), Provider: lb.Printable(snapshot.Provider),
 		},
@@ -41,7 +46,7 @@ func Describe(r Reading) Status {
 			s.SpecYAML = r.Cluster.SpecYAML(want)
 		}
 	}
-	if snapshot.ID == "" {
+	if snapshot.ID == "" && !r.Stale() {
 		return s
 	}
 	for i, address := range fleet.Addresses(r.Cluster, snapshot) {
@@ -51,13 +56,21 @@ func Describe(r Reading) Status {
 			s.LoadBalancer.OtherEndpoints = append(s.LoadBalancer.OtherEndpoints, lb.Printable(address))
 		}
 	}
+	if s.EndpointFailing = r.Endpoint == recovery.Failing; snapshot.ID == "" {
+		return s
+	}
 	s.Pool = &Pool{ID: lb.Printable(snapshot.Pool.ID), Name: lb.Printable(snapshot.Pool.Name), Sticky: snapshot.Pool.Sticky()}
 	s.describeMonitor(r.Report)
-	s.Members, s.EndpointFailing, s.Checks = members(r), r.Endpoint == recovery.Failing, checks(r)
-	if r.ProbeUnguarded() {
-		s.Checks = append(s.Checks, unguardedWarning(snapshot.Pool.Monitor.Probe))
+	s.Members = members(r)
+	switch {
+	case r.Stale():
+		s.LastRead = metav1.NewTime(lb.Later(r.ReadAt, snapshot.At))
+	case r.ProbeUnguarded():
+		s.Checks = append(checks(r), unguardedWarning(snapshot.Pool.Monitor.Probe))
+	default:
+		s.Checks = checks(r)
 	}
-	s.ReadyMembers = fmt.Sprintf("%d/%d", s.count(isReady), len(s.Members))
+	s.ReadyMembers = fmt.Sprintf("%d/%d", s.API.ReadyServers, len(s.Members))
 	unseen := s.count(isUnseen)
 	if unseen > 0 {
 		s.ReadyMembers += fmt.Sprintf(" (%d unseen)", unseen)
@@ -66,10 +79,14 @@ func Describe(r Reading) Status {
 	return s
 }
 
+func describeAPI(a gate.API) API {
+	return API{State: a.State, ReadyServers: a.Ready, Cause: a.Cause, Message: a.Message}
+}
+
 // timingsOwned reports whether the spec's timings are somebody else's. Only the planner can tell that of orphaned ones.
 func (r Reading) timingsOwned() bool {
 	spec := r.Cluster.Spec
-	return spec != nil && spec.Owner != "" && (!r.Cluster.Custody.Orphaned || r.Reason == lb.TimingsOwned || r.Reason == lb.TimingsUnsafe)
+	return spec != nil && spec.Owner != "" && (!r.Cluster.Custody.Orphaned || r.Reason == lb.TimingsOwned)
 }
 
 func (s *Status) describeMonitor(r engine.Report) {
@@ -104,15 +121,16 @@ func members(r Reading) []Member {
 		if v.State == verdict.Failing {
 			member.Problem, member.Since = v.Problem(), metav1.NewTime(v.Since)
 		}
-		member.setReadiness(in.Readiness(m))
+		member.setReadiness(in, m)
 		all = append(all, member)
 	}
 	slices.SortFunc(all, func(a, b Member) int { return cmp.Or(cmp.Compare(a.Machine, b.Machine), cmp.Compare(a.ID, b.ID)) })
 	return all
 }
 
-func (m *Member) setReadiness(r gate.Readiness) {
-	m.Ready, m.ReadinessUnseen = r == gate.Ready, r == gate.Unseen
+func (m *Member) setReadiness(in gate.Input, live lb.Member) {
+	r := in.Readiness(live)
+	m.Ready, m.ReadinessUnseen = r == gate.Ready, r == gate.Unseen || r == gate.Unknown && in.Stale
 }
 
 func isReady(m Member) bool { return m.Ready }
@@ -124,8 +142,11 @@ func (s Status) Widened() bool { return s.Monitor != nil && s.Monitor.Widened() 
 
 // WhyUnseen puts ReadinessUnseen in words.
 func (s Status) WhyUnseen() string {
-	if s.Widened() {
+	switch {
+	case s.Widened():
 		return gate.UnseenWhileWidened
+	case s.State == lb.Unknown:
+		return "readiness is unseen, as Octavia cannot be read, and the servers' own answers do not tell"
 	}
 	return gate.UnseenWhenHardened
 }
@@ -141,7 +162,16 @@ func (s Status) count(matches func(Member) bool) int {
 }
 
 // HealthyMembers counts those that are ready, and those that run although their readiness is unseen.
-func (s Status) HealthyMembers() int { return s.count(isReady) + s.count(isUnseen) }
+func (s Status) HealthyMembers() int {
+	ready := s.count(isReady)
+	if s.API.State.Troubled() { // it also knows of a failing server that cannot be named
+		ready = min(ready, s.API.ReadyServers)
+	}
+	if s.State == lb.Unknown {
+		return ready
+	}
+	return ready + s.count(isUnseen)
+}
 
 // checks leaves the endpoint to the reader's own requests, unless the watch has seen traffic stray.
 func checks(r Reading) gate.Report {

@@ -7,8 +7,10 @@ import (
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lbhealth/lbhealth/pkg/incident"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 )
@@ -24,7 +26,12 @@ type Entry struct {
 
 	mu         sync.Mutex
 	recoveries []Recovery
+	// waiting are the Events that came before the object.
+	waiting []func(*corev1.ObjectReference)
 }
+
+// mostWaiting bounds those, as the object never comes without the CRD.
+const mostWaiting = 10
 
 // Follow starts keeping a cluster's object, in place of any earlier Entry. read is called from
 // other goroutines. While it gives no state, the object is left as it is.
@@ -62,6 +69,29 @@ func (e *Entry) Recovered(r recovery.Recovery) {
 	e.Changed()
 }
 
+// Refer calls record with a reference to the object, now or once that exists. `kubectl describe` finds an Event only by the object's UID.
+func (e *Entry) Refer(record func(*corev1.ObjectReference)) {
+	if e == nil {
+		return
+	}
+	e.mu.Lock()
+	e.waiting = append(e.waiting[max(0, len(e.waiting)-mostWaiting+1):], record)
+	e.mu.Unlock()
+	e.recordWaiting(e.publisher.cached(e.key))
+}
+
+func (e *Entry) recordWaiting(stored *Object) {
+	if stored == nil {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, record := range e.waiting {
+		record(&corev1.ObjectReference{APIVersion: resource.GroupVersion().String(), Kind: kind, Namespace: e.namespace, Name: e.name, UID: stored.UID})
+	}
+	e.waiting = nil
+}
+
 // Close has the object deleted, unless another Entry has taken this one's place.
 func (e *Entry) Close() {
 	if e == nil {
@@ -93,10 +123,22 @@ func (e *Entry) object(stored *Object) *Object {
 	o.Labels, o.OwnerReferences = labels, []metav1.OwnerReference{r.Cluster.Owner}
 
 	status := Describe(r)
-	status.Lease = e.publisher.lease
+	status.Lease, status.Incidents = e.publisher.lease, r.incidents(o.Status)
 	e.mu.Lock()
 	status.Recoveries = slices.Clone(e.recoveries)
 	e.mu.Unlock()
 	o.Status = status.following(o.Status, time.Now())
 	return o
+}
+
+// incidents goes on from the stored ones, which an earlier process may have seen.
+func (r Reading) incidents(stored Status) []incident.Incident {
+	if r.Incidents == nil {
+		return nil
+	}
+	if stored.LoadBalancer.ID != lb.Printable(r.Cluster.LoadBalancerID) {
+		stored = Status{}
+	}
+	r.Incidents.Resume(time.Now(), stored.Incidents)
+	return r.Incidents.List()
 }

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lbhealth/lbhealth/pkg/gate"
+	"github.com/lbhealth/lbhealth/pkg/incident"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/needs"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
@@ -19,11 +20,14 @@ var resource = schema.GroupVersionResource{Group: "lbhealth.lbhealth.github
 // LoadBalancerHealth is what lbhealth knows of the API load balancer of the Cluster of the same name. Editing it changes nothing.
 //
 // +kubebuilder:resource:path=loadbalancerhealths,shortName=lbhealth,categories=cluster-api
+// +kubebuilder:printcolumn:name=API,type=string,JSONPath=.status.api.state
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=.status.readyMembers
+// +kubebuilder:printcolumn:name=Cause,type=string,JSONPath=.status.api.cause
 // +kubebuilder:printcolumn:name=State,type=string,JSONPath=.status.state
 // +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=.status.reason
 // +kubebuilder:printcolumn:name=Probe,type=string,JSONPath=.status.probe
 // +kubebuilder:printcolumn:name=Timings,type=string,JSONPath=.status.timings
-// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=.status.readyMembers
+// +kubebuilder:printcolumn:name=Last-Read,type=date,JSONPath=.status.lastRead
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=.metadata.creationTimestamp
 // +kubebuilder:printcolumn:name=Provider,type=string,JSONPath=.status.loadBalancer.provider,priority=1
 // +kubebuilder:printcolumn:name=Message,type=string,JSONPath=.status.message,priority=1
@@ -46,7 +50,9 @@ func (o *Object) Key() string { return o.Namespace + "/" + o.Name }
 // ---
 // All its text is safe to print. It has nothing that changes at rest, such as the time of the last reading.
 type Status struct {
-	// Tuned, Fallback, Progressing, Blocked, Observing, Paused, Disabled or Unknown.
+	// Whether the cluster's API is served.
+	API API `json:"api"`
+	// That of the monitor: Tuned, Fallback, Progressing, Blocked, Observing, Paused, Disabled or Unknown.
 	State lb.State `json:"state"`
 	// Why the cluster is in that state.
 	Reason lb.Reason `json:"reason"`
@@ -65,9 +71,11 @@ type Status struct {
 	ReadyMembers string `json:"readyMembers,omitempty"`
 
 	LoadBalancer LoadBalancer `json:"loadBalancer"`
-	// The pool of the API port. Absent while the load balancer is not read.
+	// Set only while Octavia cannot be read. The pool, its monitor and the members' statuses are then as they were at this time.
+	LastRead metav1.Time `json:"lastRead,omitzero"`
+	// The pool of the API port. Absent if this controller has not read the load balancer, or does not follow it.
 	// ---
-	// The fields from here down to Checks are then empty too.
+	// The fields from here down to Checks are then empty too, but for the last known monitor.
 	Pool *Pool `json:"pool,omitempty"`
 	// The pool's health monitor, if it has one.
 	Monitor *Monitor `json:"monitor,omitempty"`
@@ -86,6 +94,8 @@ type Status struct {
 	// What a quiet upgrade needs, as `lbhealth doctor` shows it. Each is ok, missing or unknown.
 	Needs []needs.Need `json:"needs,omitempty"`
 
+	// The last twenty times that the API was degraded or down, newest first.
+	Incidents []incident.Incident `json:"incidents,omitempty"`
 	// The last five outages that have ended, newest first.
 	Recoveries []Recovery `json:"recoveries,omitempty"`
 	// The value of each config key, and where it comes from.
@@ -98,6 +108,18 @@ type Status struct {
 	// ---
 	// It is zero for a controller that runs without one.
 	Lease Lease `json:"lease,omitzero"`
+}
+
+// API says whether clients are served.
+type API struct {
+	// up, degraded (a server or some new connections fail), down (no new connection is served) or unknown.
+	State gate.APIState `json:"state"`
+	// How many servers are ready.
+	ReadyServers int `json:"readyServers"`
+	// What is wrong, in a few words, such as the checks of /readyz that fail.
+	Cause string `json:"cause,omitempty"`
+	// The same with each Machine.
+	Message string `json:"message,omitempty"`
 }
 
 // LoadBalancer is the cluster's load balancer in Octavia.
@@ -138,7 +160,7 @@ type Member struct {
 	Status lb.Health `json:"status"`
 	// The monitor passes it, and so do its own answers.
 	Ready bool `json:"ready"`
-	// The monitor passes it, but nothing shows whether it is ready.
+	// Nothing shows whether it is ready.
 	// ---
 	// It is set in place of Ready.
 	ReadinessUnseen bool `json:"readinessUnseen,omitempty"`
@@ -151,7 +173,7 @@ type Member struct {
 
 	Backup   bool `json:"backup,omitempty"`
 	Disabled bool `json:"disabled,omitempty"`
-	// Out of rotation, as its Machine is being deleted or updated.
+	// Out of rotation, as its Machine is being deleted or updated, or is in maintenance.
 	Drained bool `json:"drained,omitempty"`
 	// Out of rotation, as it failed while all others were well.
 	SetAside bool `json:"setAside,omitempty"`

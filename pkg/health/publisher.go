@@ -161,10 +161,16 @@ func (p *Publisher) complain(ctx context.Context, err error) {
 	p.log.Warn("cannot keep the status objects up to date; nothing else depends on them", "error", err)
 }
 
-// publish makes one object as it should be, if it is not.
-func (p *Publisher) publish(ctx context.Context, key string) error {
+// cached returns nil if the object does not exist, or has yet to be seen.
+func (p *Publisher) cached(key string) *Object {
 	item, _, _ := p.stored.GetStore().GetByKey(key) // an in-memory store cannot fail
 	stored, _ := item.(*Object)
+	return stored
+}
+
+// publish makes one object as it should be, if it is not.
+func (p *Publisher) publish(ctx context.Context, key string) error {
+	stored := p.cached(key)
 	p.mu.Lock()
 	entry := p.entries[key]
 	p.mu.Unlock()
@@ -181,6 +187,7 @@ func (p *Publisher) publish(ctx context.Context, key string) error {
 			return nil
 		})
 	}
+	entry.recordWaiting(stored)
 	wanted := entry.object(stored)
 	if wanted == nil || stored != nil && sameJSON(wanted, stored) {
 		return nil

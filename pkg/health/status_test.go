@@ -59,7 +59,7 @@ func TestConditions(t *testing.T) {
 	}{
 		"tuned":              {tuned(), "Ready MembersReady"},
 		"observed":           {tuned(in(lb.Observing, lb.ChangesNeeded)), "Ready MembersReady"},
-		"on trial":           {tuned(in(lb.Progressing, lb.OnTrial)), "Reconciling MembersReady"},
+		"on trial":           {tuned(in(lb.Progressing, lb.Changing)), "Reconciling MembersReady"},
 		"behind a roll-out":  {tuned(in(lb.Progressing, lb.ControlPlaneRolling)), "Ready MembersReady"},
 		"in a fight":         {tuned(in(lb.Blocked, lb.WriteFight)), "Stalled MembersReady"},
 		"unread":             {tuned(in(lb.Unknown, lb.CloudUnreachable), unread), "Ready? MembersReady? ProbeUnguarded?"},
@@ -142,5 +142,23 @@ func TestANeedThatIsNotKnownYetKeepsItsStatus(t *testing.T) {
 	got := []lb.Presence{first.need(needs.Route).Status, known.need(needs.Route).Status, restarted.need(needs.Route).Status}
 	if want := []lb.Presence{lb.Unseen, lb.Present, lb.Present}; !slices.Equal(got, want) {
 		t.Errorf("the route is %q, want %q", got, want)
+	}
+}
+
+func TestWithoutOctaviaTheLastMonitorIsShownWithItsAge(t *testing.T) {
+	readAt, later := time.Unix(1000, 0), time.Unix(5000, 0)
+	gone := func(r *Reading) {
+		r.State, r.Reason, r.ReadAt, r.Snapshot.At = lb.Unknown, lb.CloudUnreachable, readAt, readAt
+	}
+	s := Describe(tuned(gone, withoutEtcd("a"))).following(Status{}, later)
+	if s.API.State != gate.Degraded || s.Monitor == nil || !s.LastRead.Time.Equal(readAt) || len(s.Checks) > 0 {
+		t.Errorf("got %+v", s)
+	}
+	next := Describe(tuned(gone, unread)).following(s.stopped(later), later)
+	if next.API.State != gate.APIUnknown || next.Probe != s.Probe || !next.LastRead.Time.Equal(readAt) {
+		t.Errorf("a new process has %+v", next)
+	}
+	if back := Describe(tuned()).following(next, later); !back.LastRead.IsZero() || back.API.State != gate.Up {
+		t.Errorf("with Octavia back: %+v", back)
 	}
 }

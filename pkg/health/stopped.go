@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
@@ -23,13 +24,13 @@ const (
 )
 
 // Stopped reports whether the status is the one that a stopping controller leaves.
-func (s Status) Stopped() bool { return s.Reason == lb.ControllerStopped }
+func (s Status) Stopped() bool { return s.Reason == lb.Unguarded }
 
 // stopped returns the status without all that can change while nobody looks.
 // The needs stay, so that the next process does not call one unknown for the seconds until its first request.
 func (s Status) stopped(now time.Time) Status {
 	return Status{
-		State: lb.Unknown, Reason: lb.ControllerStopped,
+		API: API{State: gate.APIUnknown}, State: lb.Unknown, Reason: lb.Unguarded,
 		Message:      "the controller has stopped, and no other has read the load balancer since",
 		LoadBalancer: s.LoadBalancer, Settings: s.Settings, Needs: s.Needs, Lease: s.Lease,
 	}.following(s, now)
@@ -71,8 +72,7 @@ func (p *Publisher) Wait() { p.lastWrites.Wait() }
 // overwrites the word of our own lease's next holder, that one sees the change and writes again.
 func (e *Entry) markStopped(ctx context.Context) error {
 	p := e.publisher
-	item, _, _ := p.stored.GetStore().GetByKey(e.key) // an in-memory store cannot fail
-	cached, _ := item.(*Object)
+	cached := p.cached(e.key)
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		// The cache no longer follows the API server, so it is good for the first try only.
 		stored := cached
@@ -88,6 +88,9 @@ func (e *Entry) markStopped(ctx context.Context) error {
 		}
 		marked := *stored
 		marked.Status = stored.Status.stopped(time.Now())
+		if incidents := e.read().incidents(stored.Status); incidents != nil { // with what has yet to be written
+			marked.Status.Incidents = incidents
+		}
 		return p.write(ctx, &marked)
 	})
 	if apierrors.IsNotFound(err) {

@@ -1,5 +1,11 @@
 package lb
 
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
 // The HTTP statuses that decisions depend on.
 const (
 	StatusOK           = 200
@@ -47,7 +53,7 @@ type Answer struct {
 	// Names holds the addresses and names in that server's certificate, with spaces between, even if no answer followed.
 	// It is only compared, and never shown.
 	Names string
-	// Checks names a few of the checks that failed, such as "etcd", for an answer on a held connection. It is safe to print.
+	// Checks names a few of the checks that failed, such as "etcd". It is safe to print.
 	Checks string
 }
 
@@ -88,3 +94,31 @@ func CountServers(answers []Answer) int {
 	}
 	return len(seen)
 }
+
+// Cause says in a few words why a request was not served.
+func (a Answer) Cause() string { return cmp.Or(a.Checks, a.Problem, fmt.Sprint("HTTP ", a.Status)) }
+
+// Share says how many of our recent requests through the load balancer have failed.
+type Share int
+
+// The shares.
+const (
+	// NoRequests: we have sent none, or may have no route.
+	NoRequests Share = iota
+	NoneFail
+	SomeFail
+	AllFail
+)
+
+// Requests sums up our recent requests through the load balancer, each on a new connection.
+type Requests struct {
+	Share Share
+	// Since is when they began to fail, if that is known.
+	Since time.Time
+	// Cause is why one has failed. FromServer is set if that was a server's own answer.
+	Cause      string
+	FromServer bool
+}
+
+// Failing reports whether some or all fail.
+func (r Requests) Failing() bool { return r.Share >= SomeFail }

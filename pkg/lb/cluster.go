@@ -63,11 +63,15 @@ type Machine struct {
 	Deleting bool
 	// Updating is set while it is updated in place, which restarts its API server.
 	Updating bool
+	// InMaintenance is set while it has DrainKey.
+	InMaintenance bool
 }
+
+// DrainKey, with the value true, is the annotation or label that takes a Machine's API server out for maintenance.
+const DrainKey = "lbhealth/drain"
 
 // DrainCause says why a Machine's API server should get no new connections.
 type DrainCause struct {
-	Reason Reason
 	// Why completes the sentence "Machine NAME ...".
 	Why string
 	// ForGood is set if the server will not be needed again. A controller that stops undoes every other drain.
@@ -78,9 +82,11 @@ type DrainCause struct {
 func (m Machine) DrainCause() DrainCause {
 	switch {
 	case m.Deleting:
-		return DrainCause{Reason: MachineDeleting, Why: "is being deleted", ForGood: true}
+		return DrainCause{Why: "is being deleted", ForGood: true}
 	case m.Updating:
-		return DrainCause{Reason: MachineUpdating, Why: "is being updated in place"}
+		return DrainCause{Why: "is being updated in place"}
+	case m.InMaintenance:
+		return DrainCause{Why: "has " + DrainKey + "=true"}
 	}
 	return DrainCause{}
 }

@@ -121,6 +121,8 @@ type IntentInfo struct {
 	// Event and Counter are for a write whose effect has been seen.
 	Event   EventType
 	Counter Counter
+	// OpensSwap is set for the steps with which a change of the probe can begin. Their Event names the whole change.
+	OpensSwap bool
 	// Failure is set for a write that is reported by its member's name if it keeps failing.
 	// Other writes that keep failing count against their cloud.
 	Failure *MemberFailure
@@ -129,15 +131,14 @@ type IntentInfo struct {
 // MemberFailure says how to report a write to a member that keeps failing.
 type MemberFailure struct {
 	Verb    string
-	Reason  Reason
 	Counter Counter
 }
 
 var (
-	cannotDrain    = &MemberFailure{"drain", DrainFailed, DrainsFailed}
-	cannotUndrain  = &MemberFailure{"put back", DrainFailed, NoCounter}
-	cannotSetAside = &MemberFailure{"set aside", SetAsideFailed, SetAsidesFailed}
-	cannotPutBack  = &MemberFailure{"put back", SetAsideFailed, NoCounter}
+	cannotDrain    = &MemberFailure{"drain", DrainsFailed}
+	cannotUndrain  = &MemberFailure{"put back", NoCounter}
+	cannotSetAside = &MemberFailure{"set aside", SetAsidesFailed}
+	cannotPutBack  = &MemberFailure{"put back", NoCounter}
 )
 
 // The steps that remove a monitor have no Event here. Together with the new monitor they get one, from package engine.
@@ -164,10 +165,10 @@ var intents = [intentCount]IntentInfo{
 	DisableHarmfulMonitor: {Action: UpdateMonitor},
 	RemoveHarmfulMonitor:  {Action: DeleteMonitor},
 
-	SendTestScout:         {Action: AddScouts},
-	RecordTrialTimings:    {Action: UpdatePool},
-	SetTrialTimingsInSpec: {Action: ApplySpec},
-	StartTrial:            {Action: UpdatePool},
+	SendTestScout:         {Action: AddScouts, OpensSwap: true},
+	RecordTrialTimings:    {Action: UpdatePool, OpensSwap: true},
+	SetTrialTimingsInSpec: {Action: ApplySpec, OpensSwap: true},
+	StartTrial:            {Action: UpdatePool, OpensSwap: true},
 	AddTrialMonitor:       {Action: CreateMonitor, Event: Normal, Counter: DriftsCorrected},
 	UpdateTrialMonitor:    {Action: UpdateMonitor, Event: Normal, Counter: DriftsCorrected},
 	SendScouts:            {Action: AddScouts},

@@ -20,9 +20,12 @@ const (
 	Unknown State = "Unknown"
 )
 
-// Reason explains a state or a step. This one closed list serves Events,
-// metrics and the command line; docs/states.md describes each.
+// Reason explains a state or an Event. Each is something that a person can act on, or be glad of; the
+// message has the details. This one closed list serves Events, metrics and the command line.
 type Reason string
+
+// Routine reports whether a step with this reason is only part of a change, or of the records that go with one.
+func (r Reason) Routine() bool { return r == Changing || r == InSync || r == Restored }
 
 // Reasons for being at rest.
 const (
@@ -31,90 +34,54 @@ const (
 	Restored        Reason = "Restored"
 	ClusterPaused   Reason = "ClusterPaused"
 	ClusterDeleting Reason = "ClusterDeleting"
-	UnknownProvider Reason = "UnknownProvider"
 	ChangesNeeded   Reason = "ChangesNeeded"
 )
 
-// Reasons for a step, or for waiting.
+// Reasons for work that is under way. Changing covers every step of a change, and every wait that ends by itself.
 const (
-	MonitorMissing      Reason = "MonitorMissing"
-	MonitorInError      Reason = "MonitorInError"
-	PoolInError         Reason = "PoolInError"
-	LeftPending         Reason = "LeftPending"
-	MonitorDrifted      Reason = "MonitorDrifted"
-	AlgorithmDrifted    Reason = "AlgorithmDrifted"
-	WrongProbe          Reason = "WrongProbe"
-	Scouting            Reason = "Scouting"
-	ProbeWidened        Reason = "ProbeWidened"
-	ProbeNarrowed       Reason = "ProbeNarrowed"
-	OnTrial             Reason = "OnTrial"
-	TrialPassed         Reason = "TrialPassed"
-	Restoring           Reason = "Restoring"
-	MachineDeleting     Reason = "MachineDeleting"
-	MachineUpdating     Reason = "MachineUpdating"
-	TimingsAdopted      Reason = "TimingsAdopted"
-	LastMemberDrained   Reason = "LastMemberDrained"
-	DrainUndone         Reason = "DrainUndone"
-	SafetyOnly          Reason = "SafetyOnly"
-	LoadBalancerBusy    Reason = "LoadBalancerBusy"
-	WaitingForCAPO      Reason = "WaitingForCAPO"
-	WaitingForMembers   Reason = "WaitingForMembers"
-	WaitingForAmphora   Reason = "WaitingForAmphora"
-	WaitingForPutBack   Reason = "WaitingForPutBack"
-	WaitingForTurn      Reason = "WaitingForTurn"
+	Changing            Reason = "Changing"
 	ClusterProvisioning Reason = "ClusterProvisioning"
 	ControlPlaneRolling Reason = "ControlPlaneRolling"
 )
 
-// Reasons that are about one member.
+// Reasons for Events about the API and its servers.
 const (
+	APIFailing      Reason = "APIFailing"
+	APIRecovered    Reason = "APIRecovered"
 	MemberFailed    Reason = "MemberFailed"
 	MemberRecovered Reason = "MemberRecovered"
-	MemberFlapping  Reason = "MemberFlapping"
+	MemberDrained   Reason = "MemberDrained"
 	MemberSetAside  Reason = "MemberSetAside"
 	MemberPutBack   Reason = "MemberPutBack"
-	SetAsideFailed  Reason = "SetAsideFailed"
-	MembersUnseen   Reason = "MembersUnseen"
 	StrayTraffic    Reason = "StrayTraffic"
-	MemberReturning Reason = "MemberReturning"
-	MemberReturned  Reason = "MemberReturned"
-	MemberStuckOut  Reason = "MemberStuckOut"
 )
 
-// Reasons for staying on TCP, or for going back to it.
+// Reasons for doing without the HTTPS probe. Those that package record names are stored in Octavia's tags.
 const (
-	ProviderLacksHTTPS      Reason = "ProviderLacksHTTPS"
-	OctaviaTooOld           Reason = "OctaviaTooOld"
-	NoScouts                Reason = "NoScouts"
-	TooFewMembers           Reason = "TooFewMembers"
-	MembersUnreported       Reason = "MembersUnreported"
-	MembersCheckedElsewhere Reason = "MembersCheckedElsewhere"
-	AnonymousDenied         Reason = "AnonymousDenied"
-	EndpointUnreachable     Reason = "EndpointUnreachable"
-	EndpointNotReady        Reason = "EndpointNotReady"
-	TimingsUnsafe           Reason = "TimingsUnsafe"
-	QuotaExceeded           Reason = "QuotaExceeded"
-	RolloutHalted           Reason = "RolloutHalted"
-	SwapInterrupted         Reason = "SwapInterrupted"
-	TrialFailed             Reason = "TrialFailed"
-	FailedOpen              Reason = "FailedOpen"
-	ReadyMemberFailing      Reason = "ReadyMemberFailing"
+	ProbeWidened        Reason = "ProbeWidened"
+	FailedOpen          Reason = "FailedOpen"
+	TrialFailed         Reason = "TrialFailed"
+	ReadyMemberFailing  Reason = "ReadyMemberFailing"
+	SwapInterrupted     Reason = "SwapInterrupted"
+	AnonymousDenied     Reason = "AnonymousDenied"
+	EndpointUnreachable Reason = "EndpointUnreachable"
+	TooFewMembers       Reason = "TooFewMembers"
+	NoScouts            Reason = "NoScouts"
+	ProviderLacksHTTPS  Reason = "ProviderLacksHTTPS"
+	QuotaExceeded       Reason = "QuotaExceeded"
+	RolloutHalted       Reason = "RolloutHalted"
 )
 
 // Reasons for being blocked, or for not knowing.
 const (
 	LoadBalancerStuck    Reason = "LoadBalancerStuck"
-	LoadBalancerInError  Reason = "LoadBalancerInError"
 	LoadBalancerNotFound Reason = "LoadBalancerNotFound"
+	MemberStuckOut       Reason = "MemberStuckOut"
 	RollbackFailed       Reason = "RollbackFailed"
-	DrainFailed          Reason = "DrainFailed"
-	WriteFight           Reason = "WriteFight"
-	TimingsLeft          Reason = "TimingsLeft"
 	WriteFailed          Reason = "WriteFailed"
-	UnknownTags          Reason = "UnknownTags"
+	WriteFight           Reason = "WriteFight"
 	InvalidConfig        Reason = "InvalidConfig"
 	BadCredentials       Reason = "BadCredentials"
-	Unguarded            Reason = "Unguarded"
-	ControllerStopped    Reason = "ControllerStopped"
 	CloudUnreachable     Reason = "CloudUnreachable"
+	Unguarded            Reason = "Unguarded"
 )

@@ -29,3 +29,6 @@ func Later(a, b time.Time) time.Time {
 
 // Timestamp writes a time for a message.
 func Timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// Clock writes the time of day for a message.
+func Clock(t time.Time) string { return t.UTC().Format("15:04:05 MST") }

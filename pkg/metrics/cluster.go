@@ -27,6 +27,7 @@ type Cluster struct {
 	answeredAt time.Time
 	pollFailed bool
 
+	api        availability
 	counts     [lb.CounterCount]int
 	recoveries map[recovery.Kind]*recoveries
 	rotations  map[string]*rotation
@@ -81,7 +82,7 @@ func (c *Cluster) Recovered(ended ...recovery.Recovery) {
 				c.recoveries = map[recovery.Kind]*recoveries{}
 			}
 			if c.recoveries[r.Kind] == nil {
-				c.recoveries[r.Kind] = &recoveries{histogram: recoveryHistogram(r.Kind, c.key)}
+				c.recoveries[r.Kind] = &recoveries{histogram: recoveryDurations[r.Kind].newHistogram()}
 			}
 			c.recoveries[r.Kind].histogram.Observe(r.Duration().Seconds())
 			c.recoveries[r.Kind].last = r

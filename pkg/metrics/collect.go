@@ -1,33 +1,27 @@
 package metrics
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
-// collector exports the series that come and go with clusters and clouds.
-type collector struct{ *Metrics }
-
-// Describe sends nothing, which makes the collector an unchecked one: each
-// cluster's histograms have descriptors of their own, unknown at registration.
-func (collector) Describe(chan<- *prometheus.Desc) {}
-
 // cloudHealth sums up the latest polls for a cloud's clusters.
 type cloudHealth struct{ answered, failed bool }
 
-func (m collector) Collect(out chan<- prometheus.Metric) {
-	clouds := map[string]cloudHealth{}
+// Gather returns every series: those of the clusters and the clouds, and those of the registry.
+func (m *Metrics) Gather() ([]*dto.MetricFamily, error) {
+	s, clouds := newScrape(), map[string]cloudHealth{}
 	for _, c := range m.allClusters() {
 		r := c.report()
 		c.update(func() {
-			c.collect(out, r)
+			c.collect(s, r)
 			health := clouds[c.cloud]
 			// A rejected password says nothing about the cloud, and a paused cluster may not be polled.
 			if r.Reason != lb.BadCredentials && r.State != lb.Paused && r.State != lb.Disabled {
@@ -37,24 +31,22 @@ func (m collector) Collect(out chan<- prometheus.Metric) {
 			clouds[c.cloud] = health
 		})
 	}
-	for name, health := range clouds {
-		if name != "" && (health.answered || health.failed) {
-			out <- prometheus.MustNewConstMetric(cloudUp, prometheus.GaugeValue, oneIf(health.answered), name)
+	for _, name := range slices.Sorted(maps.Keys(clouds)) {
+		if health := clouds[name]; name != "" && (health.answered || health.failed) {
+			s.add(cloudUp, oneIf(health.answered), nil, "cloud", name)
 		}
 	}
 	m.dropUnusedClouds(clouds)
-	m.requests.Collect(out)
-	m.latency.Collect(out)
-	m.gaps.Collect(out)
-	m.loop.limitWait.Collect(out)
+	all, err := m.registry.Gather()
+	all = slices.AppendSeq(all, maps.Values(s.families))
+	slices.SortFunc(all, func(a, b *dto.MetricFamily) int { return strings.Compare(a.GetName(), b.GetName()) })
+	return all, err
 }
 
 type emitter func(f *family, value float64, labels ...string)
 
-func (c *Cluster) collect(out chan<- prometheus.Metric, r engine.Report) {
-	emit := func(f *family, value float64, labels ...string) {
-		out <- &sample{f, value, pairs(c.labels, labels...)}
-	}
+func (c *Cluster) collect(s *scrape, r engine.Report) {
+	emit := func(f *family, value float64, labels ...string) { s.add(f, value, c.labels, labels...) }
 	if r.State != "" {
 		emit(clusterState, 1, "cloud", c.cloud, "state", string(r.State), "reason", string(r.Reason))
 	}
@@ -64,8 +56,9 @@ func (c *Cluster) collect(out chan<- prometheus.Metric, r engine.Report) {
 		}
 		collectReport(emit, r)
 	}
-	c.collectWatch(out, emit)
-	c.collectRecoveries(out, emit)
+	c.api.collect(emit)
+	c.collectWatch(s, emit)
+	c.collectRecoveries(s, emit)
 	c.collectCounts(emit, isWatched(r))
 }
 
@@ -95,15 +88,15 @@ func (c *Cluster) collectCounts(emit emitter, watched bool) {
 	}
 }
 
-func (c *Cluster) collectRecoveries(out chan<- prometheus.Metric, emit emitter) {
-	for kind := range recoveryHelp {
+func (c *Cluster) collectRecoveries(s *scrape, emit emitter) {
+	for kind, histogram := range recoveryDurations {
 		r := c.recoveries[kind]
 		if r == nil {
 			// Starting at zero lets increase() see the first outage.
 			emit(recoveriesTotal, 0, "kind", string(kind))
 			continue
 		}
-		out <- r.histogram
+		s.addHistogram(histogram, r.histogram, c.labels)
 		emit(recoveriesTotal, float64(r.count), "kind", string(kind))
 		emit(lastRecoveryDuration, r.last.Duration().Seconds(), "kind", string(kind))
 		emit(lastRecoveryTime, unixSeconds(r.last.End), "kind", string(kind))
@@ -122,36 +115,3 @@ func probeLabel(probe lb.ProbeType) string {
 }
 
 func unixSeconds(t time.Time) float64 { return float64(t.UnixMilli()) / 1000 }
-
-// sample is one series at one scrape. Unlike prometheus.NewConstMetric it shares
-// a cluster's label pairs among its series, which are most of a scrape's memory.
-type sample struct {
-	*family
-	value  float64
-	labels []*dto.LabelPair
-}
-
-func (s *sample) Desc() *prometheus.Desc { return s.desc }
-
-func (s *sample) Write(out *dto.Metric) error {
-	out.Label = s.labels
-	if s.counter {
-		out.Counter = &dto.Counter{Value: &s.value}
-	} else {
-		out.Gauge = &dto.Gauge{Value: &s.value}
-	}
-	return nil
-}
-
-// pairs returns shared plus the given names and values, sorted as a registry wants them.
-func pairs(shared []*dto.LabelPair, namesAndValues ...string) []*dto.LabelPair {
-	if len(namesAndValues) == 0 {
-		return shared
-	}
-	all := append(make([]*dto.LabelPair, 0, len(shared)+len(namesAndValues)/2), shared...)
-	for pair := range slices.Chunk(namesAndValues, 2) {
-		all = append(all, &dto.LabelPair{Name: &pair[0], Value: &pair[1]})
-	}
-	slices.SortFunc(all, func(a, b *dto.LabelPair) int { return strings.Compare(a.GetName(), b.GetName()) })
-	return all
-}

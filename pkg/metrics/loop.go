@@ -14,7 +14,7 @@ type loop struct {
 	passes            *prometheus.CounterVec
 	passTime          prometheus.Histogram
 	panics, lateTicks prometheus.Counter
-	// limitWait is collected with the other series of a cloud, and dropped with them.
+	// limitWait is dropped with the other series of a cloud.
 	limitWait *prometheus.HistogramVec
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -25,6 +26,7 @@ const (
 
 // Metrics holds every series of one process.
 type Metrics struct {
+	registry      *prometheus.Registry
 	requests      *prometheus.CounterVec
 	latency, gaps *prometheus.HistogramVec
 	reloads       *prometheus.CounterVec
@@ -39,9 +41,10 @@ type Metrics struct {
 
 type clusterKey struct{ namespace, name string }
 
-// New registers lbhealth's series. Those of the Go runtime are the caller's to add.
-func New(registerer prometheus.Registerer, version string) (*Metrics, error) {
+// New registers the series that no cluster has. Those of the Go runtime are the caller's to add. Gather has them all.
+func New(registry *prometheus.Registry, version string) (*Metrics, error) {
 	m := &Metrics{
+		registry: registry,
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: prefix + "octavia_requests_total",
 			Help: `Requests to Octavia, and to Keystone under the resource "token". Code 0 means no reply.`,
@@ -77,8 +80,11 @@ func New(registerer prometheus.Registerer, version string) (*Metrics, error) {
 		ConstLabels: prometheus.Labels{"version": version, "goversion": runtime.Version()},
 	})
 	build.Set(1)
-	for _, c := range []prometheus.Collector{build, m.reloads, m.reloadOK, m.loop.leader, m.loop.synced, m.loop.passes, m.loop.passTime, m.loop.panics, m.loop.lateTicks, collector{m}} {
-		if err := registerer.Register(c); err != nil {
+	for _, c := range []prometheus.Collector{
+		build, m.reloads, m.reloadOK, m.requests, m.latency, m.gaps,
+		m.loop.leader, m.loop.synced, m.loop.passes, m.loop.passTime, m.loop.panics, m.loop.lateTicks, m.loop.limitWait,
+	} {
+		if err := registry.Register(c); err != nil {
 			return nil, fmt.Errorf("register metrics: %w", err)
 		}
 	}
@@ -111,7 +117,7 @@ func (m *Metrics) Cluster(namespace, name string, report func() engine.Report) *
 	defer m.mu.Unlock()
 	c := m.clusters[key]
 	if c == nil {
-		c = &Cluster{metrics: m, key: key, report: report, labels: pairs(nil, "cluster", key.name, "namespace", key.namespace)}
+		c = &Cluster{metrics: m, key: key, report: report, labels: []*dto.LabelPair{labelPair("cluster", key.name), labelPair("namespace", key.namespace)}}
 		m.clusters[key] = c
 	}
 	return c

@@ -18,6 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/lbhealth/lbhealth/pkg/engine"
+	"github.com/lbhealth/lbhealth/pkg/gate"
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/record"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
@@ -28,25 +29,25 @@ var epoch = time.Unix(1_800_000_000, 0)
 
 type fixture struct {
 	*Metrics
-	t        testing.TB
-	registry *prometheus.Registry
-	reports  map[string]*engine.Report
+	t testing.TB
+	// checked holds each scrape to the rules of a registry, such as that no series comes twice.
+	checked prometheus.Gatherers
+	reports map[string]*engine.Report
 }
 
 func newFixture(t testing.TB) fixture {
 	t.Helper()
-	registry := prometheus.NewPedanticRegistry()
-	m, err := New(registry, "v1.2.3")
+	m, err := New(prometheus.NewPedanticRegistry(), "v1.2.3")
 	if err != nil {
 		t.Fatal(err)
 	}
-	return fixture{m, t, registry, map[string]*engine.Report{}}
+	return fixture{m, t, prometheus.Gatherers{m}, map[string]*engine.Report{}}
 }
 
 func (f fixture) scrape() string {
 	f.t.Helper()
 	reply := httptest.NewRecorder()
-	promhttp.HandlerFor(f.registry, promhttp.HandlerOpts{}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
+	promhttp.HandlerFor(f.checked, promhttp.HandlerOpts{}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/", nil))
 	if reply.Code != http.StatusOK {
 		f.t.Fatalf("scrape: %s", reply.Body)
 	}
@@ -106,7 +107,7 @@ func watched(r *engine.Report, names []string, states ...verdict.State) {
 
 // troubled is another cluster, with a probe that nobody guards and a member that gets traffic although it is disabled.
 func (f fixture) troubled() {
-	f.atRest("b")
+	f.atRest("b").SetAPI(gate.API{State: gate.Down, Cause: "etcd"})
 	r := f.reports["b"]
 	watched(r, []string{"cp-d", "cp-e"}, verdict.Refusing, verdict.Well)
 	pool, reach := &r.Snapshot.Pool, &r.Verdicts.Members[1].Reach
@@ -138,9 +139,9 @@ func everything(t *testing.T) fixture {
 	for _, a := range []lb.Answer{{Status: 200}, {Status: 500, ShuttingDown: true}, {Status: 500}, lb.NoAnswer.Answer()} {
 		c.MemberRequest(a)
 	}
-	c.LeftRotation(lb.TCP, 57*time.Second)
-	c.LeftRotation(lb.HTTPS, 12*time.Second)
-	c.LeftRotation(lb.HTTPS, 9*time.Second)
+	c.LeftRotation(lb.TCP, lb.Enforce, 57*time.Second)
+	c.LeftRotation(lb.HTTPS, lb.Enforce, 12*time.Second)
+	c.LeftRotation(lb.HTTPS, lb.Enforce, 9*time.Second)
 	c.Count(lb.SetAsides)
 	f.WatchLate()
 	f.Request("east", http.MethodGet, "pools", http.StatusOK, time.Second)
@@ -171,7 +172,7 @@ func TestValues(t *testing.T) {
 		`member_ready{machine="cp-a"} 1`, `member_ready{machine="cp-b"} 0`,
 		`endpoint_requests_total{result="served"} 1`, `endpoint_requests_total{result="unanswered"} 0`,
 		`member_requests_total{result="served"} 2`, `member_requests_total{result="unready"} 1`, `member_requests_total{result="unanswered"} 1`,
-		`bad_member_in_rotation_seconds_sum{probe="HTTPS"} 21`,
+		`bad_member_in_rotation_seconds_sum{mode="enforce",probe="HTTPS"} 21`,
 		`last_bad_member_in_rotation_seconds{probe="TCP"} 57`, `last_bad_member_in_rotation_seconds{probe="HTTPS"} 9`,
 		`members_set_aside_total{result="succeeded"} 1`, `members_set_aside_total{result="failed"} 0`,
 	)
@@ -213,7 +214,7 @@ func TestLint(t *testing.T) {
 func TestDocsListEverySeries(t *testing.T) {
 	f := everything(t)
 	f.troubled()
-	families, err := f.registry.Gather()
+	families, err := f.checked.Gather()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -326,11 +327,9 @@ func BenchmarkScrape3000Clusters(b *testing.B) {
 		c.MemberRequest(lb.Answer{})
 	}
 	series := strings.Count(f.scrape(), "\n"+prefix)
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{f.Metrics})
 	b.ReportAllocs()
 	for b.Loop() {
-		if _, err := registry.Gather(); err != nil {
+		if _, err := f.Gather(); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 // rotation holds the times that bad members stayed in rotation under one probe.
 type rotation struct {
-	histogram prometheus.Histogram
-	last      time.Duration
+	byMode map[lb.Mode]prometheus.Histogram
+	last   time.Duration
 }
 
 // EndpointRequest counts a request on a new connection through the load balancer.
@@ -23,28 +23,34 @@ func (c *Cluster) MemberRequest(a lb.Answer) { c.memberRequests.count(a) }
 
 // LeftRotation records how long a bad member got traffic, until it was ejected, set aside or well again.
 // The probe is the one in force when it failed, and empty for none.
-func (c *Cluster) LeftRotation(probe lb.ProbeType, took time.Duration) {
+func (c *Cluster) LeftRotation(probe lb.ProbeType, mode lb.Mode, took time.Duration) {
 	label := probeLabel(probe)
 	c.update(func() {
 		if c.rotations == nil {
 			c.rotations = map[string]*rotation{}
 		}
 		if c.rotations[label] == nil {
-			c.rotations[label] = &rotation{histogram: rotationHistogram(label, c.key)}
+			c.rotations[label] = &rotation{byMode: map[lb.Mode]prometheus.Histogram{}}
 		}
-		c.rotations[label].histogram.Observe(took.Seconds())
-		c.rotations[label].last = took
+		r := c.rotations[label]
+		if r.byMode[mode] == nil {
+			r.byMode[mode] = inRotation.newHistogram()
+		}
+		r.byMode[mode].Observe(took.Seconds())
+		r.last = took
 	})
 }
 
 // WatchLate counts a tick of the watch that ran too late for verdicts.
 func (m *Metrics) WatchLate() { m.loop.lateTicks.Inc() }
 
-func (c *Cluster) collectWatch(out chan<- prometheus.Metric, emit emitter) {
+func (c *Cluster) collectWatch(s *scrape, emit emitter) {
 	c.endpointRequests.collect(emit, endpointRequestsTotal)
 	c.memberRequests.collect(emit, memberRequestsTotal)
 	for probe, r := range c.rotations {
-		out <- r.histogram
+		for mode, histogram := range r.byMode {
+			s.addHistogram(inRotation, histogram, c.labels, "probe", probe, "mode", string(mode))
+		}
 		emit(lastInRotation, r.last.Seconds(), "probe", probe)
 	}
 }

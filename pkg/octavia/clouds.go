@@ -6,11 +6,11 @@ package octavia
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"net/url"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -81,13 +81,11 @@ func (c *Clouds) Client(creds credentials.Credentials) (*Client, error) {
 				return nil, err
 			}
 		}
-		// The name is opaque, since it becomes a metric label.
-		sum := sha256.Sum256([]byte(origin(authURL)))
 		region := lb.Printable(cmp.Or(creds.Region, "default"))
 		place := origin(authURL) + " " + region
 		limiter, _ := c.limiters.get(place, func() (*limiter, error) { return newLimiter(c.options.RequestsPerSecond), nil })
 		return &Client{
-			cloud: fmt.Sprintf("%.40s-%x", region, sum[:4]), place: place, creds: creds, options: c.options, limiter: limiter,
+			cloud: fmt.Sprintf("%.100s/%.40s", lb.Printable(strings.ToLower(authURL.Host)), region), place: place, creds: creds, options: c.options, limiter: limiter,
 			http:      http.Client{Transport: guarded{transport, c.options.AllowedHosts}, CheckRedirect: sameOriginOnly},
 			loginLock: make(chan struct{}, 1),
 		}, nil
@@ -107,7 +105,7 @@ func (c *Client) TokenOnly() *Client {
 	}
 }
 
-// Cloud names the Keystone and region, as in "RegionOne-3f9a1c07".
+// Cloud names the Keystone and region, as in "keystone.example.org:5000/RegionOne".
 func (c *Client) Cloud() string { return c.cloud }
 
 // Place is the Keystone origin and the region, which unlike Cloud no two clouds can share.

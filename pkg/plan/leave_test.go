@@ -62,9 +62,9 @@ func TestWhatLeavingTakesBack(t *testing.T) {
 		{"nothing at rest", Given(Leaving), nothing},
 		{"no drift", Given(Timing(CAPOTiming), Leaving), nothing},
 		{"a member that is set aside", Given(KeptAside, Leaving), PutBack},
-		{"again, if that is lost", Given(KeptAside, Leaving, InVain(1, ErrLost), NewReconcile), "wait WaitingForPutBack"},
+		{"again, if that is lost", Given(KeptAside, Leaving, InVain(1, ErrLost), NewReconcile), "wait Changing"},
 		{"soon", Given(KeptAside, Leaving, InVain(1, ErrLost), NewReconcile, After(3*time.Second)), PutBack},
-		{"the drain of a Machine that is updated", Given(Drained(false), updating, Leaving), "act DrainUndone" + PutsABack},
+		{"the drain of a Machine that is updated", Given(Drained(false), updating, Leaving), "act MemberPutBack" + PutsABack},
 		{"not of one that is deleted", Given(Drained(false), MachineDeleting(0), Leaving), nothing},
 		{"a withdrawal's record", Given(AllFail, InVain(1, ErrLost), Step, Step, NewReconcile, Leaving), "act FailedOpen: update-pool [monitor original passed rejected]"},
 	}, Tuned)

@@ -143,7 +143,7 @@ func (p planners) blockOnUnknownTags() *rule.Decision {
 	if len(p.Record.Unknown) == 0 {
 		return nil
 	}
-	return rule.Block(lb.UnknownTags, 0, "pool %s has the tag %.80q, which this release cannot read; upgrade lbhealth, or remove the tag", p.Pool.ID, p.Record.Unknown[0])
+	return rule.Block(lb.InvalidConfig, 0, "pool %s has the tag %.80q, which this release cannot read; upgrade lbhealth, or remove the tag", p.Pool.ID, p.Record.Unknown[0])
 }
 
 // waitUntilSafeToExit waits for a write that is not due again yet.
@@ -151,7 +151,7 @@ func (p planners) waitUntilSafeToExit() *rule.Decision {
 	if !p.unsafeToExit() {
 		return nil
 	}
-	return rule.Wait(rule.Others, lb.WaitingForPutBack, rule.PollAgain, "a member has yet to be put back")
+	return rule.Wait(rule.Others, lb.Changing, rule.PollAgain, "a member has yet to be put back")
 }
 
 func (p planners) unsafeToExit() bool {

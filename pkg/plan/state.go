@@ -62,7 +62,7 @@ func (s *State) RecordWrite(now time.Time, d rule.Decision, requestID string, er
 	if d.Step.Intent == lb.StartTrial {
 		s.History.Writes.BeginReconcile() // what was tried before the trial says nothing of it
 	}
-	s.History.Writes.Add(writes.Write{Step: d.Step, Reason: d.Reason, Message: d.Message, At: now, Before: s.History.Pool, Err: err, RequestID: requestID})
+	s.History.Writes.Add(writes.Write{Step: d.Step, Reason: d.Reason, Message: d.Message, SentAt: d.SentAt, At: now, Before: s.History.Pool, Err: err, RequestID: requestID})
 	s.History.RecordWrite(d)
 	s.Repair.RecordWrite(now, d, err)
 	s.Rotation.RecordWrite(now, d, err, s.History.Pool)

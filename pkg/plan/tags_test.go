@@ -25,7 +25,7 @@ func TestUnreadableTagsAreReportedAndKept(t *testing.T) {
 			"enforce": {Timing(CAPOTiming), WantLeastConnected}, "restore": {Restoring}, "fail open": {Probe(Readyz), AllFail}, "gap": {NoMonitor},
 		} {
 			p := Preview(NewWorld(tagged, Several(edits...)), nil)
-			if p.Final.Reason != lb.UnknownTags || !strings.Contains(p.Final.Message, "lbhealth/v") {
+			if p.Final.Reason != lb.InvalidConfig || !strings.Contains(p.Final.Message, "lbhealth/v") {
 				t.Errorf("%s, %s: ends on %s: %s", name, goal, Brief(p.Final), p.Final.Message)
 			}
 			if after := p.After.Pool; !slices.Equal(after.Tags, tags) || after.Monitor == nil || after.Monitor.Type != lb.TCP {

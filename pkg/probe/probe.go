@@ -118,6 +118,7 @@ func request(ctx context.Context, address, path string) (lb.Answer, error) {
 		// A body cut short could hide a second failed check.
 		body, err := io.ReadAll(reply.Body)
 		answer.ShuttingDown = err == nil && bounded.N > 0 && onlyShutdownFailed(string(body))
+		answer.Checks = failedChecks(string(body))
 	}
 	return answer, nil
 }

@@ -77,10 +77,10 @@ func TestAnswers(t *testing.T) {
 		want    lb.Answer
 	}{
 		"anonymous refused":  {replying(401, "Unauthorized"), lb.Answer{Status: 401}},
-		"shutting down":      {replying(500, "[+]ping ok\n"+shutdown+"readyz check failed\n"), lb.Answer{Status: 500, ShuttingDown: true}},
-		"and without etcd":   {replying(500, shutdown+etcd), lb.Answer{Status: 500}},
+		"shutting down":      {replying(500, "[+]ping ok\n"+shutdown+"readyz check failed\n"), lb.Answer{Status: 500, ShuttingDown: true, Checks: "shutdown"}},
+		"and without etcd":   {replying(500, shutdown+etcd), lb.Answer{Status: 500, Checks: "shutdown, etcd"}},
 		"no list of checks":  {replying(500, "shutdown failed"), lb.Answer{Status: 500}},
-		"list past the cap":  {replying(500, shutdown+strings.Repeat("[+]ok\n", maxReply)+etcd), lb.Answer{Status: 500}},
+		"list past the cap":  {replying(500, shutdown+strings.Repeat("[+]ok\n", maxReply)+etcd), lb.Answer{Status: 500, Checks: "shutdown"}},
 		"redirect":           {raw("HTTP/1.0 302 Found\r\nLocation: /elsewhere\r\n\r\n"), lb.Answer{Status: 302}},
 		"hangs up":           {raw(""), lb.ConnectionClosed.Answer()},
 		"garbage not quoted": {raw("\x1b[2Jsecret\r\n\r\n"), lb.Answer{Problem: "the answer is not HTTP"}},

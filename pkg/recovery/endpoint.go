@@ -34,6 +34,9 @@ const (
 	lateBy = 30 * time.Second
 )
 
+// This many failures in a row show that all new connections fail. One sick server of three gives as many once in 6,500 times.
+const totalRun, totalRunInSilence = 8, 3
+
 // Endpoint finds episodes in the answers to requests sent through one load balancer.
 type Endpoint struct {
 	interval time.Duration
@@ -47,8 +50,11 @@ type Endpoint struct {
 	run      int
 	runStart time.Time
 
-	// failedAt is when the last request that failed was sent.
+	// failedAt is when the last request that failed was sent, and failure is the episode's most telling answer.
 	failedAt time.Time
+	failure  lb.Answer
+	// failedRun counts the failures since the last success.
+	failedRun int
 	// harming is set while the member watch sees a failing member in rotation, and harmedUntil is when that last ended.
 	harming     bool
 	harmedUntil time.Time
@@ -65,6 +71,24 @@ func NewEndpoint(interval time.Duration) *Endpoint {
 // State returns the state after the latest answer.
 func (e *Endpoint) State() EndpointState { return e.state }
 
+// Requests sums up the latest answers. allSilent is set if no server answers on the connections that we hold either.
+func (e *Endpoint) Requests(allSilent bool) lb.Requests {
+	switch e.state {
+	case Unknown:
+		return lb.Requests{}
+	case Up:
+		return lb.Requests{Share: lb.NoneFail}
+	}
+	r := lb.Requests{Share: lb.SomeFail, Since: e.start, FromServer: e.failure.HasStatus()}
+	if e.failure != (lb.Answer{}) {
+		r.Cause = e.failure.Cause()
+	}
+	if e.failedRun >= totalRun || allSilent && e.failedRun >= totalRunInSilence {
+		r.Share = lb.AllFail
+	}
+	return r
+}
+
 // Observe takes the answer to a request sent at the given time, and the size of
 // the pool (0 if unknown). It returns the episode that the answer completes.
 func (e *Endpoint) Observe(sent time.Time, answer lb.Answer, members int) (Recovery, bool) {
@@ -79,18 +103,24 @@ func (e *Endpoint) Observe(sent time.Time, answer lb.Answer, members int) (Recov
 			e.state, e.run = Unknown, 0
 		}
 	case !answer.Served():
-		if e.state == Up {
-			e.state, e.start, e.whole = Failing, sent, !gap
+		// A server's answer shows that we have a route, even if none has served us yet.
+		if e.state == Up || e.state == Unknown && answer.HasStatus() {
+			e.state, e.start, e.whole = Failing, sent, e.state == Up && !gap
 		}
-		e.run, e.failedAt = 0, sent
+		// A server without etcd answers some requests, and leaves others to time out.
+		if answer.HasStatus() || !answer.TimedOut() || !e.failure.HasStatus() {
+			e.failure = answer
+		}
+		e.run, e.failedAt, e.failedRun = 0, sent, e.failedRun+1
 	case e.state != Failing:
-		e.state = Up
+		e.state, e.failure, e.failedRun = Up, lb.Answer{}, 0
 	default:
+		e.failedRun = 0
 		if e.run++; e.run == 1 {
 			e.runStart = sent
 		}
 		if e.run >= steadyRun(members) && !e.harming {
-			e.state = Up
+			e.state, e.failure = Up, lb.Answer{}
 			if e.whole {
 				return Recovery{Kind: OfEndpoint, Start: e.start, End: e.end()}, true
 			}

@@ -24,23 +24,23 @@ func (s subject) failed(f failure) Event {
 }
 
 func (s subject) recovered(f failure, at time.Time) Event {
-	return s.event(lb.MemberRecovered, "recovered at %s, after failing for %s (%s)%s", clock(at), length(f.since, at), f.problem, f.traffic())
+	return s.event(lb.MemberRecovered, "recovered at %s, after failing for %s (%s)%s", lb.Clock(at), length(f.since, at), f.problem, f.traffic())
 }
 
 func (s subject) flapping(f failure, failures int, first time.Time) Event {
-	return s.event(lb.MemberFlapping, "has failed %d times since %s, the last time at %s (%s); the next Event comes once it has been well for %.0f minutes",
-		failures, clock(first), clock(f.since), f.problem, flapWindow.Minutes())
+	return s.event(lb.MemberFailed, "has failed %d times since %s, the last time at %s (%s); the next Event comes once it has been well for %.0f minutes",
+		failures, lb.Clock(first), lb.Clock(f.since), f.problem, flapWindow.Minutes())
 }
 
 func (s subject) steady(failures int, since time.Time) Event {
-	return s.event(lb.MemberRecovered, "has been well since %s, after failing %d times", clock(since), failures)
+	return s.event(lb.MemberRecovered, "has been well since %s, after failing %d times", lb.Clock(since), failures)
 }
 
 func (f failure) start() string {
 	if f.watched {
-		return clock(f.since)
+		return lb.Clock(f.since)
 	}
-	return clock(f.since) + " or before"
+	return lb.Clock(f.since) + " or before"
 }
 
 // traffic says for how long the member got new connections during this failure, if that is known.
@@ -56,7 +56,5 @@ func (f failure) traffic() string {
 	}
 	return "; it got new connections for " + length(r.From, r.Until) + " of that time"
 }
-
-func clock(t time.Time) string { return t.UTC().Format("15:04:05 MST") }
 
 func length(from, until time.Time) string { return until.Sub(from).Round(time.Second).String() }

@@ -7,6 +7,8 @@ package verdict
 import (
 	"slices"
 	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
 // State is what the answers say of one member.
@@ -66,6 +68,22 @@ type Rotation struct {
 // Empty reports whether there was no such time, as for a member that was out of rotation before it failed.
 func (r Rotation) Empty() bool { return r.Until.Equal(r.From) }
 
+// Within returns how much of that time lies between two others.
+func (r Rotation) Within(from, until time.Time) time.Duration {
+	if r.Empty() {
+		return 0
+	}
+	if !r.Until.IsZero() && r.Until.Before(until) {
+		until = r.Until
+	}
+	return max(0, until.Sub(lb.Later(from, r.From)))
+}
+
+// LeftRotationBy reports whether the member still fails, and got no more connections after that time.
+func (m Member) LeftRotationBy(at time.Time) bool {
+	return m.State == Failing && !m.Rotation.Until.IsZero() && !m.Rotation.Until.After(at)
+}
+
 // Report is the verdict on a pool. Nobody changes one that has been returned.
 type Report struct {
 	At time.Time
@@ -110,10 +128,14 @@ func (r *Report) SaysTheSameAs(other *Report) bool {
 	})
 }
 
+// AllWell reports whether every member is seen, and well. The report may be nil.
+func (r *Report) AllWell() bool {
+	return r != nil && len(r.Members) > 0 && !slices.ContainsFunc(r.Members, func(m Member) bool { return m.State != Well })
+}
+
 // StaysWell reports whether every member is well, and exactly as it was in the earlier report.
 func (r *Report) StaysWell(earlier *Report) bool {
-	notWell := func(m Member) bool { return m.State != Well }
-	return len(r.Members) > 0 && !slices.ContainsFunc(r.Members, notWell) && slices.Equal(r.Members, earlier.Members)
+	return r.AllWell() && slices.Equal(r.Members, earlier.Members)
 }
 
 // Watched returns how many members we hold a connection to.

@@ -25,7 +25,8 @@ type Write struct {
 	Step    lb.Step
 	Reason  lb.Reason
 	Message string
-	At      time.Time
+	// At is when the reply came.
+	SentAt, At time.Time
 	// Before is the pool as it was last observed.
 	Before lb.Pool
 	// Err is the reply. RequestID is the id under which Octavia logged the request, if it said.

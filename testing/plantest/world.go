@@ -41,7 +41,7 @@ func Check(t *testing.T, rows []Row, common ...Edit) {
 var ErrLost = errors.New("the reply is lost")
 
 const (
-	DrainsA   = "act MachineDeleting: update-member a backup=true disabled=false [lbhealth/v1/drained]"
+	DrainsA   = "act MemberDrained: update-member a backup=true disabled=false [lbhealth/v1/drained]"
 	PutsABack = ": update-member a backup=false disabled=false []"
 )
 

@@ -29,7 +29,7 @@ var notAtRest = []string{
 	"bad_member_in_rotation_seconds", "last_bad_member_in_rotation_seconds",
 	"member_recovery_duration_seconds", "pool_recovery_duration_seconds", "endpoint_recovery_duration_seconds",
 	"last_recovery_duration_seconds", "last_recovery_timestamp_seconds", "unmonitored_gap_duration_seconds",
-	"membership_mismatches", "member_readiness_unseen", "stray_members", "probe_unguarded",
+	"membership_mismatches", "member_readiness_unseen", "stray_members", "probe_unguarded", "api_down_seconds",
 }
 
 func TestMetrics(t *testing.T) {

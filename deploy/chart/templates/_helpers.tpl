@@ -114,3 +114,8 @@ namespace: {{ quote . }}
 labels:
   {{- include "lbhealth.labels" .root | nindent 2 }}
 {{- end -}}
+
+{{- /* A file of queries, with metricLabelPrefix before each use of the labels cluster and namespace. The punctuation around a word shows that it is a label. */}}
+{{- define "lbhealth.queries" }}
+{{- regexReplaceAll `([({,. ])(cluster|namespace)([=,)}]| [}$|])` (.root.Files.Get .file | trim) (print "${1}" (.root.Values.metricLabelPrefix | default "") "${2}${3}") }}
+{{- end }}

@@ -57,10 +57,15 @@ spec:
       {{- end }}
       # The namespace label must stay the workload cluster's, not the pod's.
       honorLabels: true
-      {{- range $key := list "relabelings" "metricRelabelings" }}
-      {{- with get $.Values.serviceMonitor $key }}
-      {{- dict $key . | toYaml | nindent 6 }}
+      {{- with .Values.serviceMonitor.relabelings }}
+      {{- dict "relabelings" . | toYaml | nindent 6 }}
       {{- end }}
+      {{- $renaming := list }}
+      {{- with .Values.metricLabelPrefix }}
+      {{- $renaming = list (dict "action" "labelmap" "regex" "(cluster|namespace)" "replacement" (print . "${1}")) (dict "action" "labeldrop" "regex" "cluster|namespace") }}
+      {{- end }}
+      {{- with concat $renaming (.Values.serviceMonitor.metricRelabelings | default list) }}
+      {{- dict "metricRelabelings" . | toYaml | nindent 6 }}
       {{- end }}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
@@ -73,7 +78,7 @@ metadata:
   labels:
     {{- merge (include "lbhealth.selectorLabels" . | fromYaml) (.Values.prometheusRule.labels | default dict) (include "lbhealth.labels" . | fromYaml) | toYaml | nindent 4 }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | trim | nindent 2 }}
+  {{- include "lbhealth.queries" (dict "root" . "file" "files/alerts.yaml") | nindent 2 }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---
@@ -86,5 +91,5 @@ metadata:
     {{- merge (include "lbhealth.selectorLabels" . | fromYaml) (.Values.dashboard.labels | default dict) (include "lbhealth.labels" . | fromYaml) | toYaml | nindent 4 }}
 data:
   lbhealth.json: |
-    {{- .Files.Get "files/dashboard.json" | trim | nindent 4 }}
+    {{- include "lbhealth.queries" (dict "root" . "file" "files/dashboard.json") | nindent 4 }}
 {{- end }}

@@ -44,7 +44,7 @@ func (p Planner) endTrialTimings() *rule.Decision {
 	case spec != nil && spec.Ours && spec.Owner == "" && p.isTrialTiming(spec.Timing):
 		return p.setTimings()
 	case p.Monitor.Working() && p.isTrialTiming(p.Monitor.Timing):
-		return p.sendTimings(lb.EndTrialTimings, lb.Scouting)
+		return p.sendTimings(lb.EndTrialTimings, lb.Changing)
 	}
 	return nil
 }
@@ -57,10 +57,10 @@ func (p Planner) RemoveScouts() *rule.Decision {
 	// When the scouts' creation fails, Octavia puts every member in ERROR, although they serve on.
 	if failed := p.Pool.Select(lb.Member.InError); len(failed) > 0 && slices.ContainsFunc(p.Pool.Scouts, lb.Member.InError) {
 		m := failed[0]
-		return rule.Act(lb.RepairMember, lb.Scouting, lb.Step{Subject: m.ID, Member: m}, "update member %s, which a failed change left in ERROR", m.Name)
+		return rule.Act(lb.RepairMember, lb.Changing, lb.Step{Subject: m.ID, Member: m}, "update member %s, which a failed change left in ERROR", m.Name)
 	}
 	scout := p.Pool.Scouts[0]
-	return rule.Act(lb.DismissScout, lb.Scouting, lb.Step{Subject: scout.ID, Member: scout}, "remove the scout for %s", cmp.Or(scout.Address, scout.Name))
+	return rule.Act(lb.DismissScout, lb.Changing, lb.Step{Subject: scout.ID, Member: scout}, "remove the scout for %s", cmp.Or(scout.Address, scout.Name))
 }
 
 // removeScoutsAfterTrial ends the trial's timings first, which matters more to clients.

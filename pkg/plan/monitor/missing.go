@@ -27,7 +27,7 @@ func (p Planner) addMissingMonitor() *rule.Decision {
 	case !midSwap && p.SafetyOnly, restoresNone:
 		return rule.Postpone()
 	}
-	intent, reason := lb.AddMonitor, lb.MonitorMissing
+	intent, reason := lb.AddMonitor, lb.Changing
 	want := lb.Monitor{Name: p.Pool.Name, Settings: lb.Settings{Probe: lb.Probe{Type: lb.TCP}, Timing: p.allowedTiming()}}
 	switch {
 	case p.Want.Restore:
@@ -35,7 +35,7 @@ func (p Planner) addMissingMonitor() *rule.Decision {
 			want.Probe = p.original().Probe
 		}
 	case p.Record.Trial != nil && p.State.reconcile.startedTrial && !p.probeRefused(lb.AddTrialMonitor):
-		want.Settings, intent, reason = p.trialSettings(), lb.AddTrialMonitor, lb.WrongProbe
+		want.Settings, intent, reason = p.trialSettings(), lb.AddTrialMonitor, lb.Changing
 	case p.fallsBack() && !p.probeRefused(lb.AddMonitor):
 		want.Probe = *p.Record.Fallback
 	case !midSwap && p.Record.Identity == nil:
@@ -65,7 +65,7 @@ func (p Planner) beforeFirstMonitor() *rule.Decision {
 	if p.Cluster.Provisioning {
 		return rule.Wait(rule.Others, lb.ClusterProvisioning, rule.LookAgain, "CAPO has not made the monitor yet")
 	}
-	return p.Store(p.Record.WithOriginal(nil), lb.RecordOriginal, lb.MonitorMissing, "record that the pool had no monitor").About("no monitor")
+	return p.Store(p.Record.WithOriginal(nil), lb.RecordOriginal, lb.Changing, "record that the pool had no monitor").About("no monitor")
 }
 
 // copyTags gives a deleted monitor's tags to a successor that CAPO made without them.
@@ -79,5 +79,5 @@ func (p Planner) copyTags() *rule.Decision {
 	}
 	want := *p.Monitor
 	want.Tags = slices.Concat(want.Tags, missing)
-	return rule.Act(lb.CorrectMonitor, lb.MonitorDrifted, lb.Step{Subject: "tags", Monitor: want}, "give the monitor the tags of the one before it")
+	return rule.Act(lb.CorrectMonitor, lb.Changing, lb.Step{Subject: "tags", Monitor: want}, "give the monitor the tags of the one before it")
 }

@@ -100,7 +100,7 @@ func (p Planner) sendTimings(intent lb.Intent, reason lb.Reason) *rule.Decision 
 func (p Planner) update(settings lb.Settings, intent lb.Intent, reason lb.Reason) *rule.Decision {
 	want := lb.Monitor{ID: p.Monitor.ID, Name: p.Monitor.Name, Settings: settings}
 	if p.Monitor.Provisioning == lb.Failed {
-		intent, reason = lb.RepairMonitor, lb.MonitorInError
+		intent, reason = lb.RepairMonitor, lb.Changing
 	}
 	return rule.Act(intent, reason, lb.Step{Monitor: want}, "update the monitor: %s -> %s", p.Monitor, &want)
 }

@@ -30,7 +30,7 @@ func (p Planner) octaviaTooOld() *rule.Decision {
 	if p.Snapshot.APIMinor >= scoutsSince {
 		return nil
 	}
-	return rule.Decline(lb.OctaviaTooOld, 0, "the Octavia API is 2.%d, and the scouts that prove a new probe need 2.%d", p.Snapshot.APIMinor, scoutsSince)
+	return rule.Decline(lb.NoScouts, 0, "the Octavia API is 2.%d, and the scouts that prove a new probe need 2.%d", p.Snapshot.APIMinor, scoutsSince)
 }
 
 func (p Planner) timingsUnsafe() *rule.Decision {
@@ -38,7 +38,7 @@ func (p Planner) timingsUnsafe() *rule.Decision {
 	if spec == nil || spec.Owner == "" || spec.Timing == p.Want.Settings.Timing || !tuning.Fragile(spec.Timing) {
 		return nil
 	}
-	return rule.Decline(lb.TimingsUnsafe, 0, "%s sets the timings to %s, at which a short etcd stall would eject every member from an HTTPS probe; lbhealth recommends %s",
+	return rule.Decline(lb.TimingsOwned, 0, "%s sets the timings to %s, at which a short etcd stall would eject every member from an HTTPS probe; lbhealth recommends %s",
 		spec.Owner, spec.Timing, p.Want.Settings.Timing)
 }
 
@@ -48,7 +48,7 @@ func (p Planner) checkedElsewhere() *rule.Decision {
 	if i < 0 {
 		return nil
 	}
-	return rule.Decline(lb.MembersCheckedElsewhere, 0, "member %s has a monitor_port or monitor_address of its own, where %s may not be served; remove them to get the HTTPS probe",
+	return rule.Decline(lb.NoScouts, 0, "member %s has a monitor_port or monitor_address of its own, where %s may not be served; remove them to get the HTTPS probe",
 		cmp.Or(p.Pool.Members[i].Name, p.Pool.Members[i].ID), p.Want.Settings.Path)
 }
 
@@ -107,13 +107,13 @@ func (p Planner) clusterUnsteady() *rule.Decision {
 
 func (p Planner) membersUnchecked() *rule.Decision {
 	if since := p.State.uncheckedSince; !since.IsZero() && p.Since(since) <= 2*p.Options.Heartbeat+10*time.Second {
-		return rule.Wait(rule.Statuses, lb.WaitingForMembers, rule.PollAgain, "waiting for Octavia to report on every member")
+		return rule.Wait(rule.Statuses, lb.Changing, rule.PollAgain, "waiting for Octavia to report on every member")
 	}
 	enabled := p.Pool.Count(func(m lb.Member) bool { return !m.Disabled })
 	if !p.Monitor.Working() || enabled == 0 || p.Pool.Count(lb.Member.Unchecked) < enabled {
 		return nil
 	}
-	return rule.Decline(lb.MembersUnreported, 0, "Octavia reports on no member, so nothing would show whether they pass a new probe; "+
+	return rule.Decline(lb.NoScouts, 0, "Octavia reports on no member, so nothing would show whether they pass a new probe; "+
 		"ask the cloud's operator whether the amphora's heartbeats reach the health manager")
 }
 
@@ -141,7 +141,7 @@ const haltPoll = 5 * time.Minute
 func (p Planner) noSlot() *rule.Decision {
 	switch p.Slot {
 	case rule.Queued, rule.Unasked:
-		return rule.Wait(rule.TrialSlot, lb.WaitingForTurn, 0, "waiting for other trials on this cloud to end")
+		return rule.Wait(rule.TrialSlot, lb.Changing, 0, "waiting for other trials on this cloud to end")
 	case rule.Halted:
 		return rule.Decline(lb.RolloutHalted, haltPoll, "the roll-out on this cloud is halted, as probes were withdrawn or changes failed on several of its load balancers")
 	}

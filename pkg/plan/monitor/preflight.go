@@ -13,7 +13,7 @@ func (p Planner) runPreflight() *rule.Decision {
 		return nil
 	}
 	step := lb.Step{Monitor: lb.Monitor{Settings: p.Want.Settings}}
-	return rule.Act(lb.CheckProbe, lb.WrongProbe, step, "check the quota, and that %s answers anonymous requests", p.Want.Settings.Path)
+	return rule.Act(lb.CheckProbe, lb.Changing, step, "check the quota, and that %s answers anonymous requests", p.Want.Settings.Path)
 }
 
 func (p Planner) overQuota() *rule.Decision {
@@ -31,7 +31,7 @@ func (p Planner) preflightFailed() *rule.Decision {
 	case outcome == rule.Refused:
 		return rule.Decline(lb.AnonymousDenied, 0, "an anonymous GET %s got %d; %s", probe.Path, result.Refusal(probe), howToOpen)
 	case outcome == rule.NotReady && !p.Pool.Sticky():
-		return rule.Decline(lb.EndpointNotReady, rule.LookAgain, "only %d of %d anonymous requests for %s passed",
+		return rule.Decline(lb.TooFewMembers, rule.LookAgain, "only %d of %d anonymous requests for %s passed",
 			len(probe.Passing(result.Answers)), len(result.Answers), probe.Path)
 	case outcome == rule.Unreachable && !p.Want.Insist:
 		problem := "it has no address"
@@ -72,6 +72,6 @@ func (p Planner) membersLookAlike() *rule.Decision {
 	if p.Since(since) >= length {
 		return nil
 	}
-	return rule.Wait(rule.Statuses, lb.WaitingForMembers, length-p.Since(since),
+	return rule.Wait(rule.Statuses, lb.Changing, length-p.Since(since),
 		"cannot tell the %d members that are ONLINE apart; waiting up to %s for Octavia to show any that are down", p.Pool.Count(lb.Member.Healthy), length)
 }

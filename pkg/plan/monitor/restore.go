@@ -58,14 +58,14 @@ func (p Planner) restoreProbeType() *rule.Decision {
 	if target.Type == "" && p.Monitor.Type == lb.TCP && p.Cluster.Spec != nil {
 		return nil // CAPO would only make it again
 	}
-	return p.replace(lb.Restoring)
+	return p.replace(lb.Changing)
 }
 
 // restoreSettings gives the timings back to CAPO, or else restores the monitor in place.
 func (p Planner) restoreSettings() *rule.Decision {
 	spec, target := p.Cluster.Spec, p.original()
 	if spec != nil && spec.Ours {
-		return rule.Act(lb.ReleaseSpecTimings, lb.Restoring, lb.Step{}, "release the OpenStackCluster's timings: %s%s", spec.Timing, p.otherPorts())
+		return rule.Act(lb.ReleaseSpecTimings, lb.Changing, lb.Step{}, "release the OpenStackCluster's timings: %s%s", spec.Timing, p.otherPorts())
 	}
 	if p.Monitor == nil {
 		return nil
@@ -78,7 +78,7 @@ func (p Planner) restoreSettings() *rule.Decision {
 	inError := p.Monitor.Provisioning == lb.Failed
 	switch {
 	case target.Type == "" && inError: // the pool had no monitor, and keeps this one
-		return p.sendTimings(lb.RepairMonitor, lb.MonitorInError)
+		return p.sendTimings(lb.RepairMonitor, lb.Changing)
 	case target.Type == "":
 		return nil
 	}
@@ -86,7 +86,7 @@ func (p Planner) restoreSettings() *rule.Decision {
 	if p.Monitor.Settings == target.Settings && p.Monitor.Disabled == target.Disabled && !inError {
 		return nil
 	}
-	return rule.Act(lb.RestoreMonitor, lb.Restoring, lb.Step{Monitor: target}, "update the monitor: %s -> %s", p.Monitor, &target)
+	return rule.Act(lb.RestoreMonitor, lb.Changing, lb.Step{Monitor: target}, "update the monitor: %s -> %s", p.Monitor, &target)
 }
 
 func (p Planner) restoreAlgorithm() *rule.Decision {

@@ -79,7 +79,7 @@ func (p Planner) waitForScouts() *rule.Decision {
 	case spec == nil || spec.Timing != sc.timing:
 		after /= 2 // CAPO would undo the slow timings, after which a wrong probe empties the pool in seconds
 	}
-	return rule.Wait(rule.Scouts, lb.OnTrial, after, "waiting for the verdict of %d scouts on %s", len(p.Pool.Scouts), probe)
+	return rule.Wait(rule.Scouts, lb.Changing, after, "waiting for the verdict of %d scouts on %s", len(p.Pool.Scouts), probe)
 }
 
 // scoutsOverdue reports whether the pool might not outlast any more waiting, or on a slow cloud one more observation and a write.
@@ -94,7 +94,7 @@ func (p Planner) sendScouts() *rule.Decision {
 	if len(members) == 0 {
 		return p.withdraw(record.Interrupted, "the members that served have left the pool")
 	}
-	return rule.Act(lb.SendScouts, lb.Scouting, lb.Step{Members: members}, "add a scout for each of %d members, to prove %s without traffic", len(members), t.Probe).ToBeFinished()
+	return rule.Act(lb.SendScouts, lb.Changing, lb.Step{Members: members}, "add a scout for each of %d members, to prove %s without traffic", len(members), t.Probe).ToBeFinished()
 }
 
 // scoutsHaveReported reports whether every scout has a result that can be trusted.
@@ -110,7 +110,7 @@ func (p Planner) AbandonTrial() *rule.Decision {
 	case p.Phase() != record.OnTrial || len(p.Record.Unknown) > 0:
 		return nil
 	case p.SafetyOnly:
-		return rule.Wait(rule.Others, lb.SafetyOnly, rule.PollAgain, "another process may be waiting for the scouts of %s", p.Monitor.Probe)
+		return rule.Wait(rule.Others, lb.Changing, rule.PollAgain, "another process may be waiting for the scouts of %s", p.Monitor.Probe)
 	}
 	return p.withdraw(record.Interrupted, "nobody is waiting for the scouts of %s", p.Monitor.Probe)
 }

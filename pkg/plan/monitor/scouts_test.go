@@ -17,17 +17,17 @@ func opensPatient(reason lb.Reason) string {
 }
 
 func TestScouts(t *testing.T) {
-	const passes, removes = "act TrialPassed: update-pool [monitor original passed]", "act Scouting: remove-scout"
+	const passes, removes = "act Changing: update-pool [monitor original passed]", "act Changing: remove-scout"
 	fails, interrupted := opensPatient(lb.TrialFailed), opensPatient(lb.SwapInterrupted)
 	oneUnseen := Several(Reaching(200, "a", "b"), Step, Step, Step, Step, Observe)
 	tags := func(in *World) { in.Snapshot.Pool.Tags = append(slices.Clone(in.Snapshot.Pool.Tags), "new") }
 	Check(t, []Row{
-		{"follow the probe", Given(ProbePlaced), "act Scouting: add-scouts"},
-		{"ONLINE is no verdict", Given(ScoutsSent, After(20*time.Second)), "wait OnTrial"},
-		{"nor are two of three", Given(ScoutsSent, Scouts(lb.Draining, lb.Draining)), "wait OnTrial"},
+		{"follow the probe", Given(ProbePlaced), "act Changing: add-scouts"},
+		{"ONLINE is no verdict", Given(ScoutsSent, After(20*time.Second)), "wait Changing"},
+		{"nor are two of three", Given(ScoutsSent, Scouts(lb.Draining, lb.Draining)), "wait Changing"},
 		{"all pass", Given(ScoutsSent, ScoutsPass), passes},
-		{"then come the timings", Given(ScoutsSent, ScoutsPass, Step), "act Scouting: update-monitor check HTTPS /readyz 5/4/2/2"},
-		{"also on a cloud that is halted", Given(ScoutsSent, ScoutsPass, Step, IsSuspended), "act Scouting: update-monitor check HTTPS /readyz 5/4/2/2"},
+		{"then come the timings", Given(ScoutsSent, ScoutsPass, Step), "act Changing: update-monitor check HTTPS /readyz 5/4/2/2"},
+		{"also on a cloud that is halted", Given(ScoutsSent, ScoutsPass, Step, IsSuspended), "act Changing: update-monitor check HTTPS /readyz 5/4/2/2"},
 		{"and they go", Given(ScoutsSent, ScoutsPass, Step, Step), removes},
 		{"each of them", Given(ScoutsSent, ScoutsPass, Step, Step, Step, Step, Step), "settled InSync"},
 		{"all fail", Given(ScoutsSent, ScoutsFail), fails},
@@ -47,23 +47,23 @@ func TestScouts(t *testing.T) {
 		{"nor a failure", Given(ScoutsSent, tags, ScoutsFail), fails},
 		{"CAPO undoes the timings", Given(ProbePlaced, Timing(WantedTiming)), Opens(lb.SwapInterrupted)},
 		{"which is not left to end first", Given(ScoutsSent, Timing(WantedTiming), Pending), Opens(lb.SwapInterrupted)},
-		{"though any other change is", Given(ScoutsSent, Pending), "wait LoadBalancerBusy"},
+		{"though any other change is", Given(ScoutsSent, Pending), "wait Changing"},
 		{"a request that is lost is not repeated", Given(ProbePlaced, InVain(1, ErrLost)), interrupted},
-		{"one that conflicts is", Given(ProbePlaced, InVain(1, lb.ErrConflict)), "act Scouting: add-scouts"},
+		{"one that conflicts is", Given(ProbePlaced, InVain(1, lb.ErrConflict)), "act Changing: add-scouts"},
 		{"one of an earlier trial lands late", Given(ProbePlaced, StrayScout), interrupted},
 		{"a drain does not wait for them", Given(ScoutsSent, WantDrain, MachineDeleting(0)), DrainsA},
 
 		{"a new process trusts no pass", Given(ScoutsSent, ScoutsPass, Restarted), interrupted},
 		{"but a failure", Given(ScoutsSent, ScoutsFail, Restarted), fails},
 		{"and sends none", Given(ProbePlaced, Restarted), interrupted},
-		{"without the lease it leaves them", Given(ScoutsSent, Restarted, SafetyOnly), "wait SafetyOnly"},
+		{"without the lease it leaves them", Given(ScoutsSent, Restarted, SafetyOnly), "wait Changing"},
 		{"unless they fail", Given(ScoutsSent, ScoutsFail, Restarted, SafetyOnly), fails},
 		{"a process that stops leaves no unproven probe", Given(ScoutsSent, func(in *World) { in.Leaving = true }), interrupted},
 		{"nor does a restore", Given(ScoutsSent, Restoring), interrupted},
 		{"which removes them", Given(StrayScout, Restoring), removes},
 		{"as does the next swap, first", Given(StrayScout), removes},
 		{"members that their failed creation left in ERROR", Given(StrayScout, MemberError, func(in *World) { in.Snapshot.Pool.Scouts[0].Provisioning = lb.Failed }),
-			"act Scouting: update-member a backup=false disabled=false []"},
+			"act Changing: update-member a backup=false disabled=false []"},
 	})
 }
 
@@ -76,23 +76,23 @@ func TestAPassCountsOnlyOnceALaterObservationShowsNoChange(t *testing.T) {
 		t.Errorf("with revisions that are older than the statuses: %s, after %s", Brief(d), d.After)
 	}
 	in.Now = in.Snapshot.At
-	if d := Next(in); d.Reason != lb.TrialPassed {
+	if d := Next(in); d.Reason != lb.Changing {
 		t.Errorf("at the next observation: %s", Brief(d))
 	}
 }
 
 func TestNoScoutsNoTrial(t *testing.T) {
-	const starts, givesUp = "act WrongProbe: update-pool [monitor original trial]", "act NoScouts: update-pool [rejected]"
-	const sendsOne, removes = "act Scouting: add-scouts", "act Scouting: remove-scout"
+	const starts, givesUp = "act Changing: update-pool [monitor original trial]", "act NoScouts: update-pool [rejected]"
+	const sendsOne, removes = "act Changing: add-scouts", "act Changing: remove-scout"
 	silence := Several(OneScoutSent, After(time.Minute))
 	Check(t, []Row{
 		{"no quota", Given(Preflighted(200), Room(0)), "declined NoScouts"},
 		{"quota for some", Given(Preflighted(200), Room(2)), "declined NoScouts"},
 		{"quota for all", Given(Preflighted(200), Room(3)), starts},
-		{"the timings are set all the same", Given(Recorded, Timing(CAPOTiming), Preflighted(200), Room(0)), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
+		{"the timings are set all the same", Given(Recorded, Timing(CAPOTiming), Preflighted(200), Room(0)), "act Changing: update-monitor check TCP 5/4/2/2"},
 
 		{"the amphora is tested first", Given(Untested, Preflighted(200)), sendsOne},
-		{"ONLINE proves nothing", Given(OneScoutSent, After(20*time.Second)), "wait WaitingForMembers"},
+		{"ONLINE proves nothing", Given(OneScoutSent, After(20*time.Second)), "wait Changing"},
 		{"a pass does", Given(OneScoutSent, Scouts(lb.Draining)), removes},
 		{"and the swap starts", Given(OneScoutSent, Scouts(lb.Draining), Step), starts},
 		{"an amphora that never reports one", Given(silence), givesUp},
@@ -104,7 +104,7 @@ func TestNoScoutsNoTrial(t *testing.T) {
 		{"one that comes late", Given(ProbePlaced, InVain(1, lb.ErrQuota)), opensPatient(lb.SwapInterrupted)},
 		{"has the amphora tested again", Given(ProbePlaced, InVain(1, lb.ErrQuota), Step, Step, Step, Step, Members(lb.Online, lb.Online, lb.Online),
 			After(time.Minute), NewReconcile, Preflighted(200)), sendsOne},
-		{"a monitor that is not in force gives way to TCP", Given(Untested, Probe(Readyz), MonitorOff, Preflighted(200), Step), "act WrongProbe: delete-monitor"},
+		{"a monitor that is not in force gives way to TCP", Given(Untested, Probe(Readyz), MonitorOff, Preflighted(200), Step), "act Changing: delete-monitor"},
 
 		{"scouts alone qualify by probe: https", Given(Insist, Preflighted(0, 0)), starts},
 		{"one unready server does not speak for a sticky pool", Given(Sticky, Reaching(500, "a", "a")), starts},
@@ -113,28 +113,28 @@ func TestNoScoutsNoTrial(t *testing.T) {
 }
 
 func TestTrialTimingsAndCAPO(t *testing.T) {
-	const preflight, starts = "act WrongProbe: preflight", "act WrongProbe: update-pool [applied monitor original trial]"
+	const preflight, starts = "act Changing: preflight", "act Changing: update-pool [applied monitor original trial]"
 	unset := Several(Timing(CAPOTiming), Spec(lb.Spec{Timing: CAPOTiming}))
 	git := Several(Timing(CAPOTiming), Spec(lb.Spec{Timing: CAPOTiming, Owner: "flux"}))
 	prepared := Several(unset, Preflighted(200), Step, Step, NewReconcile)
 	proved := Several(prepared, Timing(TrialTiming), ScoutsSent, ScoutsPass, Step)
 	Check(t, []Row{
 		{"the preflight comes before any timings", Given(unset), preflight},
-		{"once a slot has been asked for", Given(unset, Slot(rule.Unasked)), "wait WaitingForTurn"},
-		{"a cluster that has to queue gets its timings", Given(unset, Slot(rule.Queued)), "act MonitorDrifted: update-pool [applied original]"},
-		{"they are recorded", Given(unset, Preflighted(200)), "act Scouting: update-pool [applied original]"},
-		{"and go to the spec", Given(unset, Preflighted(200), Step), "act Scouting: apply-spec"},
-		{"CAPO carries them out", Given(prepared), "wait WaitingForCAPO"},
-		{"or is reported", Given(prepared, After(2*time.Minute)), "blocked WaitingForCAPO"},
+		{"once a slot has been asked for", Given(unset, Slot(rule.Unasked)), "wait Changing"},
+		{"a cluster that has to queue gets its timings", Given(unset, Slot(rule.Queued)), "act Changing: update-pool [applied original]"},
+		{"they are recorded", Given(unset, Preflighted(200)), "act Changing: update-pool [applied original]"},
+		{"and go to the spec", Given(unset, Preflighted(200), Step), "act Changing: apply-spec"},
+		{"CAPO carries them out", Given(prepared), "wait Changing"},
+		{"or is reported", Given(prepared, After(2*time.Minute)), "blocked WriteFailed"},
 		{"the preflight is run again", Given(prepared, Timing(TrialTiming)), preflight},
 		{"and the swap starts", Given(prepared, Timing(TrialTiming), Preflighted(200)), starts},
-		{"or the timings go back", Given(prepared, Timing(TrialTiming), Preflighted(403)), "act Scouting: apply-spec"},
-		{"as they do after the trial, with no other record", Given(proved), "act Scouting: apply-spec"},
-		{"CAPO's write goes before the scouts' removal", Given(proved, Step), "wait WaitingForCAPO"},
-		{"unless it never comes", Given(proved, Step, After(2*time.Minute)), "act Scouting: remove-scout"},
+		{"or the timings go back", Given(prepared, Timing(TrialTiming), Preflighted(403)), "act Changing: apply-spec"},
+		{"as they do after the trial, with no other record", Given(proved), "act Changing: apply-spec"},
+		{"CAPO's write goes before the scouts' removal", Given(proved, Step), "wait Changing"},
+		{"unless it never comes", Given(proved, Step, After(2*time.Minute)), "act Changing: remove-scout"},
 
-		{"another manager's spec is left alone", Given(git, TrialRecorded, Step), "act WrongProbe: create-monitor check HTTPS /readyz 10/5/10/5 !"},
-		{"and its timings are sent afterwards", Given(git, ScoutsSent, ScoutsPass, Step), "act Scouting: update-monitor check HTTPS /readyz 10/5/3/5"},
+		{"another manager's spec is left alone", Given(git, TrialRecorded, Step), "act Changing: create-monitor check HTTPS /readyz 10/5/10/5 !"},
+		{"and its timings are sent afterwards", Given(git, ScoutsSent, ScoutsPass, Step), "act Changing: update-monitor check HTTPS /readyz 10/5/3/5"},
 	})
 }
 
@@ -154,7 +154,7 @@ func TestTrialTimingsOutlastAnyVerdict(t *testing.T) {
 }
 
 func TestAFailedProbeGivesWayToTheOneBefore(t *testing.T) {
-	const creates = "act MonitorMissing: create-monitor check "
+	const creates = "act Changing: create-monitor check "
 	withdrawn := Several(Step, Step, Step)
 	tunedAfterHello := Several(Probe(TLSHello), ScoutsSent, ScoutsPass, Step, Step, Step, Step, Step, NewReconcile)
 	Check(t, []Row{

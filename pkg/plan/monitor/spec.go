@@ -15,10 +15,10 @@ func (p Planner) handOverTimings() *rule.Decision {
 		return nil
 	}
 	r.Applied = nil
-	if d := p.Store(r, lb.RecordTimings, lb.TimingsAdopted, "record that %s sets the timings now", spec.Owner); d != nil || !spec.Ours {
+	if d := p.Store(r, lb.RecordTimings, lb.Changing, "record that %s sets the timings now", spec.Owner); d != nil || !spec.Ours {
 		return d.About("adopted")
 	}
-	return rule.Act(lb.ReleaseSpecTimings, lb.TimingsAdopted, lb.Step{Subject: "adopted"},
+	return rule.Act(lb.ReleaseSpecTimings, lb.Changing, lb.Step{Subject: "adopted"},
 		"leave the OpenStackCluster's timings to %s, which sets them too: %s", spec.Owner, spec.Timing)
 }
 
@@ -36,18 +36,18 @@ func (p Planner) blockIfTimingsLeft() *rule.Decision {
 	spec, original, applied := p.Cluster.Spec, p.Record.Original, p.Record.Applied
 	switch {
 	case spec == nil && len(applied) > 0:
-		return rule.Block(lb.TimingsLeft, 0, "the OpenStackCluster still has lbhealth's timings, %s, and CAPO will bring them back; "+
+		return rule.Block(lb.WriteFight, 0, "the OpenStackCluster still has lbhealth's timings, %s, and CAPO will bring them back; "+
 			"run restore against its management cluster, or %s", applied[0], ifWanted)
 	case spec == nil || spec.Timing == lb.CAPODefault().Timing:
 		return nil
 	case p.Record.HasApplied(spec.Timing):
-		return rule.Block(lb.TimingsLeft, 0, "the OpenStackCluster still has lbhealth's timings, %s, now under the manager %s, as after a restore from a backup; "+
+		return rule.Block(lb.WriteFight, 0, "the OpenStackCluster still has lbhealth's timings, %s, now under the manager %s, as after a restore from a backup; "+
 			"%s, and run restore again; or %s", spec.Timing, spec.Owner, p.howToClearSpec(), ifWanted)
 	case p.Cluster.Custody.PartlyOrphaned && len(applied) > 0:
-		return rule.Block(lb.TimingsLeft, 0, "the OpenStackCluster has the timings %s, of which %s sets only some, and the rest may be left from lbhealth's %s; "+
+		return rule.Block(lb.WriteFight, 0, "the OpenStackCluster has the timings %s, of which %s sets only some, and the rest may be left from lbhealth's %s; "+
 			"delete those from its spec, and run restore again; or %s", spec.Timing, spec.Owner, applied[0], ifWanted)
 	case p.Cluster.Custody.Orphaned && original != nil && spec.Timing != original.Settings.Timing:
-		return rule.Block(lb.TimingsLeft, 0, "the OpenStackCluster has the timings %s, which are not the original ones, and nothing shows who set them; "+
+		return rule.Block(lb.WriteFight, 0, "the OpenStackCluster has the timings %s, which are not the original ones, and nothing shows who set them; "+
 			"%s, and run restore again; or %s", spec.Timing, p.howToClearSpec(), ifWanted)
 	}
 	return nil

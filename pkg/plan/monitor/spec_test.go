@@ -27,20 +27,20 @@ var (
 func TestWhoseTheTimingsAre(t *testing.T) {
 	const recordsThem = "update-pool [applied monitor original passed]"
 	Check(t, []Row{
-		{"they are recorded before they are applied", Given(Timing(CAPOTiming), Spec(lb.Spec{Timing: CAPOTiming})), "act MonitorDrifted: " + recordsThem},
+		{"they are recorded before they are applied", Given(Timing(CAPOTiming), Spec(lb.Spec{Timing: CAPOTiming})), "act Changing: " + recordsThem},
 		{"those of an earlier release are recorded", Given(ourSpec), "act InSync: " + recordsThem},
 		{"once", Given(ourSpec, Step), "settled InSync"},
 		{"but not on a cloud where changes fail", Given(ourSpec, IsSuspended), "settled InSync"},
 
 		{"ours, with their manager lost", Given(Applied(WantedTiming), orphaned(WantedTiming)), "settled InSync"},
-		{"are still ours to change", Given(Applied(slower), orphaned(slower), Step), "act MonitorDrifted: apply-spec"},
+		{"are still ours to change", Given(Applied(slower), orphaned(slower), Step), "act Changing: apply-spec"},
 		{"somebody else's are not", Given(Applied(WantedTiming), orphaned(slower)), "settled TimingsOwned"},
 
-		{"Git adopts them, and the record goes first", Given(Applied(WantedTiming), adopted), "act TimingsAdopted: update-pool [monitor original passed]"},
-		{"then our claim", Given(Applied(WantedTiming), adopted, Step), "act TimingsAdopted: release-spec"},
+		{"Git adopts them, and the record goes first", Given(Applied(WantedTiming), adopted), "act Changing: update-pool [monitor original passed]"},
+		{"then our claim", Given(Applied(WantedTiming), adopted, Step), "act Changing: release-spec"},
 		{"and they stay as they are", Given(Applied(WantedTiming), adopted, Step, Step), "settled InSync"},
 		{"with one field taken we keep the rest", Given(Applied(WantedTiming), Spec(lb.Spec{Timing: WantedTiming, Ours: true, Owner: "flux"})), "settled InSync"},
-		{"Git takes them by force", Given(Applied(slower), fromCopy), "act TimingsAdopted: update-pool [monitor original passed]"},
+		{"Git takes them by force", Given(Applied(slower), fromCopy), "act Changing: update-pool [monitor original passed]"},
 		{"a copy from a backup is no adoption", Given(Applied(WantedTiming), fromCopy), "settled InSync"},
 	}, Tuned)
 }
@@ -49,17 +49,17 @@ func TestRestoreIsTrue(t *testing.T) {
 	const untags = "act Restored: update-pool []"
 	Check(t, []Row{
 		{"an earlier release's are recorded first", Given(ourSpec), "act InSync: update-pool [applied original]"},
-		{"ours, with their manager lost", Given(Applied(WantedTiming), orphaned(WantedTiming)), "act Restoring: release-spec"},
-		{"the ones before the last", Given(Applied(WantedTiming, slower), orphaned(slower)), "act Restoring: release-spec"},
-		{"the record stays until Octavia has the original", Given(Applied(WantedTiming), orphaned(WantedTiming), Step), "wait WaitingForCAPO"},
+		{"ours, with their manager lost", Given(Applied(WantedTiming), orphaned(WantedTiming)), "act Changing: release-spec"},
+		{"the ones before the last", Given(Applied(WantedTiming, slower), orphaned(slower)), "act Changing: release-spec"},
+		{"the record stays until Octavia has the original", Given(Applied(WantedTiming), orphaned(WantedTiming), Step), "wait Changing"},
 		{"and then goes", Given(Applied(WantedTiming), Spec(lb.Spec{Timing: CAPOTiming}), Timing(CAPOTiming)), untags},
 
-		{"ours, under a backup tool's name", Given(Applied(WantedTiming), fromCopy), "blocked TimingsLeft"},
-		{"some of ours, beside one that Git has changed", Given(Applied(WantedTiming), custody(lb.Spec{Timing: slower, Owner: "flux"}, lb.Custody{PartlyOrphaned: true})), "blocked TimingsLeft"},
+		{"ours, under a backup tool's name", Given(Applied(WantedTiming), fromCopy), "blocked WriteFight"},
+		{"some of ours, beside one that Git has changed", Given(Applied(WantedTiming), custody(lb.Spec{Timing: slower, Owner: "flux"}, lb.Custody{PartlyOrphaned: true})), "blocked WriteFight"},
 		{"only that one", Given(Applied(WantedTiming), custody(lb.Spec{Timing: slower, Owner: "flux"}, lb.Custody{})), untags},
-		{"nobody's, with no record", Given(orphaned(WantedTiming)), "blocked TimingsLeft"},
+		{"nobody's, with no record", Given(orphaned(WantedTiming)), "blocked WriteFight"},
 		{"nobody's, as they were before us", Given(Was(record.Original{Settings: lb.Settings{Probe: TCP, Timing: slower}}), orphaned(slower)), untags},
-		{"ours, with no way to the spec", Given(Applied(WantedTiming), Timing(CAPOTiming)), "blocked TimingsLeft"},
+		{"ours, with no way to the spec", Given(Applied(WantedTiming), Timing(CAPOTiming)), "blocked WriteFight"},
 		{"Git's, once it has adopted them", Given(Applied(WantedTiming), adopted, Step, Step), untags},
 	}, Recorded, Restoring)
 }

@@ -22,11 +22,11 @@ func (p Planner) nextProbeStep() *rule.Decision {
 	case p.probeInPlace():
 		return nil
 	case p.Want.Settings.Type == lb.TCP:
-		return p.replace(lb.WrongProbe)
+		return p.replace(lb.Changing)
 	}
 	d := p.nextTrialStep()
 	if d.Kind == rule.Declined && seesLessThanTCP(p.Monitor) {
-		return p.replace(lb.WrongProbe)
+		return p.replace(lb.Changing)
 	}
 	return d
 }
@@ -55,7 +55,7 @@ func (p Planner) startTrial() *rule.Decision {
 		lifted.Monitor, lifted.Retry = "", p.Cluster.Retry
 		r.Rejection = &lifted
 	}
-	d := p.Store(r, lb.StartTrial, lb.WrongProbe, "record the trial of %s", r.Trial.Probe)
+	d := p.Store(r, lb.StartTrial, lb.Changing, "record the trial of %s", r.Trial.Probe)
 	d.Step.Timing = p.trialTiming()
 	return d.ToBeFinished()
 }

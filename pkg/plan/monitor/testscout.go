@@ -39,7 +39,7 @@ func (p Planner) sendTestScout() *rule.Decision {
 	}
 	serving := p.Pool.Select(p.serves)
 	m := serving[p.State.testScout.dismissed%len(serving)] // each in turn: one that has just died still shows as ONLINE
-	return rule.Act(lb.SendTestScout, lb.Scouting, lb.Step{Subject: m.ID, Members: []lb.Member{m}}, "add one scout, to see that the amphora reports on scouts")
+	return rule.Act(lb.SendTestScout, lb.Changing, lb.Step{Subject: m.ID, Members: []lb.Member{m}}, "add one scout, to see that the amphora reports on scouts")
 }
 
 // waitForTestScout waits for its status, and gives the probe up for now if there is none to be had.
@@ -53,7 +53,7 @@ func (p Planner) waitForTestScout() *rule.Decision {
 	case !t.sent || !slices.ContainsFunc(p.Pool.Scouts, scoutSilent) || slices.ContainsFunc(p.Pool.Scouts, lb.Member.InError):
 		return nil // one whose server has just died says nothing, and is sent again
 	case p.Snapshot.At.Sub(t.placedAt) < p.firstResultTakes(p.Monitor.Timing)+p.Options.Heartbeat:
-		return rule.Wait(rule.Statuses, lb.WaitingForMembers, rule.PollAgain, "waiting for the amphora to report on a scout")
+		return rule.Wait(rule.Statuses, lb.Changing, rule.PollAgain, "waiting for the amphora to report on a scout")
 	}
 	return p.Store(p.reject(p.Record, p.Want.Settings.Probe, record.NoScouts, ""), lb.RecordNoScouts, lb.NoScouts, "keep the monitor as it is, since %s", why)
 }

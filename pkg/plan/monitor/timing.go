@@ -17,10 +17,10 @@ const capoTakesAtMost = 2 * time.Minute
 // setTimings corrects the four numbers, and puts a disabled or failed TCP monitor back in force. Any other probe needs a trial for that.
 func (p Planner) setTimings() *rule.Decision {
 	spec, want := p.Cluster.Spec, p.WantedTiming()
-	inSpec, inPlace, recording, reason := lb.SetSpecTimings, lb.CorrectMonitor, lb.RecordTimings, lb.MonitorDrifted
+	inSpec, inPlace, recording, reason := lb.SetSpecTimings, lb.CorrectMonitor, lb.RecordTimings, lb.Changing
 	endsTrial := spec != nil && p.isTrialTiming(spec.Timing) || spec == nil && p.isTrialTiming(p.Monitor.Timing)
 	if endsTrial {
-		inSpec, inPlace, recording, reason = lb.EndTrialTimingsInSpec, lb.EndTrialTimings, lb.RecordFinalTimings, lb.Scouting
+		inSpec, inPlace, recording, reason = lb.EndTrialTimingsInSpec, lb.EndTrialTimings, lb.RecordFinalTimings, lb.Changing
 	}
 	r := p.Record
 	var d *rule.Decision
@@ -29,7 +29,7 @@ func (p Planner) setTimings() *rule.Decision {
 		r = r.BeforeApplying(want, spec)
 		d = rule.Act(inSpec, reason, lb.Step{Timing: want}, "set the OpenStackCluster's timings: %s -> %s%s", spec.Timing, want, p.otherPorts())
 	case p.Monitor.Type == lb.TCP && !p.Monitor.Working():
-		d = p.sendTimings(lb.CorrectMonitor, lb.MonitorDrifted)
+		d = p.sendTimings(lb.CorrectMonitor, lb.Changing)
 	case spec != nil:
 		return p.waitForCAPO(spec.Ours)
 	case p.Monitor.Working() && p.Monitor.Timing != want:
@@ -73,11 +73,11 @@ func (p Planner) waitForCAPO(weCausedIt bool) *rule.Decision {
 		}
 		return nil
 	case p.Cluster.Spec.Owner != "" && p.Monitor.Working() && p.isTrialTiming(p.Monitor.Timing):
-		return p.sendTimings(lb.EndTrialTimings, lb.Scouting) // they never were in the spec, so nothing has woken CAPO
+		return p.sendTimings(lb.EndTrialTimings, lb.Changing) // they never were in the spec, so nothing has woken CAPO
 	case p.Since(p.State.capoBehindSince) >= capoTakesAtMost:
-		return rule.Block(lb.WaitingForCAPO, rule.LookAgain, "CAPO has not brought Octavia to its spec's %s in %s; check that it is running", timing, capoTakesAtMost)
+		return rule.Block(lb.WriteFailed, rule.LookAgain, "CAPO has not brought Octavia to its spec's %s in %s; check that it is running", timing, capoTakesAtMost)
 	}
-	return rule.Wait(rule.CAPO, lb.WaitingForCAPO, rule.PollAgain, "waiting for CAPO to bring Octavia to %s", timing)
+	return rule.Wait(rule.CAPO, lb.Changing, rule.PollAgain, "waiting for CAPO to bring Octavia to %s", timing)
 }
 
 // CAPO sends only the numbers that changed, and older OVN providers then
@@ -88,7 +88,7 @@ func (p Planner) resendOnOVN(timing lb.Timing) *rule.Decision {
 		return nil
 	}
 	if p.State.resent != timing {
-		d := p.sendTimings(lb.CorrectMonitor, lb.MonitorDrifted)
+		d := p.sendTimings(lb.CorrectMonitor, lb.Changing)
 		d.Message = rule.Say("send OVN all four timings after CAPO's partial update: %s", timing)
 		return d
 	}
@@ -115,5 +115,5 @@ func (p Planner) setAlgorithm() *rule.Decision {
 }
 
 func (p Planner) algorithmStep(step lb.Step) *rule.Decision {
-	return rule.Act(lb.SetAlgorithm, lb.AlgorithmDrifted, step, "update the pool's algorithm: %s -> %s", p.Pool.Algorithm, step.Algorithm)
+	return rule.Act(lb.SetAlgorithm, lb.Changing, step, "update the pool's algorithm: %s -> %s", p.Pool.Algorithm, step.Algorithm)
 }

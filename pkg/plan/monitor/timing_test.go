@@ -11,7 +11,7 @@ import (
 var blind = lb.Timing{Delay: 5, Timeout: 4, MaxRetriesDown: 2, MaxRetries: 6}
 
 func TestTimingsFollowTheServers(t *testing.T) {
-	const updates = "act MonitorDrifted: update-monitor check "
+	const updates = "act Changing: update-monitor check "
 	choices := func(in *World) { in.Want.BlindTiming, in.Want.LoneTiming = blind, CAPOTiming }
 	watched := func(in *World) { in.State.History.Endpoint.RecordVerdicts(in.Verdicts) }
 	oneHardened := Several(Seen(verdict.Refusing), VerdictOf(0, func(v *verdict.Member) { v.Status = 401 }), watched)
@@ -20,7 +20,7 @@ func TestTimingsFollowTheServers(t *testing.T) {
 	}
 	Check(t, []Row{
 		{"TCP cannot see readiness", Given(Recorded, WantTCP), updates + "TCP 5/4/2/6"},
-		{"nor after a withdrawal", Given(Tuned, AllFail, Step, Step, Step), "act MonitorMissing: create-monitor check TCP 5/4/2/6 !"},
+		{"nor after a withdrawal", Given(Tuned, AllFail, Step, Step, Step), "act Changing: create-monitor check TCP 5/4/2/6 !"},
 		{"HTTPS can", Given(Tuned), AtRest},
 		{"until the spec hardens the servers", Given(Tuned, IsHardened), updates + "HTTPS /readyz 5/4/2/6"},
 		{"or the watch sees a 401", Given(Tuned, oneHardened), updates + "HTTPS /readyz 5/4/2/6"},

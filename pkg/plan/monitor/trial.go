@@ -41,7 +41,7 @@ func (p Planner) FinishTrial() *rule.Decision {
 	}
 	r := p.Record.PassTrial().WithoutCopiedTags(p.Monitor)
 	r.Passes = p.passesOf(func(m lb.Member) bool { return p.hasPassed(m) || p.State.scouts.passed(m.ID) })
-	return p.Store(r, lb.PassTrial, lb.TrialPassed, "end the trial: the members pass %s", p.Record.Trial.Probe)
+	return p.Store(r, lb.PassTrial, lb.Changing, "end the trial: the members pass %s", p.Record.Trial.Probe)
 }
 
 // placeProbe makes way for the probe, if this reconcile recorded the trial and has
@@ -53,9 +53,9 @@ func (p Planner) placeProbe() *rule.Decision {
 	})
 	switch {
 	case ours && !tried && p.Monitor.Type == probe.Type:
-		return p.update(p.trialSettings(), lb.UpdateTrialMonitor, lb.WrongProbe).ToBeFinished()
+		return p.update(p.trialSettings(), lb.UpdateTrialMonitor, lb.Changing).ToBeFinished()
 	case ours && !tried:
-		return p.remove(lb.RemoveMonitor, lb.WrongProbe)
+		return p.remove(lb.RemoveMonitor, lb.Changing)
 	}
 	if d := p.FailOpen(); d != nil {
 		return d
@@ -84,7 +84,7 @@ func (p Planner) repairTrialMonitor() *rule.Decision {
 	case !p.ownsTrial() || p.State.scouts.sent:
 		return p.withdraw(record.Interrupted, "a change failed before the scouts had proved %s", probe)
 	}
-	if d := p.update(p.trialSettings(), lb.RepairMonitor, lb.MonitorInError); p.Repair.StopFight(d) == nil {
+	if d := p.update(p.trialSettings(), lb.RepairMonitor, lb.Changing); p.Repair.StopFight(d) == nil {
 		return d.ToBeFinished()
 	}
 	return p.withdraw(record.TrialFailed, "Octavia cannot put %s in force", probe)

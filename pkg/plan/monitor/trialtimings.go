@@ -102,8 +102,8 @@ func (p Planner) putTrialTimingsInSpec() *rule.Decision {
 		r.Applied = append(slices.Clone(r.Applied), slow)
 	}
 	return cmp.Or(
-		p.Store(r, lb.RecordTrialTimings, lb.Scouting, "record the original settings and the new timings"),
-		rule.Act(lb.SetTrialTimingsInSpec, lb.Scouting, lb.Step{Timing: slow},
+		p.Store(r, lb.RecordTrialTimings, lb.Changing, "record the original settings and the new timings"),
+		rule.Act(lb.SetTrialTimingsInSpec, lb.Changing, lb.Step{Timing: slow},
 			"set the OpenStackCluster's timings for the time of the scouts: %s -> %s%s", spec.Timing, slow, p.otherPorts()),
 	)
 }

@@ -106,7 +106,7 @@ func (p Planner) narrowCodes() *rule.Decision {
 	}
 	want, own := p.UnchangedMonitor(), record.Narrowed(p.Monitor)
 	want.Probe, want.Tags = own.Probe, own.Tags
-	d := rule.Act(lb.NarrowCodes, lb.ProbeNarrowed, lb.Step{Monitor: want}, "have the monitor expect %s again, as servers pass %s", want.ExpectedCodes, want.Path)
+	d := rule.Act(lb.NarrowCodes, lb.Changing, lb.Step{Monitor: want}, "have the monitor expect %s again, as servers pass %s", want.ExpectedCodes, want.Path)
 	// Each widening has its narrowing, which is no sign of a fight.
 	if seenAt := p.State.widenings.seenAt; len(seenAt) > 0 {
 		d.About(lb.Timestamp(seenAt[len(seenAt)-1]))
@@ -156,10 +156,10 @@ func (p Planner) acceptMoreCodes() *rule.Decision {
 	if p.Suspended {
 		return suspended()
 	}
-	if d := p.Store(p.Record.WithOriginal(p.Monitor), lb.RecordOriginal, lb.MonitorDrifted, "record the original settings: %s", p.Monitor); d != nil {
+	if d := p.Store(p.Record.WithOriginal(p.Monitor), lb.RecordOriginal, lb.Changing, "record the original settings: %s", p.Monitor); d != nil {
 		return d
 	}
-	d := p.update(lb.Settings{Probe: p.Want.Settings.Probe, Timing: p.Monitor.Timing}, lb.CorrectMonitor, lb.MonitorDrifted)
+	d := p.update(lb.Settings{Probe: p.Want.Settings.Probe, Timing: p.Monitor.Timing}, lb.CorrectMonitor, lb.Changing)
 	d.Message = rule.Say("have the monitor expect %s in place of %s", p.Want.Settings.ExpectedCodes, p.Monitor.ExpectedCodes)
 	return d.About("codes")
 }

@@ -12,7 +12,7 @@ import (
 
 func TestASharedFaultWidensTheCodes(t *testing.T) {
 	const widens = "act ProbeWidened: update-monitor check HTTPS /readyz expecting 200-599 5/4/2/2 [lbhealth/v1/widened?codes=200%2C401] !"
-	const narrows, stays = "act ProbeNarrowed: update-monitor check HTTPS /readyz 5/4/2/2", "declined ProbeWidened"
+	const narrows, stays = "act Changing: update-monitor check HTTPS /readyz 5/4/2/2", "declined ProbeWidened"
 	firstBadAnswer := func(v *verdict.Member) { v.State = verdict.Unsure }
 	silent := func(v *verdict.Member) { v.Silent = true }
 	onlyFirstWellFor := func(d time.Duration) Edit {
@@ -49,25 +49,25 @@ func TestASharedFaultWidensTheCodes(t *testing.T) {
 		{"unless that fails", Given(Widened, OneShot, Endpoint(From("a", 500))), stays},
 		{"statuses from before it are refuted", Given(Widened, AllFail, Endpoint(From("a", 500))), stays},
 
-		{"a withdrawal leaves no tag", Given(Widened, AllFail, Step, Step, Step), "act MonitorMissing: create-monitor check TCP 5/4/2/2 !"},
+		{"a withdrawal leaves no tag", Given(Widened, AllFail, Step, Step, Step), "act Changing: create-monitor check TCP 5/4/2/2 !"},
 		{"and rejects the probe as it was", Given(Widened, AllFail, Step, Step, Step, Step), "declined FailedOpen"},
-		{"nor does a restore", Given(Widened, OneShot, Restoring, Preflighted(), Step, Step), "act MonitorMissing: create-monitor check TCP 10/5/3/5 !"},
+		{"nor does a restore", Given(Widened, OneShot, Restoring, Preflighted(), Step, Step), "act Changing: create-monitor check TCP 10/5/3/5 !"},
 		{"which does not narrow the owner's probe while servers fail", Given(ownProbe, Widened, OneShot, Restoring), "blocked ProbeWidened"},
 		{"but afterwards", Given(ownProbe, Widened, OneShot, Restoring, Endpoint(From("a", 200))), narrows},
 	}, Tuned)
 }
 
 func TestMoreCodesNeedNoTrial(t *testing.T) {
-	const updates = "act MonitorDrifted: update-monitor check HTTPS /readyz 5/4/2/2"
+	const updates = "act Changing: update-monitor check HTTPS /readyz 5/4/2/2"
 	released := Several(Tuned, Expecting("200"), Stored(func(m *record.Record) { m.Passes.Probe.ExpectedCodes = "200" }))
 	theirs := Several(Probe(Readyz), Expecting("200"))
 	Check(t, []Row{
 		{"a pool of the last release", Given(released), updates},
 		{"keeps its record of passes", Given(released, Step, Restarted, Members(lb.Down), AllReady, After(time.Hour)), AtRest},
-		{"somebody else's probe is recorded first", Given(theirs), "act MonitorDrifted: update-pool [original]"},
-		{"and restored", Given(theirs, Step, Step, Restoring), "act Restoring: update-monitor check HTTPS /readyz 5/4/2/2"},
+		{"somebody else's probe is recorded first", Given(theirs), "act Changing: update-pool [original]"},
+		{"and restored", Given(theirs, Step, Step, Restoring), "act Changing: update-monitor check HTTPS /readyz 5/4/2/2"},
 		{"unless that would eject hardened servers", Given(theirs, Step, Step, Restoring, Endpoint(From("a", 401))), "act Restored: update-pool []"},
-		{"fewer codes need one", Given(Tuned, Only200), "act WrongProbe: preflight"},
+		{"fewer codes need one", Given(Tuned, Only200), "act Changing: preflight"},
 	})
 	if d := Decide(NewWorld(released)); d.Step.Monitor.ExpectedCodes != "200,401" {
 		t.Errorf("the update has the codes %q", d.Step.Monitor.ExpectedCodes)

@@ -34,7 +34,7 @@ func TestFailOpen(t *testing.T) {
 		{"service comes first", Given(AllFail), failsOpen},
 		{"then the record", Given(AllFail, Step), records},
 		{"then the delete", Given(AllFail, Step, Step), deletes},
-		{"then TCP, with the owner's tags alone", Given(tagged, AllFail, Step, Step, Step), "act MonitorMissing: create-monitor check TCP 5/4/2/2 [team] !"},
+		{"then TCP, with the owner's tags alone", Given(tagged, AllFail, Step, Step, Step), "act Changing: create-monitor check TCP 5/4/2/2 [team] !"},
 		{"then the retry delay", Given(AllFail, Step, Step, Step, Step), "declined FailedOpen"},
 		{"a crash after the first write", Given(AllFail, Step, Members(lb.NoMonitor, lb.NoMonitor, lb.NoMonitor), Restarted), records},
 		{"a crash after the record", Given(Rejected(record.PoolEmptied, "m1", 1)), deletes},
@@ -45,7 +45,7 @@ func TestFailOpen(t *testing.T) {
 		{"an API without tags has nothing to record", Given(AllFail, API(4)), deletes},
 
 		{"not held up by a pause", Given(AllFail, IsPaused), failsOpen},
-		{"not even in a later pass", Given(AllFail, IsPaused, Step, Step, Step, NewReconcile), "act MonitorMissing: create-monitor check TCP 5/4/2/2 !"},
+		{"not even in a later pass", Given(AllFail, IsPaused, Step, Step, Step, NewReconcile), "act Changing: create-monitor check TCP 5/4/2/2 !"},
 		{"or a halted roll-out", Given(AllFail, Slot(rule.Halted), IsSuspended, IsRolling), failsOpen},
 		{"or an invalid policy", Given(AllFail, GuardOnly), failsOpen},
 		{"or a lost lease", Given(AllFail, SafetyOnly), failsOpen},
@@ -53,8 +53,8 @@ func TestFailOpen(t *testing.T) {
 		{"or later tags, which stay", Given(AllFail, LaterTag, Step), deletes},
 		{"or the count of tries", Given(AllFail, Step, Step, InVain(9, nil)), deletes},
 		{"or an interrupted trial", Given(Stored(func(m *record.Record) { m.Trial = &record.Trial{Probe: Healthz} }), AllFail), failsOpen},
-		{"or a pool in ERROR", Given(AllFail, PoolError), "act PoolInError: update-pool ROUND_ROBIN !"},
-		{"a load balancer in ERROR takes no write", Given(AllFail, BalancerError), "blocked LoadBalancerInError"},
+		{"or a pool in ERROR", Given(AllFail, PoolError), "act Changing: update-pool ROUND_ROBIN !"},
+		{"a load balancer in ERROR takes no write", Given(AllFail, BalancerError), "blocked LoadBalancerStuck"},
 		{"statuses that are still coming in", Given(Members(lb.Down, lb.NoMonitor, lb.NoMonitor)), "settled InSync"},
 		{"dead servers under TCP", Given(Probe(TCP), AllFail), "declined TooFewMembers"},
 		{"an invalid policy changes nothing else", Given(Timing(CAPOTiming), GuardOnly), "settled Restored"},
@@ -81,7 +81,7 @@ func TestLeavingHTTPSAtLeisure(t *testing.T) {
 	one := func(in *World) { in.Snapshot.Pool.Members = in.Snapshot.Pool.Members[:1] }
 	Check(t, []Row{
 		{"the spec turns anonymous access off", Given(IsHardened, Only200, IsRolling, Preflighted(), Step), "act AnonymousDenied: delete-monitor"},
-		{"another's timings turn twitchy", Given(Spec(lb.Spec{Timing: Twitchy, Owner: "flux"}), Preflighted(), Step), "act TimingsUnsafe: delete-monitor"},
+		{"another's timings turn twitchy", Given(Spec(lb.Spec{Timing: Twitchy, Owner: "flux"}), Preflighted(), Step), "act TimingsOwned: delete-monitor"},
 		{"scaled down to one", Given(one, Preflighted(), Step), "act TooFewMembers: delete-monitor"},
 		{"where it stays", Given(one, Preflighted(), Step, Step, Step, Members(lb.Online)), "declined TooFewMembers"},
 		{"unless by probe: https", Given(one, Insist), "settled InSync"},

@@ -18,7 +18,7 @@ const failoverStartsWithin = 90 * time.Second
 // WaitIfAmphoraMayBeDead returns the wait that takes the place of an optional write.
 func (p Planner) WaitIfAmphoraMayBeDead() *rule.Decision {
 	wait := func(after time.Duration, sign string) *rule.Decision {
-		return rule.Wait(rule.Others, lb.WaitingForAmphora, after, "%s, so an amphora may be dead; a write to it would block its failover", sign)
+		return rule.Wait(rule.Others, lb.Changing, after, "%s, so an amphora may be dead; a write to it would block its failover", sign)
 	}
 	r := p.Verdicts
 	switch {

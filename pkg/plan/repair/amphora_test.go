@@ -10,7 +10,7 @@ import (
 )
 
 func TestNoOptionalWriteToAnAmphoraThatMayBeDead(t *testing.T) {
-	const waits, tunes = "wait WaitingForAmphora", "act MonitorDrifted: update-monitor check HTTPS /readyz 5/4/2/2"
+	const waits, tunes = "wait Changing", "act Changing: update-monitor check HTTPS /readyz 5/4/2/2"
 	silence := func(in *World) { in.Verdicts.Silent = true }
 	accepting := func(in *World) { in.Verdicts.Accepting = true }
 	allLost := func(ago time.Duration) Edit { return func(in *World) { in.Verdicts.AllLostAt = in.Now.Add(-ago) } }
@@ -28,7 +28,7 @@ func TestNoOptionalWriteToAnAmphoraThatMayBeDead(t *testing.T) {
 		{"unless the load balancer accepts connections", Given(KeptAside, othersMute, accepting), PutBack + " !"},
 		{"nor by a process that stops", Given(KeptAside, Seen(), silence, Leaving), waits},
 		{"an empty pool still fails open", Given(AllFail, Seen(), allLost(0)), Opens(lb.FailedOpen)},
-		{"OVN has no amphora", Given(OVN, Probe(TCP), Timing(CAPOTiming), Seen(), silence), "act MonitorDrifted: update-monitor check TCP 5/4/2/2"},
+		{"OVN has no amphora", Given(OVN, Probe(TCP), Timing(CAPOTiming), Seen(), silence), "act Changing: update-monitor check TCP 5/4/2/2"},
 
 		{"a vanished host is left to the monitor", Given(vanished), AtRest},
 		{"a frozen server is not", Given(Outlier, VerdictOf(0, func(v *verdict.Member) { v.Silent = true })), SetsAAside},

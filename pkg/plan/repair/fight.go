@@ -21,7 +21,7 @@ func (p Planner) StopFight(d *rule.Decision) *rule.Decision {
 	}
 	after := earlier[0].Add(writes.Kept).Sub(p.Now)
 	if d.Step.Intent == lb.RepairMonitor || d.Step.Intent == lb.RepairPool {
-		return rule.Block(d.Reason, after, "still in ERROR after %d repairs; ask the cloud's operator for Octavia's worker log. %s", fightLimit, p.factsForOperator())
+		return rule.Block(lb.LoadBalancerStuck, after, "still in ERROR after %d repairs; ask the cloud's operator for Octavia's worker log. %s", fightLimit, p.factsForOperator())
 	}
 	return rule.Block(lb.WriteFight, after, "stopped after %d tries in an hour, as the change is undone or does not take (%s); find the other writer", fightLimit, d.Message)
 }

@@ -38,7 +38,7 @@ func (p Planner) WaitForOtherParts() *rule.Decision {
 
 func (p Planner) waitForOctavia(since time.Time) *rule.Decision {
 	if p.Since(since) < stuckAfter {
-		return rule.Wait(rule.Others, lb.LoadBalancerBusy, rule.PollAgain, "Octavia is carrying out a change")
+		return rule.Wait(rule.Others, lb.Changing, rule.PollAgain, "Octavia is carrying out a change")
 	}
 	return rule.Block(lb.LoadBalancerStuck, rule.LookAgain, "the load balancer has been pending since %s or before; only the cloud's operator can release it. %s",
 		lb.Timestamp(since), p.factsForOperator())
@@ -49,7 +49,7 @@ func (p Planner) BlockInError() *rule.Decision {
 	if !p.BalancerInError() {
 		return nil
 	}
-	return rule.Block(lb.LoadBalancerInError, rule.LookAgain,
+	return rule.Block(lb.LoadBalancerStuck, rule.LookAgain,
 		"the load balancer is in ERROR, where Octavia takes no change; the cloud's operator has to fail it over. %s", p.factsForOperator())
 }
 

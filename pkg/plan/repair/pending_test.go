@@ -10,7 +10,7 @@ import (
 )
 
 func TestAChangeThatStalls(t *testing.T) {
-	const stuck, repairs = "blocked LoadBalancerStuck", "act PoolInError: update-pool ROUND_ROBIN"
+	const stuck, repairs = "blocked LoadBalancerStuck", "act Changing: update-pool ROUND_ROBIN"
 	failover := Several(Pending, After(3*time.Minute), After(0), Active)
 	Check(t, []Row{
 		{"a quick failure is repaired", Given(Stalls(time.Minute)), repairs},
@@ -19,11 +19,11 @@ func TestAChangeThatStalls(t *testing.T) {
 		{"for hours", Given(Stalls(10*time.Minute), After(239*time.Minute)), stuck},
 		{"and then it is", Given(Stalls(10*time.Minute), After(4*time.Hour)), repairs},
 		{"or after a failover", Given(Stalls(10*time.Minute), After(time.Minute), failover), repairs},
-		{"a slow change that succeeds is no stall", Given(Timing(CAPOTiming), failover), "act MonitorDrifted: update-monitor check HTTPS /readyz 5/4/2/2"},
+		{"a slow change that succeeds is no stall", Given(Timing(CAPOTiming), failover), "act Changing: update-monitor check HTTPS /readyz 5/4/2/2"},
 		{"nor is one beside an old ERROR", Given(PoolError, failover), repairs},
 		{"nor a short one seen late", Given(Pending, After(time.Hour), Active, PoolError), repairs},
-		{"a change that is first seen after a gap may be anyone's", Given(Timing(CAPOTiming), InVain(1, ErrLost), UnseenFor(6*time.Minute), Pending), "wait LoadBalancerBusy"},
-		{"so may one with another revision", Given(Pending, After(6*time.Minute), func(in *World) { in.Snapshot.Revision = "later" }), "wait LoadBalancerBusy"},
+		{"a change that is first seen after a gap may be anyone's", Given(Timing(CAPOTiming), InVain(1, ErrLost), UnseenFor(6*time.Minute), Pending), "wait Changing"},
+		{"so may one with another revision", Given(Pending, After(6*time.Minute), func(in *World) { in.Snapshot.Revision = "later" }), "wait Changing"},
 		{"a drain waits", Given(Stalls(10*time.Minute), WantDrain, MachineDeleting(0)), stuck},
 		{"and a restore", Given(Stalls(10*time.Minute), Restoring), stuck},
 		{"an empty pool gets one try", Given(Stalls(10*time.Minute), AllFail), repairs + " !"},
@@ -34,10 +34,10 @@ func TestAChangeThatStalls(t *testing.T) {
 func TestNoOptionalWriteWhileAnyPartIsPending(t *testing.T) {
 	listenerPending := func(in *World) { in.Snapshot.OthersPending = true }
 	Check(t, []Row{
-		{"a member", Given(MemberPending), "wait LoadBalancerBusy"},
-		{"a listener", Given(listenerPending), "wait LoadBalancerBusy"},
+		{"a member", Given(MemberPending), "wait Changing"},
+		{"a listener", Given(listenerPending), "wait Changing"},
 		{"for long", Given(listenerPending, After(5*time.Minute)), "blocked LoadBalancerStuck"},
-		{"but OVN's stay so for good", Given(listenerPending, OVN), "act MonitorDrifted: update-pool [original]"},
+		{"but OVN's stay so for good", Given(listenerPending, OVN), "act Changing: update-pool [original]"},
 	}, Timing(CAPOTiming))
 }
 

@@ -24,9 +24,9 @@ func (p Planner) Unstick() *rule.Decision {
 		what, intent, step = "monitor", lb.UnstickMonitor, lb.Step{Monitor: p.UnchangedMonitor()}
 	}
 	if p.Since(p.State.leftPendingSince) < leftPendingAfter {
-		return rule.Wait(rule.Clock, lb.LeftPending, rule.PollAgain, "the %s is pending, but its load balancer is not", what)
+		return rule.Wait(rule.Clock, lb.Changing, rule.PollAgain, "the %s is pending, but its load balancer is not", what)
 	}
-	d := rule.Act(intent, lb.LeftPending, step, "update the %s, which Octavia left pending", what)
+	d := rule.Act(intent, lb.Changing, step, "update the %s, which Octavia left pending", what)
 	if p.StopFight(d) != nil {
 		return nil // it counts as stuck
 	}
@@ -40,10 +40,10 @@ func (p Planner) RepairPool() *rule.Decision {
 		return nil
 	}
 	if p.MonitorFailsEveryChange() {
-		return rule.Block(lb.PoolInError, rule.LookAgain, "the pool is in ERROR, which locks its monitor, whose timings %s make every update of the pool fail; "+
+		return rule.Block(lb.LoadBalancerStuck, rule.LookAgain, "the pool is in ERROR, which locks its monitor, whose timings %s make every update of the pool fail; "+
 			"the cloud's operator has to set the pool's provisioning status to ACTIVE. %s", p.Monitor.Timing, p.factsForOperator())
 	}
-	return rule.Act(lb.RepairPool, lb.PoolInError, p.unchangedPool(), "update the pool, which is in ERROR")
+	return rule.Act(lb.RepairPool, lb.Changing, p.unchangedPool(), "update the pool, which is in ERROR")
 }
 
 // RepairPoolFirst returns the pool's repair, if the step could not get past its ERROR.
@@ -73,7 +73,7 @@ func (p Planner) RepairMonitorFirst(d *rule.Decision) *rule.Decision {
 	} else if p.MonitorFailsEveryChange() {
 		want.Timing = lb.CAPODefault().Timing
 	}
-	return rule.Act(lb.RepairMonitor, lb.MonitorInError, lb.Step{Monitor: want}, "update the monitor: %s -> %s", p.Monitor, &want)
+	return rule.Act(lb.RepairMonitor, lb.Changing, lb.Step{Monitor: want}, "update the monitor: %s -> %s", p.Monitor, &want)
 }
 
 // unchangedPool returns an update that changes nothing but the pool's status.

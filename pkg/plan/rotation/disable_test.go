@@ -53,14 +53,14 @@ func TestAMemberIsDisabledOnlyWhileThatIsSafe(t *testing.T) {
 		{"it is enabled when another fails", Given(KeptAside, Seen(verdict.Failing, verdict.Failing)), "act MemberPutBack" + enablesA + " !"},
 		{"or a restore has tried in vain, and is called off", Given(KeptAside, Restoring, InVain(1, ErrLost), notRestoring, NewReconcile, After(time.Minute), Seen()), "act MemberPutBack" + enablesA},
 		{"or the process stops", Given(KeptAside, Leaving), "act MemberPutBack" + enablesA + " !"},
-		{"or the provider ignores the disable", Given(KeptAside, reached(9)), "act SetAsideFailed" + enablesA + " !"},
+		{"or the provider ignores the disable", Given(KeptAside, reached(9)), "act WriteFailed" + enablesA + " !"},
 		{"which is not so if OVN has dropped it meanwhile", Given(KeptAside, Members(lb.Down), reached(9)), "act StrayTraffic" + enablesA + " !"},
 		{"a provider that ignores one gets no more", Given(KeptAside, reached(9), Step, reached(1), Step, again), AtRest},
 	}, onOVN)
 }
 
 func TestAReturn(t *testing.T) {
-	const refreshes, waits = "act MemberReturning: update-listener !", "wait MemberReturning"
+	const refreshes, waits = "act Changing: update-listener !", "wait Changing"
 	offline := Members(lb.Offline)
 	Check(t, []Row{
 		{"the listener is updated", nil, refreshes},
@@ -68,11 +68,11 @@ func TestAReturn(t *testing.T) {
 		{"and traffic awaited", Given(Step), waits},
 		{"a second time", Given(Step, After(5*time.Second)), refreshes},
 		{"but not a third", Given(Step, After(5*time.Second), Step, After(time.Minute), Seen()), waits},
-		{"unless it is seen to stay out", Given(Step, After(5*time.Second), Step, After(time.Minute), Seen(), missed), "act MemberReturning" + enablesA + " !"},
+		{"unless it is seen to stay out", Given(Step, After(5*time.Second), Step, After(time.Minute), Seen(), missed), "act Changing" + enablesA + " !"},
 		{"an update that fails is soon repeated", Given(InVain(1, ErrLost), After(5*time.Second), InVain(1, ErrLost), After(5*time.Second)), refreshes},
-		{"a member that shows OFFLINE is enabled again", Given(offline), "act MemberReturning" + enablesA + " !"},
+		{"a member that shows OFFLINE is enabled again", Given(offline), "act Changing" + enablesA + " !"},
 		{"before each update", Given(offline, Step, offline), refreshes},
-		{"traffic ends it", Given(Step, reached(1)), "act MemberReturned" + PutsABack},
-		{"and so does a server that is down", Given(Step, After(5*time.Second), Step, After(time.Minute), Seen(verdict.Gone), Members(lb.Down)), "act MemberReturning" + PutsABack},
+		{"traffic ends it", Given(Step, reached(1)), "act MemberPutBack" + PutsABack},
+		{"and so does a server that is down", Given(Step, After(5*time.Second), Step, After(time.Minute), Seen(verdict.Gone), Members(lb.Down)), "act Changing" + PutsABack},
 	}, onOVN, KeptAside, Seen(), Step, NewReconcile)
 }

@@ -24,10 +24,10 @@ type drain struct{}
 func (drain) terms() terms {
 	return terms{
 		tag: lb.DrainedTag, takeOut: lb.Drain,
-		over:       putBackKind{lb.Undrain, lb.DrainUndone},
-		needed:     putBackKind{lb.UndrainInTrouble, lb.LastMemberDrained},
+		over:       putBackKind{lb.Undrain, lb.MemberPutBack},
+		needed:     putBackKind{lb.UndrainInTrouble, lb.MemberPutBack},
 		strayed:    putBackKind{lb.UndrainInTrouble, lb.StrayTraffic},
-		ignored:    putBackKind{lb.UndrainIgnored, lb.DrainFailed},
+		ignored:    putBackKind{lb.UndrainIgnored, lb.WriteFailed},
 		firstRetry: 5 * time.Second,
 		name:       func(_ Planner, m lb.Member) string { return "member " + m.Name },
 	}
@@ -43,8 +43,7 @@ func (drain) wantsOut(p Planner) []lb.Member {
 
 func (drain) explain(p Planner, m lb.Member) (lb.Reason, string) {
 	machine := p.Pool.MachineOf(m, p.Cluster)
-	cause := machine.DrainCause()
-	return cause.Reason, rule.Say("drain member %s, as Machine %s %s", m.Name, machine.Name, cause.Why)
+	return lb.MemberDrained, rule.Say("drain member %s, as Machine %s %s", m.Name, machine.Name, machine.DrainCause().Why)
 }
 
 // HAProxy does turn to a backup, but not while sick servers pass its check.

@@ -31,7 +31,7 @@ func TestADrainsBackOffForgetsOldUndos(t *testing.T) {
 }
 
 func TestWhichMemberIsDrained(t *testing.T) {
-	const disables = "act MachineDeleting: update-member a backup=false disabled=true [lbhealth/v1/drained]"
+	const disables = "act MemberDrained: update-member a backup=false disabled=true [lbhealth/v1/drained]"
 	member := func(change func(*lb.Member)) Edit { return func(in *World) { change(&in.Snapshot.Pool.Members[0]) } }
 	Check(t, []Row{
 		{"amphora makes a backup", nil, DrainsA},
@@ -76,14 +76,14 @@ func TestADrainNeedsAStayingMemberThatServes(t *testing.T) {
 
 		{"not in a pause", Given(Tuned, IsPaused), "paused ClusterPaused"},
 		{"nor with the safety rules alone", Given(Tuned, SafetyOnly), "settled InSync"},
-		{"nor while a member is pending", Given(Tuned, MemberPending), "wait LoadBalancerBusy"},
+		{"nor while a member is pending", Given(Tuned, MemberPending), "wait Changing"},
 		{"a halted roll-out does not matter", Given(Tuned, IsSuspended), DrainsA},
 		{"a drain that ended in ERROR is repeated", Given(Tuned, Drained(false), MemberError), DrainsA},
 	}, WantDrain, MachineDeleting(0), IsRolling)
 }
 
 func TestADrainIsUndone(t *testing.T) {
-	const unsafe = "act LastMemberDrained" + PutsABack + " !"
+	const unsafe = "act MemberPutBack" + PutsABack + " !"
 	Check(t, []Row{
 		{"not while a staying member passes", Given(Tuned, Members(lb.Online, lb.Down)), "settled InSync"},
 		{"when none does", Given(Tuned, Members(lb.Online, lb.Down, lb.Down)), unsafe},
@@ -96,12 +96,12 @@ func TestADrainIsUndone(t *testing.T) {
 
 		{"before failing open", Given(Tuned, AllFail), unsafe},
 		{"which an undo that fails does not hold up", Given(Tuned, AllFail, InVain(1, ErrLost)), Opens(lb.FailedOpen)},
-		{"before a return to TCP at leisure", Given(Tuned, WantTCP, Preflighted(), Step), "act DrainUndone" + PutsABack},
-		{"and not done again meanwhile", Given(Tuned, WantTCP, Preflighted(), Step, Step, NewReconcile, Preflighted()), "act WrongProbe: delete-monitor"},
+		{"before a return to TCP at leisure", Given(Tuned, WantTCP, Preflighted(), Step), "act MemberPutBack" + PutsABack},
+		{"and not done again meanwhile", Given(Tuned, WantTCP, Preflighted(), Step, Step, NewReconcile, Preflighted()), "act Changing: delete-monitor"},
 
-		{"when its Machine stays after all", Given(Tuned, func(in *World) { in.Cluster.Machines[0].Deleting = false }), "act DrainUndone" + PutsABack},
+		{"when its Machine stays after all", Given(Tuned, func(in *World) { in.Cluster.Machines[0].Deleting = false }), "act MemberPutBack" + PutsABack},
 		{"not when its Machine is gone", Given(Tuned, func(in *World) { in.Cluster.Machines = in.Cluster.Machines[1:] }), "settled InSync"},
-		{"when draining is turned off", Given(Tuned, func(in *World) { in.Want.Drain = false }), "act DrainUndone" + PutsABack},
+		{"when draining is turned off", Given(Tuned, func(in *World) { in.Want.Drain = false }), "act MemberPutBack" + PutsABack},
 		{"again, if that ended in ERROR", Given(Tuned, Members(lb.Online, lb.Down, lb.Down), Step, MemberError, NewReconcile, After(5*time.Second)), unsafe},
 	}, WantDrain, MachineDeleting(0), IsRolling, Drained(false))
 }
@@ -134,9 +134,9 @@ func TestAMachineThatIsUpdatedInPlace(t *testing.T) {
 	updating := func(on bool) Edit { return func(in *World) { in.Cluster.Machines[0].Updating = on } }
 	all := func(in *World) { in.Cluster.Machines[1].Updating, in.Cluster.Machines[2].Updating = true, true }
 	Check(t, []Row{
-		{"is drained", Given(updating(true)), "act MachineUpdating: update-member a backup=true disabled=false [lbhealth/v1/drained]"},
+		{"is drained", Given(updating(true)), "act MemberDrained: update-member a backup=true disabled=false [lbhealth/v1/drained]"},
 		{"for as long as that lasts", Given(updating(true), Step, NewReconcile), "settled InSync"},
-		{"and is then put back", Given(updating(true), Step, NewReconcile, updating(false)), "act DrainUndone: update-member a backup=false disabled=false []"},
+		{"and is then put back", Given(updating(true), Step, NewReconcile, updating(false)), "act MemberPutBack: update-member a backup=false disabled=false []"},
 		{"but not if all are updated at once", Given(updating(true), all), "settled InSync"},
 	}, Tuned, WantDrain, AllReady)
 }

@@ -22,7 +22,7 @@ func (p Planner) KeepEjectedOut() *rule.Decision {
 	}
 	m := tagged(p.Pool.Members[i], lb.KeptOutTag)
 	m.Backup = true
-	return updateMember(lb.KeepOut, lb.Scouting, m, "make %s a backup, as it is ejected and the swap would let it back in", p.Name(m))
+	return updateMember(lb.KeepOut, lb.Changing, m, "make %s a backup, as it is ejected and the swap would let it back in", p.Name(m))
 }
 
 // EndKeepOut puts a member back once the new monitor has had the time to judge it.
@@ -51,7 +51,7 @@ func (p Planner) EndKeepOutIfNeeded() *rule.Decision {
 
 func (p Planner) release(m lb.Member, why string) *rule.Decision {
 	m.Backup = false
-	return updateMember(lb.EndKeepOut, lb.Scouting, tagged(m), "leave %s to the monitor again, as %s", p.Name(m), why)
+	return updateMember(lb.EndKeepOut, lb.Changing, tagged(m), "leave %s to the monitor again, as %s", p.Name(m), why)
 }
 
 // monitorHasJudged reports whether the member's status comes from this monitor. The old one's can last for a heartbeat.
@@ -70,7 +70,7 @@ func (p Planner) WaitForKeptOut() *rule.Decision {
 	if i < 0 {
 		return nil
 	}
-	return rule.Wait(rule.Statuses, lb.WaitingForMembers, rule.PollAgain, "waiting for the monitor to judge %s, which is a backup meanwhile", p.Name(p.Pool.Members[i]))
+	return rule.Wait(rule.Statuses, lb.Changing, rule.PollAgain, "waiting for the monitor to judge %s, which is a backup meanwhile", p.Name(p.Pool.Members[i]))
 }
 
 func (p Planner) keptOutNeedsSample() bool {

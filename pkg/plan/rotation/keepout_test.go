@@ -9,16 +9,16 @@ import (
 )
 
 func TestAnEjectedMemberStaysOutOfASwap(t *testing.T) {
-	const keepsOut = "act Scouting: update-member a backup=true disabled=false [lbhealth/v1/kept-out]"
-	const releases, waits = "act Scouting" + PutsABack, "wait WaitingForMembers"
+	const keepsOut = "act Changing: update-member a backup=true disabled=false [lbhealth/v1/kept-out]"
+	const releases, waits = "act Changing" + PutsABack, "wait Changing"
 	online := Members(lb.Online, lb.Online, lb.Online)
 	swapped := Several(KeptOut, Step, Step, Step, online, Step, Observe, Scouts(lb.Draining, lb.Draining), Step, Step, Step, Step, NewReconcile)
 	Check(t, []Row{
 		{"it becomes a backup", Given(Members(lb.Down), Preflighted(200)), keepsOut},
-		{"and the swap starts", Given(KeptOut), "act WrongProbe: update-pool [monitor original trial]"},
+		{"and the swap starts", Given(KeptOut), "act Changing: update-pool [monitor original trial]"},
 		{"on the way back to TCP too", Given(Tuned, Members(lb.Down), WantTCP, Preflighted()), keepsOut},
 		{"and in a restore", Given(Tuned, Members(lb.Down), Restoring, Preflighted()), keepsOut},
-		{"a change in place keeps it out by itself", Given(Probe(Healthz), Members(lb.Down), Preflighted(200)), "act WrongProbe: update-pool [fallback monitor original trial]"},
+		{"a change in place keeps it out by itself", Given(Probe(Healthz), Members(lb.Down), Preflighted(200)), "act Changing: update-pool [fallback monitor original trial]"},
 
 		{"an early ONLINE proves nothing", Given(swapped, After(29*time.Second)), waits},
 		{"one that lasts does", Given(swapped, Passed("a", "b", "c"), After(30*time.Second)), releases},

@@ -51,7 +51,7 @@ func (p Planner) WaitWhileAside(d *rule.Decision) *rule.Decision {
 		// A drain is worth a short delay, unless the put-back is due already.
 		drainWaits := d.Step.Member.Drained() && (p.Ledger.entries[m.ID].puttingBack || p.SlowChanges)
 		if p.setAsideByThisProcess(m) && d.Step.Member.ID != m.ID && (!toMember || drainWaits) {
-			return rule.Wait(rule.Others, lb.WaitingForPutBack, rule.LookAgain, "%s is set aside, and no other change is made until it is back", p.Name(m))
+			return rule.Wait(rule.Others, lb.Changing, rule.LookAgain, "%s is set aside, and no other change is made until it is back", p.Name(m))
 		}
 	}
 	return nil
@@ -93,7 +93,7 @@ func (p Planner) UnsafeToExit() bool {
 // It keeps no back-off. So it uses a drain's terms, under which a fight stops it.
 func (p Planner) PutBackAll() *rule.Decision {
 	for _, m := range p.Pool.Select(p.isOut) {
-		return p.putBack(m, drain{}, putBackKind{p.causeOf(m).terms().over.intent, lb.Restoring}, "")
+		return p.putBack(m, drain{}, putBackKind{p.causeOf(m).terms().over.intent, lb.MemberPutBack}, "")
 	}
 	return nil
 }

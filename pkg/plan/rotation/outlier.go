@@ -39,7 +39,7 @@ func (outlier) terms() terms {
 		over:       putBackKind{lb.PutBack, lb.MemberPutBack},
 		needed:     putBackKind{lb.PutBack, lb.MemberPutBack},
 		strayed:    putBackKind{lb.PutBackInTrouble, lb.StrayTraffic},
-		ignored:    putBackKind{lb.PutBackIgnored, lb.SetAsideFailed},
+		ignored:    putBackKind{lb.PutBackIgnored, lb.WriteFailed},
 		firstRetry: 3 * time.Second, fromWatch: true,
 		name: func(p Planner, m lb.Member) string { return p.Name(m) },
 	}

@@ -23,9 +23,9 @@ func TestSettingAsideRestsOnAQuickUndo(t *testing.T) {
 		{"or hours have passed", Given(changeTakes(20*time.Second), After(4*time.Hour), Outlier), SetsAAside},
 		{"a late reading is no slow change", Given(Timing(CAPOTiming), Step, UnseenFor(time.Minute), Observe, Outlier), SetsAAside},
 
-		{"nothing is queued ahead of a put-back", Given(KeptAside, Timing(CAPOTiming)), "wait WaitingForPutBack"},
-		{"but a drain", Given(KeptAside, WantDrain, MachineDeleting(1)), "act MachineDeleting: update-member b backup=true disabled=false [lbhealth/v1/drained]"},
-		{"unless the put-back is due", Given(KeptAside, Seen(), InVain(1, ErrLost), NewReconcile, WantDrain, MachineDeleting(1)), "wait WaitingForPutBack"},
+		{"nothing is queued ahead of a put-back", Given(KeptAside, Timing(CAPOTiming)), "wait Changing"},
+		{"but a drain", Given(KeptAside, WantDrain, MachineDeleting(1)), "act MemberDrained: update-member b backup=true disabled=false [lbhealth/v1/drained]"},
+		{"unless the put-back is due", Given(KeptAside, Seen(), InVain(1, ErrLost), NewReconcile, WantDrain, MachineDeleting(1)), "wait Changing"},
 	}, Tuned)
 }
 
@@ -70,7 +70,7 @@ func TestWhenAnOutlierIsPutBack(t *testing.T) {
 		{"again, if that ended in ERROR", Given(Seen(), Step, MemberError, NewReconcile, After(time.Minute)), PutBack},
 		{"not by a one-shot command", Given(OneShot), AtRest},
 		{"unless it is the last", Given(OneShot, Members(lb.Online, lb.Down, lb.Down)), PutBack + " !"},
-		{"or the command is restore", Given(OneShot, Restoring), "act Restoring" + PutsABack},
+		{"or the command is restore", Given(OneShot, Restoring), "act MemberPutBack" + PutsABack},
 		{"before failing open", Given(AllFail, Seen(verdict.Failing, verdict.Unseen, verdict.Unseen)), PutBack + " !"},
 		{"which comes first if the others answer us", Given(AllFail), opens},
 	}, Tuned, KeptAside)

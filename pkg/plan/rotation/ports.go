@@ -42,16 +42,15 @@ func (p Planner) follow(pool lb.Pool, m lb.Member) *rule.Decision {
 	switch {
 	case m.Drained() && (p.Want.Restore || found && !leader.Drained()):
 		m.Backup = false
-		return updateMember(lb.UndrainOtherPort, lb.DrainUndone, tagged(m), "put member %s back in rotation, as on the API port", m.Name)
+		return updateMember(lb.UndrainOtherPort, lb.MemberPutBack, tagged(m), "put member %s back in rotation, as on the API port", m.Name)
 	case !p.Tuning() || p.Leaving || p.OnOVN() || !leader.Drained() || leader.InError() || !othersServe || !p.drainable(m):
 		return nil
 	}
-	cause := p.Pool.MachineOf(leader, p.Cluster).DrainCause()
-	if cause.Reason == "" {
+	if !p.Pool.MachineOf(leader, p.Cluster).Departing() {
 		return nil
 	}
 	m.Backup = true
-	return updateMember(lb.DrainOtherPort, cause.Reason, tagged(m, lb.DrainedTag), "drain member %s, as on the API port", m.Name)
+	return updateMember(lb.DrainOtherPort, lb.MemberDrained, tagged(m, lb.DrainedTag), "drain member %s, as on the API port", m.Name)
 }
 
 // paced gives the drain and the put-back of one member a back-off each.

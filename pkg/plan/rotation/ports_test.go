@@ -23,8 +23,8 @@ func otherPort(states ...lb.Health) Edit {
 
 func TestOtherPortsFollowTheAPIPort(t *testing.T) {
 	const (
-		drains   = "act MachineUpdating: update-member other-a backup=true disabled=false [lbhealth/v1/drained]"
-		putsBack = "act DrainUndone: update-member other-a backup=false disabled=false []"
+		drains   = "act MemberDrained: update-member other-a backup=true disabled=false [lbhealth/v1/drained]"
+		putsBack = "act MemberPutBack: update-member other-a backup=false disabled=false []"
 	)
 	updating := func(is bool) Edit { return func(in *World) { in.Cluster.Machines[0].Updating = is } }
 	apiMemberGoes := func(in *World) { in.Snapshot.Pool.Members = slices.Clone(in.Snapshot.Pool.Members[1:]) }

@@ -101,10 +101,10 @@ func (p Planner) ContinueReturn() *rule.Decision {
 		if p.BalancerInError() || !r.refresh.Due(p.Now) {
 			continue
 		}
-		d := rule.Act(lb.RefreshListener, lb.MemberReturning, lb.Step{Subject: m.ID, ListenerID: p.Snapshot.ListenerID},
+		d := rule.Act(lb.RefreshListener, lb.Changing, lb.Step{Subject: m.ID, ListenerID: p.Snapshot.ListenerID},
 			"update the listener, for OVN to put %s back in rotation", p.Name(m))
 		if (m.Health == lb.Offline || p.stuckOut(m)) && !r.enabledAgain {
-			d = updateMember(lb.EnableAgain, lb.MemberReturning, m, "enable %s again, as it is still out", p.Name(m))
+			d = updateMember(lb.EnableAgain, lb.Changing, m, "enable %s again, as it is still out", p.Name(m))
 		}
 		d.SkipFullRead, d.FromWatch = true, true
 		return d.ToRestoreService()
@@ -121,9 +121,9 @@ func (p Planner) EndReturn() *rule.Decision {
 		case !p.returnOf(m).untag.Due(p.Now):
 			continue
 		case p.isBack(m):
-			d = updateMember(lb.ConfirmReturn, lb.MemberReturned, tagged(m), "%s gets new connections again", p.Name(m))
+			d = updateMember(lb.ConfirmReturn, lb.MemberPutBack, tagged(m), "%s gets new connections again", p.Name(m))
 		case p.returnOverdue(m) && !p.stuckOut(m) && !p.needsRefresh(m) && p.Verdicts.Of(m.ID).State != verdict.Well:
-			d = updateMember(lb.GiveUpReturn, lb.MemberReturning, tagged(m), "stop waiting for traffic to reach %s: it is down, or cannot be told from the others", p.Name(m))
+			d = updateMember(lb.GiveUpReturn, lb.Changing, tagged(m), "stop waiting for traffic to reach %s: it is down, or cannot be told from the others", p.Name(m))
 		default:
 			continue
 		}
@@ -147,7 +147,7 @@ func (p Planner) WaitForReturn() *rule.Decision {
 	if p.returnOverdue(m) {
 		after = rule.AskEndpointAgain
 	}
-	return rule.Wait(rule.Others, lb.MemberReturning, after, "waiting for traffic to reach %s", p.Name(m))
+	return rule.Wait(rule.Others, lb.Changing, after, "waiting for traffic to reach %s", p.Name(m))
 }
 
 func (p Planner) returnTakes() time.Duration {

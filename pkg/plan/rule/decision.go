@@ -79,6 +79,8 @@ type Decision struct {
 	Why string
 	// Withdrawal is set on the steps that take back a harmful or unproved probe.
 	Withdrawal *Withdrawal
+	// SentAt is filled in by whoever takes the step.
+	SentAt time.Time
 }
 
 // Urgency says how a step has to be carried out.
@@ -138,7 +140,7 @@ func Pause() *Decision {
 
 // Postpone returns the wait that stands in for a step while Input.SafetyOnly forbids it.
 func Postpone() *Decision {
-	return Wait(Others, lb.SafetyOnly, LookAgain, "changes wait until lbhealth holds its lease again; its probe is still withdrawn if it empties the pool")
+	return Wait(Others, lb.Changing, LookAgain, "changes wait until lbhealth holds its lease again; its probe is still withdrawn if it empties the pool")
 }
 
 // ToRestoreService marks the step as one that clients need.

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/lbhealth/lbhealth/testing/kube"
 )
 
 // conclude turns what a finished experiment has gathered into its results.
@@ -73,7 +71,7 @@ func (e *experiment) fromMetrics(ctx context.Context, l *balancer) error {
 
 // fromEvents copies the controller's Warning Events so far, which is where failing open shows.
 func (e *experiment) fromEvents(ctx context.Context, l *balancer) error {
-	selector := "type=Warning,involvedObject.name=" + l.cluster.ObjectName(kube.OpenStackCluster)
+	selector := "type=Warning,involvedObject.kind=Cluster,involvedObject.name=" + l.cluster.Name
 	events, err := e.management.Client.CoreV1().Events(clusterNamespace).List(ctx, metav1.ListOptions{FieldSelector: selector})
 	if err != nil {
 		return err

@@ -175,7 +175,7 @@ func TestForbiddenStaysOnTCP(t *testing.T) {
 	defer plain.Close()
 	elsewhere := cloudapi.Object{"monitor_address": "127.0.0.1", "monitor_port": plain.Listener.Addr().(*net.TCPAddr).Port}
 	must(t, s.lab.API.Change(t.Context(), s.ID, http.MethodPut, "pools/"+s.PoolID+"/members/"+s.MemberIDs[0], cloudapi.Object{"member": elsewhere}, nil))
-	s.expectNoWrites("apply with a monitor port", func() { expectText(t, s.apply(0, "Fallback MembersCheckedElsewhere"), "monitor_port") })
+	s.expectNoWrites("apply with a monitor port", func() { expectText(t, s.apply(0, "Fallback NoScouts"), "monitor_port") })
 }
 
 func TestProbeThatFailsInHAProxyCostsNoRequest(t *testing.T) {
@@ -276,7 +276,7 @@ func TestAllGoesOnPastABlockedLoadBalancer(t *testing.T) {
 	for _, o := range outcomes(t, run(2, "apply", "--all", "-o", "json")) {
 		reasons[o.LoadBalancer.ID] = o.Reason
 	}
-	if len(reasons) != 2 || reasons[blocked.ID] != "UnknownTags" || reasons[good.ID] != "AnonymousDenied" {
+	if len(reasons) != 2 || reasons[blocked.ID] != "InvalidConfig" || reasons[good.ID] != "AnonymousDenied" {
 		t.Errorf("reasons by id: %v", reasons)
 	}
 	blocked.expectMonitor(capoDefault)

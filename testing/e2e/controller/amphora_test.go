@@ -23,7 +23,7 @@ func TestNoOptionalWriteWhileAnAmphoraMayBeDead(t *testing.T) {
 		w.expectNoWrites(what, func() {
 			time.Sleep(3 * time.Second) // for the watch to notice
 			config.update(newConfig)
-			c.awaitState(w, lb.Progressing, lb.WaitingForAmphora)
+			c.awaitState(w, lb.Progressing, lb.Changing)
 			w.awaitObject("message", why)
 			time.Sleep(15 * time.Second)
 		})

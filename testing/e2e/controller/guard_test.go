@@ -96,7 +96,7 @@ func TestDrainsADepartingMember(t *testing.T) {
 	w.expectMonitor(capoMonitor)
 
 	must(t, w.DeleteMachine(ctx, "m0"))
-	w.awaitEvent(lb.MachineDeleting, "demo-m0-machine")
+	w.awaitEvent(lb.MemberDrained, "demo-m0-machine")
 	c.await("lbhealth_member_drains_total")
 	must(t, w.site.api.Settle(ctx, w.site.id))
 	if got := w.backups(); !slices.Equal(got, []string{"m0"}) {

@@ -29,7 +29,7 @@ func TestHardenedServersAreSoundButNeverReady(t *testing.T) {
 			c.awaitState(w, lb.Tuned, lb.InSync)
 			w.awaitObject("reason", "InSync")
 			w.awaitObject("conditions", `"status":"True","type":"Ready"`, `"reason":"ReadinessUnseen","status":"Unknown","type":"MembersReady"`)
-			if row := w.kubectlGet(); !strings.Contains(row, "PROBE=HTTPS") || !strings.HasSuffix(row, "READY=0/2 (2 unseen)") {
+			if row := w.kubectlGet(); !strings.Contains(row, "PROBE=HTTPS") || !strings.Contains(row, "API=up READY=0/2 (2 unseen)") {
 				t.Errorf("kubectl shows %s", row)
 			}
 

@@ -155,7 +155,7 @@ func TestTheStatusObject(t *testing.T) {
 	if owners := w.object().GetOwnerReferences(); len(owners) != 1 || owners[0].UID != owner.GetUID() {
 		t.Errorf("it is owned by %+v", owners)
 	}
-	if diff := cmp.Diff("NAME=demo STATE=Tuned REASON=InSync PROBE=TCP TIMINGS=2/2/3/2 READY=3/3", w.kubectlGet()); diff != "" {
+	if diff := cmp.Diff("NAME=demo API=up READY=3/3 CAUSE=<nil> STATE=Tuned REASON=InSync PROBE=TCP TIMINGS=2/2/3/2 LAST-READ=<nil>", w.kubectlGet()); diff != "" {
 		t.Error(diff)
 	}
 
@@ -190,7 +190,7 @@ func (w *workload) kubectlGet() string {
 	var table metav1.Table
 	must(w.t, json.Unmarshal(text, &table))
 	var cells []string
-	for i, cell := range table.Rows[0].Cells[:6] {
+	for i, cell := range table.Rows[0].Cells[:9] {
 		cells = append(cells, fmt.Sprint(strings.ToUpper(table.ColumnDefinitions[i].Name), "=", cell))
 	}
 	return strings.Join(cells, " ")

@@ -83,7 +83,7 @@ func TestADrainIsUndoneWhenTheOthersFallSickUnderTCP(t *testing.T) {
 	clients := traffic.Start(t.Context(), traffic.Options{Address: w.site.address(), Rate: 5})
 	sick := time.Now()
 	must(t, w.servers[1:].Set(member.NotReady))
-	w.awaitWarning(lb.LastMemberDrained)
+	w.awaitWarning(lb.MemberPutBack)
 	w.awaitBackups()
 	undone := time.Now()
 	time.Sleep(12 * time.Second) // longer than lbhealth takes to look again

@@ -40,7 +40,7 @@ func (w *workload) syncGit(timing *lb.Timing) error {
 func (w *workload) expectAdoption(ours lb.Timing) {
 	w.t.Helper()
 	must(w.t, w.syncGit(&ours))
-	w.awaitEvent(lb.TimingsAdopted, "git")
+	w.awaitEvent(lb.Changing, "git")
 	w.expectSpec(ours)
 	must(w.t, w.syncGit(&foreign))
 	w.awaitObject("reason", "TimingsOwned")

@@ -5,6 +5,7 @@ package controller_test
 import (
 	"flag"
 	"fmt"
+	"regexp"
 	"testing"
 	"time"
 
@@ -45,8 +46,8 @@ func TestAStoppedControllerSaysThatNobodyKnows(t *testing.T) {
 	w.awaitSettled()
 
 	c.Stop()
-	if got, want := w.kubectlGet(), "NAME=demo STATE=Unknown REASON=ControllerStopped PROBE=<nil> TIMINGS=<nil> READY=<nil>"; got != want {
-		t.Fatalf("got %s, want %s", got, want)
+	if got := w.kubectlGet(); !regexp.MustCompile(`API=unknown READY=<nil> .* STATE=Unknown REASON=Unguarded PROBE=[A-Z].* LAST-READ=\d`).MatchString(got) {
+		t.Fatalf("kubectl shows %s", got)
 	}
 	w.awaitObject("conditions", `"status":"Unknown","type":"Ready"`, `"status":"Unknown","type":"MembersReady"`)
 
@@ -88,7 +89,7 @@ func TestTheLastStatusFollowsTheLastWriteToOctavia(t *testing.T) {
 	eventually(t, "a trial", func() (any, bool) { return w.tap.Writes(), len(w.tap.Routes(createHTTPS)) > 0 && len(w.reasons()) > 0 })
 	before := len(w.tap.Writes())
 	go c.Stop()
-	w.awaitObject("reason", "ControllerStopped")
+	w.awaitObject("reason", "Unguarded")
 	marked := len(w.tap.Writes())
 	c.Wait()
 	if writes := w.tap.Writes(); marked == before || len(writes) != marked {
@@ -112,7 +113,7 @@ func TestAStoppedControllerMarksAWholeFleet(t *testing.T) {
 	began := time.Now()
 	c.Stop()
 	t.Logf("stopping took %s", time.Since(began))
-	if got := w.reasons(); got[lb.ControllerStopped] != *stoppedFleet {
+	if got := w.reasons(); got[lb.Unguarded] != *stoppedFleet {
 		t.Errorf("the objects' reasons are %v", got)
 	}
 }

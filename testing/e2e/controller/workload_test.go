@@ -194,7 +194,7 @@ func (w *workload) awaitLooks(n int) {
 func (w *workload) events() []corev1.Event {
 	w.t.Helper()
 	list, err := w.m.Client.CoreV1().Events(w.Namespace).List(w.t.Context(), metav1.ListOptions{
-		FieldSelector: "involvedObject.kind=OpenStackCluster,involvedObject.name=" + w.ObjectName(kube.OpenStackCluster),
+		FieldSelector: "involvedObject.kind=Cluster,involvedObject.name=" + w.Name,
 	})
 	must(w.t, err)
 	return list.Items

@@ -4,9 +4,6 @@ package monitoring_test
 
 import (
 	"encoding/json"
-	"fmt"
-	"net/http"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lbhealth/lbhealth/testing/cloudapi"
 	"github.com/lbhealth/lbhealth/testing/member"
+	"github.com/lbhealth/lbhealth/testing/prometheus"
 )
 
 const shipped = "../../../deploy/chart/files"
@@ -26,19 +23,19 @@ const shipped = "../../../deploy/chart/files"
 func TestPrometheus(t *testing.T) {
 	t.Parallel()
 	g := guard(t, nil, "defaults: {timings: {delay: 3, timeout: 2, maxRetries: 2, maxRetriesDown: 2}}")
-	prometheus := startPrometheus(g)
+	server := prometheus.Start(t, g.metrics)
 	g.await(1, "monitor_replacements_total", `result="succeeded"`)
 	g.await(3, "watched_members")
 	g.wantRecoveries(0, 0)
-	prometheus.await(`lbhealth_recoveries_total{kind="member"} == 0`)
+	server.Await(`lbhealth_recoveries_total{kind="member"} == 0`)
 
 	g.must(g.members[0].Set(member.NotReady))
 	g.await(1, "pool_members", `status="failing"`)
-	prometheus.await(`ALERTS{alertname="LBHealthMemberDown", machine="node-0"}`)
+	server.Await(`ALERTS{alertname="LBHealthMemberDown", machine="node-0"}`)
 	g.must(g.members[0].Set(member.Ready))
 	g.await(1, "member_recovery_duration_seconds_count")
 	g.await(1, "endpoint_recovery_duration_seconds_count")
-	prometheus.await(`increase(lbhealth_recoveries_total{kind="member"}[10m]) > 0`)
+	server.Await(`increase(lbhealth_recoveries_total{kind="member"}[10m]) > 0`)
 	g.await(3, "pool_members", `status="healthy"`)
 	g.wantRecoveries(1, 0)
 
@@ -46,7 +43,13 @@ func TestPrometheus(t *testing.T) {
 	g.must(g.members.Set(member.Incompatible))
 	g.await(1, "fail_opens_total")
 	g.must(g.members.Set(member.NotReady))
-	prometheus.await(`ALERTS{alertname="LBHealthEndpointFailing"}`)
+	server.Await(`ALERTS{alertname="LBHealthAPIDown"}`)
+	failingNow := regexp.MustCompile(`state=~"down\|degraded"`)
+	for _, query := range dashboardQueries(g) {
+		if failingNow.MatchString(query) {
+			server.Await(strings.ReplaceAll(query, "$namespace", ".*"))
+		}
+	}
 	g.must(g.members.Set(member.Ready))
 	g.await(1, "pool_recovery_duration_seconds_count")
 
@@ -56,10 +59,10 @@ func TestPrometheus(t *testing.T) {
 		t.Errorf("promtool check metrics: %v\n%s", err, out)
 	}
 
-	prometheus.await("lbhealth_pool_recovery_duration_seconds_count")
-	prometheus.await(`ALERTS{alertname="LBHealthFailedOpen"}`)
-	prometheus.await(`absent(ALERTS{alertname!="LBHealthFailedOpen"})`)
-	clusters := prometheus.query("lbhealth_cluster_state")
+	server.Await("lbhealth_pool_recovery_duration_seconds_count")
+	server.Await(`ALERTS{alertname="LBHealthFailedOpen"}`)
+	server.Await(`absent(ALERTS{alertname!~"LBHealthFailedOpen|LBHealthErrorBudgetBurn"})`)
+	clusters := server.Query("lbhealth_cluster_state")
 	if len(clusters) != 1 {
 		t.Fatalf("cluster_state: %v", clusters)
 	}
@@ -68,7 +71,7 @@ func TestPrometheus(t *testing.T) {
 		"$__rate_interval", "1m", "$__range", "10m", "$__interval", "2s",
 	)
 	for _, query := range dashboardQueries(g) {
-		if !slices.ContainsFunc(prometheus.query(variables.Replace(query)), func(s sample) bool { return s.Value[1] != "NaN" }) {
+		if !failingNow.MatchString(query) && !slices.ContainsFunc(server.Query(variables.Replace(query)), func(s prometheus.Sample) bool { return s.Value[1] != "NaN" }) {
 			t.Errorf("no data for %s", query)
 		}
 	}
@@ -97,59 +100,4 @@ func dashboardQueries(g guarded) (queries []string) {
 		}
 	}
 	return queries
-}
-
-type prometheus struct {
-	g       guarded
-	address string
-}
-
-func startPrometheus(g guarded) prometheus {
-	g.t.Helper()
-	rules, err := filepath.Abs(filepath.Join(shipped, "alerts.yaml"))
-	g.must(err)
-	p, dir := prometheus{g, g.freeAddress()}, g.t.TempDir()
-	g.must(os.WriteFile(filepath.Join(dir, "prometheus.yaml"), fmt.Appendf(nil, `
-global: {scrape_interval: 2s, evaluation_interval: 2s}
-rule_files: [%q]
-scrape_configs: [{job_name: lbhealth, honor_labels: true, static_configs: [{targets: [%q]}]}]
-`, rules, g.metrics), 0o600))
-
-	var log strings.Builder
-	cmd := exec.CommandContext(g.t.Context(), "prometheus", "--config.file=prometheus.yaml", "--storage.tsdb.path=data", "--web.listen-address="+p.address)
-	cmd.Dir, cmd.Stderr = dir, &log
-	g.must(cmd.Start())
-	g.t.Cleanup(func() {
-		_ = cmd.Wait() // killed by the end of the test's context
-		if g.t.Failed() {
-			g.t.Log(&log)
-		}
-	})
-	return p
-}
-
-type sample struct {
-	Metric map[string]string
-	Value  [2]any
-}
-
-func (p prometheus) query(expr string) []sample {
-	p.g.t.Helper()
-	response, err := http.PostForm("http://"+p.address+"/api/v1/query", url.Values{"query": {expr}})
-	p.g.must(err)
-	defer response.Body.Close()
-	var reply struct {
-		Error string
-		Data  struct{ Result []sample }
-	}
-	p.g.must(json.NewDecoder(response.Body).Decode(&reply))
-	if reply.Error != "" {
-		p.g.t.Fatalf("%s: %s", expr, reply.Error)
-	}
-	return reply.Data.Result
-}
-
-func (p prometheus) await(expr string) {
-	p.g.t.Helper()
-	p.g.must(cloudapi.Poll(p.g.t.Context(), expr, func() (bool, error) { return len(p.query(expr)) > 0, nil }))
 }

@@ -116,7 +116,7 @@ func memberEventsAreTrue(h *history) error {
 		machine, lately := e.machine(), h.between(e.at.Add(-2*time.Minute), e.at.Add(tick))
 		var was func(moment) bool
 		switch e.reason {
-		case lb.MemberFailed, lb.MemberFlapping:
+		case lb.MemberFailed:
 			was = func(m moment) bool { return m.looksFailed(machine) || !m.up.has(machine) || m.shownDown.has(machine) }
 		case lb.MemberRecovered:
 			was = func(m moment) bool { return m.serving.has(machine) || h.portReopened(e, m) }
@@ -147,7 +147,7 @@ func failuresAreTold(h *history) error {
 
 func (h *history) standsAsFailed(machine string, at time.Time) bool {
 	for _, e := range slices.Backward(h.events) {
-		ofHealth := e.reason == lb.MemberFailed || e.reason == lb.MemberFlapping || e.reason == lb.MemberRecovered
+		ofHealth := e.reason == lb.MemberFailed || e.reason == lb.MemberRecovered
 		if ofHealth && !e.at.After(at) && e.machine() == machine {
 			return e.reason != lb.MemberRecovered
 		}

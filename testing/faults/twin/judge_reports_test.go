@@ -195,25 +195,22 @@ func (e event) tellsOf(from, to lb.ProbeType) bool {
 	return strings.HasPrefix(e.message, "replace the monitor: "+string(from)) && strings.Contains(e.message, " -> "+string(to))
 }
 
-// tellsOfRestoring reports whether the Event is that of a member, drained or set aside, that `mode: disabled` has put back.
-func (e event) tellsOfRestoring() bool {
-	return e.reason == lb.Restoring && strings.HasPrefix(e.message, "put member ")
-}
-
 func (e event) tellsOfDraining() bool {
-	return (e.reason == lb.MachineDeleting || e.reason == lb.MachineUpdating) && strings.HasPrefix(e.message, "drain ")
+	return e.reason == lb.MemberDrained && strings.HasPrefix(e.message, "drain ")
 }
 
+// tellsOfFailure reports whether the Event is that of a write to a member that keeps failing, or that the provider ignores.
+func (e event) tellsOfFailure() bool {
+	return e.reason == lb.WriteFailed && (strings.HasPrefix(e.message, "cannot ") && strings.Contains(e.message, " member k8s-") || strings.HasPrefix(e.message, "enable "))
+}
+
+// On OVN a disable that may not have arrived is undone too.
 func (h *history) putBacksAreTold() error {
-	putBacks := h.memberChanges(putBack)
-	if h.ovn == nil {
-		putBacks.least -= count(h.events, event.tellsOfRestoring)
-		return putBacks.check("Events of a member put back", count(h.events, func(e event) bool { return e.reason == lb.MemberPutBack }))
-	}
-	// On OVN the reason says why the member is enabled. A disable that may not have arrived is undone too.
-	undrains := h.memberChanges(undrain)
-	enables := span{putBacks.least + undrains.least, putBacks.most + undrains.most + h.memberChanges(enableAgain).most}
-	return enables.check("Events of a member enabled", count(h.events, func(e event) bool { return strings.HasPrefix(e.message, "enable ") }))
+	putBacks, undrains := h.memberChanges(putBack), h.memberChanges(undrain)
+	all := span{putBacks.least + undrains.least, putBacks.most + undrains.most + h.memberChanges(enableAgain).most}
+	return all.check("Events of a member put back", count(h.events, func(e event) bool {
+		return strings.HasPrefix(e.message, "enable ") || strings.HasPrefix(e.message, "put ")
+	}))
 }
 
 func eventsMatch(h *history) error {
@@ -226,15 +223,17 @@ func eventsMatch(h *history) error {
 		warnings.add(t.maybeForced, !t.maybeChosen && !diedUnseen(t.withdrawal...))
 	}
 	told := func(match func(event) bool) int { return count(h.events, match) }
+	// A swap that nothing forced is told only if it is the start of a change. Several tries at one can share that Event.
+	toTCP.least = min(toTCP.least, warnings.least)
+	starts := span{min(toHTTPS.least, 1), len(h.writes)}
 	return errors.Join(
-		toHTTPS.check("Events of a swap to HTTPS", told(func(e event) bool { return e.tellsOf(lb.TCP, lb.HTTPS) })),
+		starts.check("Events of the start of a change", told(func(e event) bool { return e.reason == lb.Changing })),
 		toTCP.check("Events of a return to TCP", told(func(e event) bool { return e.tellsOf(lb.HTTPS, lb.TCP) })),
 		warnings.check("Warnings of a return to TCP", told(func(e event) bool { return e.tellsOf(lb.HTTPS, lb.TCP) && e.warning })),
 		h.memberChanges(drain).check("Events of a drain", told(event.tellsOfDraining)),
-		h.failures(drain, undrain, enableAgain, endReturn).check("Events of a failed drain or undo", told(func(e event) bool { return e.reason == lb.DrainFailed })),
 		h.memberChanges(setAside).check("Events of a member set aside", told(func(e event) bool { return e.reason == lb.MemberSetAside })),
 		h.putBacksAreTold(),
-		h.failures(setAside, putBack, enableAgain).check("Events of a failure of either", told(func(e event) bool { return e.reason == lb.SetAsideFailed })),
+		h.failures(drain, undrain, setAside, putBack, enableAgain, endReturn).check("Events of a failed write to a member", told(event.tellsOfFailure)),
 	)
 }
 
@@ -244,7 +243,7 @@ func noFalseWarning(h *history) error {
 	for _, e := range h.events {
 		thriving := !slices.ContainsFunc(h.between(e.at.Add(-time.Minute), e.at.Add(tick)), func(m moment) bool { return m.ours.looksSick })
 		standing := slices.ContainsFunc(h.terms(), func(t term) bool { return e.at.After(t.from) && e.at.Before(t.to) })
-		if e.warning && (e.tellsOf(lb.TCP, lb.HTTPS) || standing && thriving && slices.Contains(failures, e.reason)) {
+		if e.warning && (e.reason == lb.Changing || e.reason == lb.InSync || standing && thriving && slices.Contains(failures, e.reason)) {
 			return fmt.Errorf("at %s, a swap that succeeded was told as Warning %s: %s", h.clock(e.at), e.reason, e.message)
 		}
 	}

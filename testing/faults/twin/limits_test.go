@@ -128,7 +128,7 @@ func (h *history) hardening(m moment) bool {
 func (h *history) portReopened(recovered event, m moment) bool {
 	machine := recovered.machine()
 	for _, e := range slices.Backward(h.events) {
-		if (e.reason == lb.MemberFailed || e.reason == lb.MemberFlapping) && e.machine() == machine && e.at.Before(recovered.at) {
+		if e.reason == lb.MemberFailed && e.machine() == machine && e.at.Before(recovered.at) {
 			ejectedByTCP := func(then moment) bool { return then.ours.probe.Type == lb.TCP && !then.up.has(machine) }
 			unheard := !m.held.has(machine) || m.held&(m.serving|m.unready) == 0 // the silence of all may be lbhealth's own network
 			return m.up.has(machine) && unheard && slices.ContainsFunc(h.between(e.at.Add(-time.Minute), m.at), ejectedByTCP)

@@ -25,8 +25,8 @@ import (
 // process is one life of the controller. The world's lock guards it.
 type process struct {
 	*world
-	name     string
-	registry *prometheus.Registry
+	name    string
+	metrics *metrics.Metrics
 	// changed wakes its watch.
 	changed chan struct{}
 	// ending is closed when it is told to stop, or killed.
@@ -58,7 +58,7 @@ type process struct {
 func (w *world) newProcess() *process {
 	w.lives++
 	w.process = &process{
-		world: w, name: fmt.Sprint("lbhealth-", w.lives), registry: prometheus.NewRegistry(),
+		world: w, name: fmt.Sprint("lbhealth-", w.lives),
 		changed: make(chan struct{}, 1), ending: make(chan struct{}),
 	}
 	return w.process
@@ -113,7 +113,8 @@ type collaborators struct {
 
 // run uses the defaults of `lbhealth run`. On OVN it turns draining and setting aside on.
 func (p *process) run(ctx context.Context) error {
-	m, err := metrics.New(p.registry, "test")
+	m, err := metrics.New(prometheus.NewRegistry(), "test")
+	p.metrics = m
 	if err != nil {
 		return err
 	}
@@ -172,7 +173,7 @@ func (p *process) end(kill bool, downtime time.Duration) {
 
 // scrape returns the counters that are not zero, under names such as "member_drains_total succeeded".
 func (p *process) scrape() map[string]int {
-	families, err := p.registry.Gather()
+	families, err := p.metrics.Gather()
 	if err != nil {
 		p.t.Errorf("seed %d: %v", p.seed, err)
 	}

@@ -26,6 +26,9 @@ func (s Status) following(stored Status, now time.Time) Status {
 		stored = Status{}
 	}
 	s.Message = fmt.Sprintf("%.*s", longestMessage, s.Message)
+	if s.State == lb.Unknown && s.Reason != lb.LoadBalancerNotFound {
+		s.keepLastReading(stored, now)
+	}
 	s.Members = slices.Clone(s.Members)
 	for i, m := range s.Members {
 		was := slices.IndexFunc(stored.Members, func(was Member) bool {
@@ -44,6 +47,9 @@ func (s Status) following(stored Status, now time.Time) Status {
 			s.Needs[i].Finding = stored.need(need.Name)
 		}
 	}
+	if s.Incidents == nil {
+		s.Incidents = stored.Incidents
+	}
 	s.Recoveries = latest(slices.Concat(s.Recoveries, stored.Recoveries))
 	s.Conditions = slices.Clone(stored.Conditions)
 	for _, c := range s.conditions() {
@@ -51,6 +57,16 @@ func (s Status) following(stored Status, now time.Time) Status {
 		meta.SetStatusCondition(&s.Conditions, c)
 	}
 	return s
+}
+
+// keepLastReading is for a load balancer that is not being read. An earlier process may be the one that last saw its monitor.
+func (s *Status) keepLastReading(stored Status, now time.Time) {
+	if s.Pool == nil && stored.Probe != "" {
+		s.Monitor, s.Probe, s.Timings, s.LastRead = stored.Monitor, stored.Probe, stored.Timings, metav1.NewTime(now)
+	}
+	if !stored.LastRead.IsZero() {
+		s.LastRead = stored.LastRead
+	}
 }
 
 // need stands in for one that our own requests have yet to show.

@@ -1,0 +1,90 @@
+package controller
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/testing/simcloud"
+)
+
+func (h *harness) apiIs(limit time.Duration, labels ...string) {
+	h.t.Helper()
+	h.within(limit, "the API to be "+strings.Join(labels, ", "), func() bool { return h.metric("api_state", labels...) == 1 })
+}
+
+func (h *harness) expectAPIEvents(want ...string) {
+	h.t.Helper()
+	h.locked(func() {
+		if !slices.EqualFunc(h.apiEvents, want, strings.HasPrefix) {
+			h.t.Errorf("got the Events %q, want %q", h.apiEvents, want)
+		}
+	})
+}
+
+func everyRequest(simcloud.Request) bool { return true }
+
+func TestTheAPIIsFollowedWithoutOctavia(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
+		h := newHarness(t, "a").watching().settled()
+		h.apiIs(time.Second, "up")
+		h.failing(everyRequest)
+		h.reaches(time.Minute, lb.CloudUnreachable, 1)
+		h.expectEventWith("Warning CloudUnreachable", "Octavia, which alone stops no traffic")
+		h.apiIs(time.Second, "up")
+
+		h.set(simcloud.NotReady, 0, 1, 2)
+		h.apiIs(10*time.Second, "down", "etcd")
+		h.holds(time.Minute, "the API to stay down", func() bool { return h.metric("api_state", "down") == 1 })
+		h.set(simcloud.Ready, 0, 1, 2)
+		h.apiIs(time.Minute, "up")
+		h.cloud.SetHook(nil)
+		h.reaches(time.Minute, lb.InSync, 1)
+		h.expectEventWith("Normal InSync", "can be read from Octavia again")
+		h.locked(func() {
+			h.apiEvents = slices.DeleteFunc(h.apiEvents, func(e string) bool { return strings.Contains(e, "degraded") }) // a request may fail before the verdicts
+		})
+		h.expectAPIEvents("Warning APIFailing: the API is down", "Normal APIRecovered")
+	})
+}
+
+func TestAProcessThatStartsWithoutOctaviaStillAsksTheEndpoint(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
+		h := newHarness(t, "a")
+		h.failing(everyRequest)
+		h.set(simcloud.NotReady, 0, 1, 2)
+		h.start().apiIs(time.Minute, "down")
+	})
+}
+
+func TestServersThatTheLoadBalancerCannotReachDoNotFailReadyz(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
+		h := newHarness(t, "a").watching().settled()
+		time.Sleep(5 * time.Minute)
+		h.set(simcloud.Incompatible, 0)
+		h.apiIs(time.Minute, "degraded", "unreachable from the load balancer")
+		h.expectAPIEvents()
+		h.set(simcloud.Incompatible, 1, 2)
+		h.reaches(time.Minute, lb.FailedOpen, 1)
+		h.expectEventWith("Warning FailedOpen", "the servers answer lbhealth's own requests")
+	})
+}
+
+func TestAnAPIThatFlapsGetsFewEvents(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
+		h := newHarness(t, "a").watching().settled()
+		for range 10 {
+			h.set(simcloud.NotReady, 0, 1, 2)
+			time.Sleep(15 * time.Second)
+			h.set(simcloud.Ready, 0, 1, 2)
+			time.Sleep(45 * time.Second)
+		}
+		h.locked(func() {
+			if n := len(h.apiEvents); n < 2 || n > 10 || !strings.HasPrefix(h.apiEvents[n-1], "Normal APIRecovered") {
+				t.Errorf("got the Events %q", h.apiEvents)
+			}
+		})
+	})
+}
