@@ -28,8 +28,8 @@ type limiter struct {
 const mostOvertakes = 3
 
 func newLimiter(perSecond float64) *limiter {
-	// A tenth of a second's worth absorbs timer jitter without allowing a real burst.
-	limit, burst := rate.Limit(perSecond), 1+int(perSecond/10)
+	// A twentieth of a second's worth absorbs timer jitter without allowing a real burst.
+	limit, burst := rate.Limit(perSecond), 1+int(perSecond/20)
 	return &limiter{bucket: rate.NewLimiter(limit, burst), admissions: rate.NewLimiter(limit, 1)}
 }
 

@@ -92,3 +92,8 @@ func (c *controller) lastWarnings() string {
 	lines := slices.DeleteFunc(slices.Collect(strings.Lines(c.Logs())), func(l string) bool { return strings.Contains(l, `"level":"INFO"`) })
 	return "\n" + strings.Join(lines[max(0, len(lines)-10):], "")
 }
+
+func (c *controller) linesAbout(of *cluster) string {
+	name := fmt.Sprintf(`"cluster":"%s/%s"`, of.objects.Namespace, of.objects.Name)
+	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(c.Logs())), func(l string) bool { return !strings.Contains(l, name) }), "")
+}

@@ -134,7 +134,12 @@ func (o outage) summarize(pools []poolHistory) outageFigures {
 }
 
 // settle starts lbhealth with its defaults, and waits until it has nothing left to do.
+// A process with a raised rate limit first writes each pool's records, which would otherwise take most of the scenario's time.
 func (b *bench) settle(ctx context.Context) error {
+	if err := b.startOnTuned(ctx); err != nil {
+		return err
+	}
+	b.controller.Stop()
 	if err := b.startController(ctx); err != nil {
 		return err
 	}

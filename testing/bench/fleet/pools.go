@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"log"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -41,6 +42,11 @@ func (b *bench) watchPools(ctx context.Context, clusters []*cluster) ([]poolHist
 		}
 		return allOnTCP || tooLong, nil
 	})
+	for i, c := range clusters {
+		if histories[i].untilTCP.Unfinished && len(clusters) <= emptiedInZoneLoss {
+			log.Printf("%s is not on TCP. Its monitor is %s, and the log says:\n%s", c.balancer.Name, c.balancer.State().Pool().Monitor, b.controller.linesAbout(c))
+		}
+	}
 	return histories, err
 }
 

@@ -15,8 +15,10 @@ import (
 
 const (
 	// projectsTried is for each cloud. More fail-opens at once would queue behind each other, idle or not.
-	projectsTried    = 2
-	drainsPerProject = 3
+	projectsTried = 2
+	// A drain takes a tenth of a second, so it needs many samples before its median can be held to 10%.
+	// A small fleet's roll-out would end before so many were taken, and only their worst counts there.
+	manyDrains, fewDrains = 8, 3
 	// drainSpacing lets the readings that follow one drain end before the cloud's next, which would queue behind them.
 	drainSpacing  = 2 * time.Second
 	reactionLimit = 2 * time.Minute
@@ -27,7 +29,7 @@ const (
 )
 
 func (b *bench) whileIdle(ctx context.Context) (err error) {
-	b.Idle, err = b.react(ctx)
+	b.Idle, err = b.react(ctx, manyDrains)
 	return err
 }
 
@@ -38,7 +40,7 @@ func (b *bench) whileHung(ctx context.Context) (err error) {
 	if err := wait.Sleep(ctx, hangLead); err != nil {
 		return err
 	}
-	b.Hang, err = b.react(ctx)
+	b.Hang, err = b.react(ctx, manyDrains)
 	return err
 }
 
@@ -54,19 +56,19 @@ func (b *bench) whileRollingOut(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.RollOut, err = b.react(ctx)
+	b.RollOut, err = b.react(ctx, fewDrains)
 	return err
 }
 
 // react times lbhealth's reactions. It uses the same projects each time, on the clouds that never hang.
-func (b *bench) react(ctx context.Context) (r reactions, err error) {
+func (b *bench) react(ctx context.Context, drainsPerProject int) (r reactions, err error) {
 	b.forgetRequests()
 	started, clouds := time.Now(), b.clouds[1:]
 	var projects []*project
 	for _, c := range clouds {
 		projects = append(projects, c.projects[:min(projectsTried, len(c.projects))]...)
 	}
-	if r.Drain, err = b.timeDrains(ctx, projects); err != nil {
+	if r.Drain, err = b.timeDrains(ctx, projects, drainsPerProject); err != nil {
 		return r, err
 	}
 	if err := b.timeFailures(ctx, projects, &r); err != nil {
@@ -79,7 +81,7 @@ func (b *bench) react(ctx context.Context) (r reactions, err error) {
 }
 
 // timeDrains measures from the request that deletes a Machine until Octavia accepts its member's update.
-func (b *bench) timeDrains(ctx context.Context, projects []*project) ([]float64, error) {
+func (b *bench) timeDrains(ctx context.Context, projects []*project, drainsPerProject int) ([]float64, error) {
 	seconds := make([]float64, drainsPerProject*len(projects))
 	group, ctx := errgroup.WithContext(ctx)
 	for i := range seconds {

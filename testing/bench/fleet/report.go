@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// burst is what lbhealth's limiter may hold in hand at the default rate.
-	burst = 1 + defaultQPS/10
+	// burst allows for what lbhealth's limiter holds in hand, and for requests that arrive closer together than they left.
+	burst = 3
 	// saturated is the least request rate at which a roll-out counts as filling the limit.
 	saturated = 0.9 * defaultQPS
 )
