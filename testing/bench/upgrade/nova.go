@@ -16,6 +16,7 @@ import (
 	"github.com/lbhealth/lbhealth/testing/kubeadm"
 	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/realcapo"
+	"github.com/lbhealth/lbhealth/testing/wait"
 )
 
 type object = map[string]any
@@ -129,6 +130,9 @@ func (n *nova) create(w http.ResponseWriter, r *http.Request) {
 	s.cluster.add(m)
 	go func() {
 		log.Print("  Nova has booted ", m.Name)
+		if wait.Sleep(n.ctx, bootTime) != nil {
+			return
+		}
 		if err := cloudInit(n.ctx, m, s.id, string(body.Server.UserData)); err != nil {
 			log.Print("  cloud-init: ", err)
 		}

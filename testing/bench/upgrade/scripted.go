@@ -24,6 +24,10 @@ const (
 	removalLead = 2 * time.Second  // from CAPO's request to remove the pool's member to the VM's end
 )
 
+// bootTime is from a VM's being ACTIVE, when CAPO adds its member, to the start of kubeadm. Ours have no operating system to boot.
+// Without it an API server can listen before HAProxy's first check of the new member, which no real VM is quick enough for.
+const bootTime = 10 * time.Second
+
 const namespace, scriptedName = "bench", "scripted"
 
 // script is a stand-in for Cluster API, CAPO and Nova, on one cluster.
@@ -194,6 +198,7 @@ func (s *script) join(ctx context.Context) error {
 	}
 	return inTurn(
 		func() error { return s.addMember(ctx, m) },
+		func() error { return wait.Sleep(ctx, bootTime) },
 		func() error { return m.Join(ctx, s.endpoint, s.planes()[0]) },
 		func() error { return awaitServer(ctx, m) },
 		func() error { return s.objects.SetMachineHealthy(ctx, m.Name, true) },

@@ -85,6 +85,7 @@ func TestABadNight(t *testing.T) {
 	server.Await(`ALERTS{alertname="LBHealthCloudFailing", cloud=~"127.0.0.1:.*/.+"}`)
 	expectFiring(down)
 
+	time.Sleep(time.Until(total.Add(time.Minute))) // the start of lost etcd is an estimate, which would be a tenth of a shorter outage
 	octaviaGone.Store(false)
 	must(t, w.servers.Set(member.Ready))
 	w.awaitRow("API=up READY=3/3 .* STATE=Tuned .* LAST-READ=<nil>", 0, `demo +up +3/3`)
@@ -131,27 +132,33 @@ func TestABadNight(t *testing.T) {
 func TestAMachineIsDrainedForMaintenance(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Machines: []string{"m0", "m1"}}, placement{tuned: true})
-	w.expectOutput(1, "no controller follows the cluster", "drain", "demo-m0-machine")
+	kubeconfig, err := w.m.AdminKubeconfig() // the controller's own account may not patch Machines
+	must(t, err)
+	drain := func(code int, says string, args ...string) {
+		t.Helper()
+		expectOutput(t, binary.Command{Args: append([]string{"drain", "--kubeconfig", kubeconfig, "-n", w.Namespace}, args...)}, code, says)
+	}
+	drain(1, "no controller follows the cluster", "demo-m0-machine")
 	w.runAsShipped()
 	w.awaitSettled()
-	w.expectOutput(1, `no control-plane Machine "m9"`, "drain", "m9")
+	drain(1, `no control-plane Machine "m9"`, "m9")
 
 	requests := traffic.During(t.Context(), traffic.Options{Address: w.site.address()}, func() {
-		w.expectOutput(0, "gets no new connections", "drain", "demo-m0-machine")
+		drain(0, "gets no new connections", "demo-m0-machine")
 		if r := traffic.During(t.Context(), traffic.Options{Address: w.site.address()}, func() { time.Sleep(time.Second) }); slices.ContainsFunc(r, func(r traffic.Result) bool {
 			return slices.Contains(strings.Fields(r.Server), "m0")
 		}) {
 			t.Error("a request has reached the drained server")
 		}
 		w.awaitEvent(lb.MemberDrained, "lbhealth/drain=true")
-		w.expectOutput(0, "back in rotation", "drain", "demo-m0-machine", "--undo")
+		drain(0, "back in rotation", "demo-m0-machine", "--undo")
 		w.awaitBackups()
 
 		// The last server that stays is never drained.
 		_, err := w.kubectl("", "label", "machine", "demo-m1-machine", "lbhealth/drain=true")
 		must(t, err)
 		w.awaitBackups("m1")
-		w.expectOutput(2, "only while another server is known to serve", "drain", "demo-m0-machine", "--timeout", "5s")
+		drain(2, "only while another server is known to serve", "demo-m0-machine", "--timeout", "5s")
 	})
 	if failed := requests.Failures(); len(failed) > 0 {
 		t.Errorf("these requests failed: %v", failed)
