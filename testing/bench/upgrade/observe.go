@@ -59,7 +59,7 @@ func (c *cluster) observe(ctx context.Context, victim, witness *kubeadm.Machine,
 	start, usage := time.Now(), c.agentsUsage(ctx)
 	stream := traffic.Start(observing, traffic.Options{Address: c.endpoint, Path: "/api/v1/namespaces/default/configmaps/" + ticker, Token: c.token, Rate: requestRate})
 	defer stream.Stop()
-	o := outcome{Workers: len(nodes)}
+	o := outcome{Workers: len(nodes), AgentsRan: len(usage) > 0}
 	if err := fault(&o); err != nil {
 		return outcome{}, err
 	}

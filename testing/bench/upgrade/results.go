@@ -32,6 +32,8 @@ type outcome struct {
 	VMEndedAfter    float64  `json:"vmEndedAfter,omitempty"`
 	AgentActedAfter *float64 `json:"agentActedAfter,omitempty"`
 
+	// AgentsRan is set if they did so from the start, so that their use can be measured.
+	AgentsRan       bool    `json:"agentsRan"`
 	AgentMiB        float64 `json:"agentMiB,omitempty"`
 	AgentMillicores float64 `json:"agentMillicores,omitempty"`
 }

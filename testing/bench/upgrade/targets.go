@@ -29,7 +29,9 @@ func orNever(figure float64) float64 {
 }
 
 func (r *results) targets() []target {
-	replacing, running := agentIn(replace, upgrade), agentIn(replace, upgrade, etcdLost)
+	replacing := agentIn(replace, upgrade)
+	// The real upgrade installs the agent during its first replacement.
+	running := func(o outcome) bool { return agentIn(replace, etcdLost)(o) || agentIn(upgrade)(o) && o.AgentsRan }
 	all := []target{
 		{"Replacement: nodes that go NotReady", replacing, func(o outcome) float64 { return float64(o.NotReady) }, 0},
 		{"Replacement: longest lease gap, s", replacing, leaseGap, 12},
