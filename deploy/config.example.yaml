@@ -15,6 +15,10 @@ defaults:
   # turning anonymous access off would eject every server.
   path: /readyz
   expectedCodes: "200,401"
+  # Where lbhealth reaches each cluster's API, if not where clients do.
+  # endpoint: "{name}.{namespace}.svc"
+  # How long kubectl logs -f may be quiet before an amphora ends it. Left alone unless set; Octavia's is 50s.
+  # idleTimeout: 1h
 
 # By the load balancer's provider. Overrides defaults.
 providers:

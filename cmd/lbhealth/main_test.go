@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"flag"
+	"net"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -75,7 +77,7 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-// lb VARIABLE [-provider NAME] [-name NAME] [-two-ports] [-sticky] [-vip ADDRESS] [-floating-ip ADDRESS] adds a load balancer, and puts its id in the variable.
+// lb VARIABLE [FLAG...] adds a load balancer, and puts its id in the variable.
 func addLoadBalancer(ts *testscript.TestScript, _ bool, args []string) {
 	w := worldOf(ts)
 	_, port, _ := strings.Cut(w.endpoint.Address, ":")
@@ -90,10 +92,24 @@ func addLoadBalancer(ts *testscript.TestScript, _ bool, args []string) {
 	})
 	flags.StringVar(&spec.VIP, "vip", "", "")
 	floatingIP, sticky := flags.String("floating-ip", "", ""), flags.Bool("sticky", false, "")
+	otherVIP, description, protocol := flags.String("other-vip", "", ""), flags.String("description", "", ""), flags.String("protocol", "", "")
+	noMonitors := flags.Bool("no-monitors", false, "")
+	flags.BoolFunc("web-site", "", func(string) error {
+		site := httptest.NewTLSServer(http.NotFoundHandler())
+		ts.Defer(site.Close)
+		spec.Port = site.Listener.Addr().(*net.TCPAddr).Port
+		return nil
+	})
 	ts.Check(flags.Parse(args[1:]))
 	spec.Name = strings.ReplaceAll(spec.Name, "<ESC>", "\x1b")
 	l := w.cloud.AddLoadBalancer(spec)
-	l.Edit(func(s *simcloud.State) { s.FloatingIP, s.Pool().Persistent = *floatingIP, *sticky })
+	l.Edit(func(s *simcloud.State) {
+		s.FloatingIP, s.AdditionalVIPs, s.Description = *floatingIP, strings.Fields(*otherVIP), *description
+		s.Pool().Persistent, s.Pool().Listener.Protocol = *sticky, *protocol
+		if s.NoMonitors = *noMonitors; s.NoMonitors {
+			s.Pool().Monitor = nil
+		}
+	})
 	w.named[args[0]] = l
 	ts.Setenv(args[0], l.ID)
 }

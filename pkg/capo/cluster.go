@@ -37,6 +37,7 @@ type Cluster struct {
 	OnlyEndpoint bool
 	// Annotations are the lbhealth/ ones of both objects; the OpenStackCluster's win.
 	Annotations map[string]string
+	Misplaced   []lb.Misplaced
 	Identity    Identity
 	lb.Cluster
 }
@@ -72,6 +73,7 @@ func (s stores) join(k string) *Cluster {
 	c.Deleting = c.Deleting || owner.deleting
 	c.Provisioning = owner.provisioning
 	c.Rolling = owner.rolling
+	c.Misplaced = slices.Concat(owner.misplaced, c.Misplaced)
 	if len(owner.annotations) > 0 {
 		c.Annotations = maps.Clone(owner.annotations)
 		maps.Copy(c.Annotations, infra.own.Annotations)

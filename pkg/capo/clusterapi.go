@@ -21,6 +21,7 @@ type capiCluster struct {
 	// object is the Cluster, as an owner reference names it.
 	object                                  metav1.OwnerReference
 	annotations                             map[string]string
+	misplaced                               []lb.Misplaced
 	paused, deleting, provisioning, rolling bool
 	// nodeless is set for k0s, whose controllers run no kubelet unless asked to.
 	nodeless   bool
@@ -49,6 +50,7 @@ func parseCluster(u *unstructured.Unstructured) *capiCluster {
 		object:       metav1.OwnerReference{APIVersion: u.GetAPIVersion(), Kind: u.GetKind(), Name: u.GetName(), UID: u.GetUID()},
 		nodeless:     ref["kind"] == "K0sControlPlane",
 		annotations:  ourAnnotations(u),
+		misplaced:    misplacedSettings(u),
 		agentLabel:   get[string](u.Object, "metadata", "labels", lb.AgentLabel),
 		paused:       paused(u) || get[bool](u.Object, "spec", "paused"),
 		deleting:     u.GetDeletionTimestamp() != nil,

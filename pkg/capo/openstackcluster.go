@@ -56,6 +56,7 @@ func parseOpenStackCluster(u *unstructured.Unstructured, hasMonitor bool) *openS
 		LoadBalancerID: get[string](u.Object, d.loadBalancerID...),
 		Port:           cmp.Or(int(get[int64](u.Object, d.port...)), defaultAPIPort),
 		Annotations:    ourAnnotations(u),
+		Misplaced:      misplacedSettings(u),
 		Identity: Identity{
 			Namespace: u.GetNamespace(),
 			Type:      cmp.Or(get[string](identity, "type"), secretIdentity),
@@ -69,7 +70,9 @@ func parseOpenStackCluster(u *unstructured.Unstructured, hasMonitor bool) *openS
 		c.Port, c.Endpoint = port, net.JoinHostPort(host, strconv.Itoa(port))
 	}
 	status := get[map[string]any](u.Object, d.loadBalancerID[:len(d.loadBalancerID)-1]...)
-	c.FloatingIP = get[string](status, "ip")
+	if ip := get[string](status, "ip"); ip != "" {
+		c.FloatingIPs = []string{ip}
+	}
 	c.Paused, c.Deleting = paused(u), u.GetDeletionTimestamp() != nil
 	if hasMonitor {
 		c.Spec, c.Custody = parseSpec(u, d)

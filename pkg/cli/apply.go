@@ -225,7 +225,7 @@ func (v *conversion) observed(s lb.Snapshot, changes []engine.Change) {
 		v.before = s
 		v.warnOfCAPO(s)
 	}
-	v.ticket.Observed(s.Pool, changes)
+	v.ticket.Observed(s, changes)
 	for _, change := range changes {
 		if change.Step.Intent != lb.NoIntent {
 			v.taken = append(v.taken, rule.Decision{Reason: change.Reason, Message: change.Message, Step: change.Step})

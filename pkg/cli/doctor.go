@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -30,6 +31,8 @@ type diagnosis struct {
 	Cluster string       `json:"cluster"`
 	Source  source       `json:"source"`
 	Needs   []needs.Need `json:"needs"`
+	// Notes are about what troubles clients at any time, and not in an upgrade. They do not change the exit code.
+	Notes []string `json:"notes,omitempty"`
 	// Error is set if the load balancer could not be read. What the objects show still stands.
 	Error string `json:"error,omitempty"`
 }
@@ -105,7 +108,7 @@ func (d *doctor) diagnose(ctx context.Context, s subject) diagnosis {
 	result := diagnosis{Cluster: fleet.Name(s.cluster), Source: fromController}
 	switch {
 	case d.trusts(s) && len(s.object.Needs) > 0:
-		result.Needs = slices.Clone(s.object.Needs)
+		result.Needs, result.Notes = slices.Clone(s.object.Needs), notesOn(s.object.LoadBalancer)
 		if s.object.State == lb.Unknown {
 			result.Error = s.object.Message
 		}
@@ -116,6 +119,13 @@ func (d *doctor) diagnose(ctx context.Context, s subject) diagnosis {
 	}
 	result.Needs = slices.DeleteFunc(result.Needs, func(n needs.Need) bool { return d.ignores(n.Name) })
 	return result
+}
+
+func notesOn(l health.LoadBalancer) []string {
+	if idle := time.Duration(l.IdleTimeoutSeconds) * time.Second; idle == 0 || idle > lb.DefaultIdleTimeout {
+		return nil
+	}
+	return []string{fmt.Sprintf("the load balancer ends kubectl logs -f, exec and port-forward after %ds of quiet; to allow longer, set idleTimeout in the config", l.IdleTimeoutSeconds)}
 }
 
 // diagnoseLive reads the cloud, and sends a few requests to the endpoint.
@@ -133,7 +143,7 @@ func (d *doctor) diagnoseLive(ctx context.Context, s subject) diagnosis {
 	report.Setup = s.cluster.Setup
 	in := report.Needs()
 	in.Open, in.Hardened = answered(lb.StatusOK), in.Hardened || s.cluster.AnonymousOff || answered(lb.StatusUnauthorized)
-	result.Needs = needs.Evaluate(in)
+	result.Needs, result.Notes = needs.Evaluate(in), notesOn(live.LoadBalancer)
 	for i, need := range result.Needs {
 		result.Needs[i].Finding = d.seenFromHere(s, need, answers)
 	}
@@ -181,6 +191,9 @@ func (d *doctor) print(w io.Writer, all []diagnosis) error {
 			if need.Status != lb.Present {
 				details.add(lb.Printable(fmt.Sprintf("%s is %s: %s", need.Name, need.Status, need.Message)), one.Cluster)
 			}
+		}
+		for _, note := range one.Notes {
+			details.add(note, one.Cluster)
 		}
 		row(one.Cluster, one.Source, cells)
 		sources = append(sources, one.Source)

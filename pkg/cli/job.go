@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -156,6 +158,19 @@ func (j *job) warn(message string) {
 		j.warned[message] = true
 		fmt.Fprintln(j.stderr, "Warning:", lb.Printable(message))
 	}
+}
+
+// withRescue tells a restore that cannot reach its management cluster how to do without. That cluster may be behind the very load balancer.
+func (j *job) withRescue(err error) error {
+	if !j.restore || !errors.Is(err, capo.ErrUnavailable) {
+		return err
+	}
+	namespace, name := cmp.Or(j.targets.filter.Namespace, "NAMESPACE"), "CLUSTER"
+	if len(j.targets.names) == 1 {
+		name = j.targets.names[0]
+	}
+	return fmt.Errorf("%w; if the management cluster is behind the load balancer that fails, go through the cloud: "+
+		"lbhealth restore --os-cloud CLOUD --load-balancer k8s-clusterapi-cluster-%s-%s-kubeapi", err, namespace, name)
 }
 
 // warnOfCAPO is for a load balancer of CAPO's that is reached behind its back.

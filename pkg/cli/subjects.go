@@ -45,7 +45,7 @@ func (j *job) subjects(ctx context.Context, objectsWillDo bool) ([]subject, erro
 	filter := j.targets.filter
 	hidden := objectsWillDo && apierrors.IsForbidden(err) && filter.Selector+filter.ClusterSelector+filter.WatchFilter == ""
 	if err != nil && !hidden {
-		return nil, err
+		return nil, j.withRescue(err)
 	}
 	objects, objectsErr := j.statusObjects(ctx)
 	if objectsErr != nil && objectsWillDo {

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/route"
 )
 
@@ -16,8 +17,8 @@ const (
 	annotationProfile = annotationPrefix + "profile"
 	// annotationRetry is a request, and no setting.
 	annotationRetry = annotationPrefix + "retry"
-	// AnnotationEndpoint names the address at which lbhealth reaches a cluster's API endpoint.
-	AnnotationEndpoint = annotationPrefix + "endpoint"
+	// annotationEndpoint names the address at which lbhealth reaches a cluster's API endpoint.
+	annotationEndpoint = annotationPrefix + "endpoint"
 )
 
 // readAnnotations returns the layer that a cluster's annotations set.
@@ -34,9 +35,11 @@ func readAnnotations(annotations map[string]string) (layer, error) {
 	var errs []error
 	for _, name := range names {
 		key := strings.TrimPrefix(name, annotationPrefix)
-		if name == AnnotationEndpoint {
-			if _, err := route.Parse(annotations[name]); err != nil {
+		if name == annotationEndpoint {
+			if endpoint, err := route.Parse(annotations[name]); err != nil {
 				errs = append(errs, fmt.Errorf("%s%s: %w", originAnnotation, name, err))
+			} else {
+				settings = append(settings, &setting{key: key, origin: originAnnotation + name, set: func(p *lb.Policy) { p.Endpoint = endpoint }})
 			}
 			continue
 		}
@@ -64,4 +67,19 @@ func suggestAnnotation(key string) string {
 		names = append(names, annotationPrefix+name)
 	}
 	return "use " + oneOf(append(names, annotationProfile))
+}
+
+// checkMisplaced reports each setting that stands where lbhealth does not read it, unless it is what holds anyway.
+func checkMisplaced(s Selection, p lb.Policy) error {
+	var errs []error
+	for _, m := range s.Misplaced {
+		inForce := s.Annotations[annotationPrefix+m.Setting]
+		if slices.Contains(annotationKeys, m.Setting) {
+			inForce = fmt.Sprint(keyNamed(m.Setting).show(p))
+		}
+		if fold(m.Value) != fold(inForce) {
+			errs = append(errs, fmt.Errorf("%s is not read; remove it, and use the annotation %s%s", m.Place, annotationPrefix, m.Setting))
+		}
+	}
+	return errors.Join(errs...)
 }

@@ -95,14 +95,17 @@ type Selection struct {
 	Provider string
 	// Profile is the --profile flag. The annotation lbhealth/profile wins.
 	Profile string
+	// Namespace and Name are the Cluster's. Namespace is empty without Kubernetes.
+	Namespace, Name string
 	// Annotations may hold anyone's; only those under lbhealth/ are read.
 	Annotations map[string]string
+	Misplaced   []lb.Misplaced
 	// ShutdownDelay is what the control plane's spec says, if known. It wins over the file.
 	ShutdownDelay *time.Duration
 }
 
 // Policy merges every layer. A provider of unknown model is at most observed.
-// It fails on a bad annotation, an unknown profile, or a pool algorithm that
+// It fails on a bad or misplaced annotation, an unknown profile, or a pool algorithm that
 // the provider lacks.
 func (c *Config) Policy(s Selection) (lb.Policy, error) {
 	annotated, err := readAnnotations(s.Annotations)
@@ -111,6 +114,10 @@ func (c *Config) Policy(s Selection) (lb.Policy, error) {
 		return lb.Policy{}, err
 	}
 	p, _ := c.merge(strings.ToLower(s.Provider), profile, annotated)
+	if err := checkMisplaced(s, p); err != nil && p.Mode != lb.Disable {
+		return lb.Policy{}, err
+	}
+	p.Endpoint = endpointFor(p.Endpoint, s)
 	if s.ShutdownDelay != nil {
 		p.ShutdownDelay, p.Origins[keyShutdownDelay] = new(*s.ShutdownDelay), originControlPlane
 	}
@@ -125,13 +132,13 @@ func (c *Config) Policy(s Selection) (lb.Policy, error) {
 }
 
 // Salvage returns what still holds of a selection that Policy refuses: the
-// provider's model, and the mode if that is observe. A typing mistake must not
+// provider's model, the endpoint, and the mode if that is observe. A typing mistake must not
 // turn an observed cluster into one that is written to.
 func (c *Config) Salvage(s Selection) lb.Policy {
 	annotated, _ := readAnnotations(s.Annotations) // the valid ones count
 	profile, _ := c.selectProfile(s)
 	merged, _ := c.merge(strings.ToLower(s.Provider), profile, annotated)
-	salvaged := lb.Policy{Model: merged.Model}
+	salvaged := lb.Policy{Model: merged.Model, Endpoint: endpointFor(merged.Endpoint, s)}
 	if merged.Mode == lb.Observe || merged.Model == "" {
 		salvaged.Mode = lb.Observe
 	}

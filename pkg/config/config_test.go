@@ -112,6 +112,7 @@ func TestOrigins(t *testing.T) {
 		"mode": "annotation lbhealth/mode", "shutdownDelay": "control plane",
 		"detectWithin": "c.yaml:6", "drain": "c.yaml:8", "ejectOutliers": "built-in", "poolAlgorithm": "c.yaml:17",
 		"model": "built-in", "probe": "built-in", "path": "built-in", "expectedCodes": "built-in", "readmitWithin": "built-in", "timings": "built-in",
+		"endpoint": "built-in", "idleTimeout": "built-in",
 	}
 	if diff := cmp.Diff(want, p.Origins); err != nil || diff != "" {
 		t.Error(err, diff)

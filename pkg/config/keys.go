@@ -37,6 +37,7 @@ const (
 	keyShutdownDelay = "shutdownDelay"
 	keyTimings       = "timings"
 	keyPoolAlgorithm = "poolAlgorithm"
+	keyEndpoint      = "endpoint"
 )
 
 // keys has a row for each setting. Tests fail until the manual, the example file and the JSON Schema have it too.
@@ -116,6 +117,22 @@ var keys = []key{
 		builtin: func(p *lb.Policy) { p.EjectOutliers = p.Model == lb.Amphora },
 		read:    reads(boolean, func(p *lb.Policy, v bool) { p.EjectOutliers = v }),
 		show:    func(p lb.Policy) any { return p.EjectOutliers },
+	},
+	{
+		// The file has a pattern. The annotation of this name has one cluster's address, and a reader of its own.
+		name: keyEndpoint,
+		read: reads(endpointPattern, func(p *lb.Policy, v string) { p.Endpoint = v }),
+		show: func(p lb.Policy) any { return cmp.Or(p.Endpoint, "the cluster's own") },
+	},
+	{
+		name: "idleTimeout",
+		read: reads(idleTimeout, func(p *lb.Policy, v time.Duration) { p.IdleTimeout = v }),
+		show: func(p lb.Policy) any {
+			if p.IdleTimeout == 0 {
+				return "left alone"
+			}
+			return p.IdleTimeout
+		},
 	},
 }
 

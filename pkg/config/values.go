@@ -74,8 +74,19 @@ var (
 	beforeUnit = regexp.MustCompile(`\p{Zs}+([a-z])`)
 )
 
-// duration reads 10, "10", 10s, 10 s or 1m30s.
-func duration(n *yaml.Node) (time.Duration, error) {
+func duration(n *yaml.Node) (time.Duration, error) { return durationUpTo(n, maxDuration, "an hour") }
+
+// idleTimeout may not be below Octavia's own: kubelets and other quiet clients would lose their connections.
+func idleTimeout(n *yaml.Node) (time.Duration, error) {
+	d, err := durationUpTo(n, 24*time.Hour, "a day")
+	if err == nil && (d < lb.DefaultIdleTimeout || d%time.Second != 0) {
+		return 0, fmt.Errorf("%s is not valid; use whole seconds, at least Octavia's own %s", tuning.Format(d), tuning.Format(lb.DefaultIdleTimeout))
+	}
+	return d, err
+}
+
+// durationUpTo reads 10, "10", 10s, 10 s or 1m30s.
+func durationUpTo(n *yaml.Node, limit time.Duration, limitInWords string) (time.Duration, error) {
 	text, err := scalar(n)
 	if err != nil {
 		return 0, err
@@ -90,8 +101,8 @@ func duration(n *yaml.Node) (time.Duration, error) {
 		return 0, fmt.Errorf("%s is not a duration; write it as 10, 10s or 1m30s", quote(text))
 	case d < 0:
 		return 0, fmt.Errorf("%s is negative", clip(text))
-	case d > maxDuration:
-		return 0, fmt.Errorf("%s is more than an hour; a bare number counts seconds", clip(text))
+	case d > limit:
+		return 0, fmt.Errorf("%s is more than %s; a bare number counts seconds", clip(text), limitInWords)
 	}
 	return d, nil
 }

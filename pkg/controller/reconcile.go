@@ -67,10 +67,10 @@ func (w *worker) observed(s lb.Snapshot, changes []engine.Change) {
 	t := w.target(nil)
 	next := *w.inbox.status.Load()
 	next.Policy, _ = t.Policy(s.Provider) // the reconcile reports an invalid one
-	next.Snapshot, next.attention, next.addresses = s, plan.AttentionFor(s.Pool, next.Policy.Mode), t.Addresses(s)
+	next.Snapshot, next.attention, next.addresses = s, plan.AttentionFor(s.Pool, next.Policy.Mode), t.AddressesUnder(next.Policy, s)
 	was := w.inbox.status.Swap(&next)
 
-	w.ticket.Observed(s.Pool, changes)
+	w.ticket.Observed(s, changes)
 	w.reporter.observed(s, changes)
 	w.watchEndpoint(was, &next)
 	w.watchMembers()
@@ -90,7 +90,9 @@ func (w *worker) publish(o engine.Report) {
 	// Even a process that has never heard from Octavia can tell whether clients are served.
 	blind := next.Snapshot.ID == "" && o.Reason == lb.CloudUnreachable && w.access.client() != nil
 	if blind {
-		next.addresses = w.target(nil).Addresses(lb.Snapshot{})
+		t := w.target(nil)
+		policy, _ := t.Policy("") // of which only the endpoint is sure to hold, as the provider is unknown
+		next.Policy.Endpoint, next.addresses = policy.Endpoint, t.AddressesUnder(policy, lb.Snapshot{})
 	}
 	w.inbox.status.Store(&next)
 	if blind {

@@ -52,7 +52,9 @@ type Credentials struct {
 	// Source names the credentials in messages.
 	Source string
 	// CAHint says where to put a CA, for an unknown-authority error.
-	CAHint   string
+	CAHint string
+	// Ignored names the keys that were not read, for a login that is refused. It is empty if there are none.
+	Ignored  string
 	Warnings []string
 }
 
@@ -61,7 +63,7 @@ type Credentials struct {
 func (c Credentials) Fingerprint() string {
 	hash := sha256.New()
 	// Quoting keeps the fields apart.
-	fmt.Fprintf(hash, "%t %q", c.Insecure, append(c.login(), string(c.Roots.digest[:]), string(c.ClientCert), string(c.ClientKey)))
+	fmt.Fprintf(hash, "%t %q", c.Insecure, append(c.login(), c.Ignored, string(c.Roots.digest[:]), string(c.ClientCert), string(c.ClientKey)))
 	return hex.EncodeToString(hash.Sum(nil))
 }
 

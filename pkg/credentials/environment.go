@@ -61,7 +61,8 @@ func FromEnvironment(cloudName string) (Credentials, error) {
 		return Credentials{}, fmt.Errorf("%s: %w", source, err)
 	}
 	maps.DeleteFunc(variables, func(key string, _ any) bool {
-		return !slices.Contains(authKeys, key) && !slices.Contains(overridingVariables, key)
+		isSlip := !slices.Contains(slices.Collect(maps.Values(oldSpellings)), key) && slipFor(key, authKeys) != "" // it is kept to be named
+		return !slices.Contains(authKeys, key) && !slices.Contains(overridingVariables, key) && !isSlip
 	})
 	return clientCredentials(source, entry, variables)
 }
@@ -133,7 +134,7 @@ func clientCredentials(source string, file, variables tree) (Credentials, error)
 	if entry.text("trust_id") != "" || entry.child("auth").text("trust_id") != "" {
 		return Credentials{}, fmt.Errorf("%s: trust_id is not supported; use an application credential, or a user of the project itself", source)
 	}
-	auth := clientAuth(entry)
+	auth, ignored := clientAuth(entry), ignoredKeys(entry, append(slices.Sorted(maps.Values(oldSpellings)), "default_domain")...)
 	c, err := readAuth(auth, cmp.Or(entry.child("auth").text("default_domain"), entry.text("default_domain"), "default"))
 	if err == nil {
 		err = c.clientLogin(entry)
@@ -142,8 +143,9 @@ func clientCredentials(source string, file, variables tree) (Credentials, error)
 		err = c.clientConnection(entry)
 	}
 	if err != nil {
-		return Credentials{}, fmt.Errorf("%s: %w", source, err)
+		return Credentials{}, fmt.Errorf("%s: %w", source, withIgnored(err, ignored))
 	}
+	c.noteIgnored(ignored)
 	c.warnOfVariables(clientAuth(file), variables)
 	c.Source, c.CAHint = source, "name the cloud's CA file in cacert in clouds.yaml, or in OS_CACERT"
 	return c, nil

@@ -39,6 +39,7 @@ func FromSecret(secret string, data map[string][]byte, cloudName, region string,
 	if err != nil {
 		return Credentials{}, Unusable(fmt.Errorf("%s: %w", source, err))
 	}
+	ignored := ignoredKeys(entry, "default_domain", "trust_id")
 	c, err := capoLogin(entry)
 	if err == nil {
 		err = c.capoConnection(entry, region)
@@ -50,8 +51,9 @@ func FromSecret(secret string, data map[string][]byte, cloudName, region string,
 		err = c.capoTrust(namespace, data, defaultRoots)
 	}
 	if err != nil {
-		return Credentials{}, Unusable(fmt.Errorf("%s: %w", source, err))
+		return Credentials{}, Unusable(fmt.Errorf("%s: %w", source, withIgnored(err, ignored)))
 	}
+	c.noteIgnored(ignored)
 	c.Source, c.CAHint = source, "put the cloud's CA, as PEM, in the key cacert of "+secret
 	if entry["cacert"] != nil {
 		c.CAHint += "; the cacert path in clouds.yaml is not read"

@@ -24,6 +24,9 @@ func (s *Session) solve(t Target) goal {
 	if g.policy, g.invalid = t.Policy(s.snapshot.Provider); g.invalid == nil && g.policy.Model != "" {
 		g.solution, g.invalid = tuning.Solve(g.policy, tuning.Servers{}, s.snapshot.ConnectTimeout)
 	}
+	if refusal := s.refuseOthers(g.solution); refusal != nil {
+		g.solution, g.invalid = tuning.Solution{}, refusal
+	}
 	switch {
 	case t.Restore || g.policy.Mode == lb.Disable:
 		// Restoring needs no valid policy, only the provider's model.
@@ -34,7 +37,7 @@ func (s *Session) solve(t Target) goal {
 	default:
 		g.want = rule.Want{
 			Model: g.policy.Model, Settings: g.solution.Settings, BlindTiming: g.solution.Blind, LoneTiming: g.solution.Lone, Algorithm: g.policy.PoolAlgorithm,
-			Insist: g.policy.Probe == lb.ProbeHTTPS, Drain: g.policy.Drain, EjectOutliers: g.policy.EjectOutliers,
+			Insist: g.policy.Probe == lb.ProbeHTTPS, Drain: g.policy.Drain, EjectOutliers: g.policy.EjectOutliers, IdleTimeout: g.policy.IdleTimeout,
 		}
 		s.lastValid = g.want
 	}

@@ -44,7 +44,7 @@ func (s *Session) preview(ctx context.Context, t Target, g goal) (Report, plan.P
 func sumUp(preview plan.Preview, pool lb.Pool, restoring bool) rule.Decision {
 	// A drain comes and goes with a Machine. It is listed, but leaves the monitor in sync.
 	change := slices.IndexFunc(preview.Steps, func(d rule.Decision) bool {
-		return restoring || d.Step.Action != lb.UpdateMember && d.Step.Action != lb.UpdateListener
+		return restoring || d.Step.Action != lb.UpdateMember && d.Step.Intent != lb.RefreshListener
 	})
 	first, was, next := preview.First, pool.Monitor, preview.After.Pool.Monitor
 	due := rule.Decision{Kind: rule.Acting, Reason: lb.ChangesNeeded}

@@ -282,7 +282,7 @@ func TestAddress(t *testing.T) {
 		"": "192.0.2.1:6443", "api.test": "api.test:6443", "api.test:443": "api.test:443",
 		"2001:db8::1": "[2001:db8::1]:6443", "[2001:db8::1]": "[2001:db8::1]:6443", "[2001:db8::1]:443": "[2001:db8::1]:443",
 	} {
-		if got := (engine.Target{Endpoint: endpoint}).Addresses(s)[0]; got != want {
+		if got := (engine.Target{Endpoint: endpoint}).AddressesUnder(lb.Policy{}, s)[0]; got != want {
 			t.Errorf("%q gives %q, want %q", endpoint, got, want)
 		}
 	}

@@ -27,6 +27,7 @@ type Session struct {
 	snapshot lb.Snapshot
 	state    plan.State
 	changes  changes
+	purpose  purpose
 	// outdated is set from a write until the next whole observation. A cheaper look would not show what the write has changed.
 	outdated bool
 	// awaitsStatuses is set if the last reconcile ended waiting for Octavia to report on members.
@@ -89,6 +90,7 @@ func (s *Session) observe(ctx context.Context, t Target, p lb.Priority) error {
 	}
 	s.outdated = false
 	s.record(t, snapshot)
+	s.askPurpose(ctx, t)
 	if t.Verdicts != nil {
 		s.state.History.Endpoint.RecordVerdicts(t.Verdicts())
 	}
@@ -98,7 +100,7 @@ func (s *Session) observe(ctx context.Context, t Target, p lb.Priority) error {
 // record takes a reading, whether whole or of the statuses alone.
 func (s *Session) record(t Target, snapshot lb.Snapshot) {
 	if snapshot.ID != s.snapshot.ID {
-		s.state, s.changes = plan.State{}, changes{}
+		s.state, s.changes, s.purpose = plan.State{}, changes{}, unasked
 	}
 	s.snapshot = snapshot
 	now, cluster := time.Now(), t.cluster()

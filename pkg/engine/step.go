@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/plan/repair"
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/record"
 )
@@ -97,8 +98,8 @@ func (r *reconcile) writeOctavia(d rule.Decision) error {
 	case err == nil, errors.Is(err, lb.ErrConflict):
 	case d.Step.Member.TakenOut():
 		// Taking a member out is retried by its own back-off, and is no reason to leave the rest undone.
-	case d.Step.Action == lb.AddScouts && lb.TurnedAway(err):
-		// The next decision says what that means for the probe.
+	case d.Step.Action == lb.AddScouts && lb.TurnedAway(err), repair.RefusesMonitors(d, err):
+		// The next decision says what that means.
 	case refused && (!d.MustFinish || d.Step.Intent == lb.StartTrial), r.failures >= maxFailures:
 		return err
 	case d.MustFinish:

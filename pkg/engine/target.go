@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -28,13 +29,11 @@ type Target struct {
 	LoadBalancerID string
 	// Port is 0 for 6443, or the only listener.
 	Port int
-	// Endpoint is the HOST or HOST:PORT to probe; empty for the load balancer's own address.
-	Endpoint string
-	// Preferred is another to try before it. TryVIP has the load balancer's own address tried after it.
-	Preferred string
-	TryVIP    bool
+	// Endpoint is the HOST or HOST:PORT that clients use, if that is known. OnlyEndpoint has none of the load balancer's own addresses tried after it.
+	Endpoint     string
+	OnlyEndpoint bool
 	// Policy gives the configuration for the load balancer's live provider. With
-	// an error it may still give the model, and the mode observe.
+	// an error it may still give the model, the endpoint, and the mode observe.
 	Policy func(provider string) (lb.Policy, error)
 	// Restore asks for the original settings, whatever the policy's mode.
 	Restore bool
@@ -73,13 +72,19 @@ func (t Target) cluster() lb.Cluster {
 }
 
 // Addresses returns each HOST:PORT at which the API endpoint may answer, in order of preference.
-func (t Target) Addresses(s lb.Snapshot) (addresses []string) {
-	known := []string{t.Preferred, t.Endpoint}
-	if t.TryVIP || t.Endpoint == "" {
-		known = append(known, s.VIP)
+func (t Target) Addresses(s lb.Snapshot) []string {
+	policy, _ := t.Policy(s.Provider) // an invalid one still has its endpoint
+	return t.AddressesUnder(policy, s)
+}
+
+// AddressesUnder is Addresses for a policy that is already known.
+func (t Target) AddressesUnder(policy lb.Policy, s lb.Snapshot) (addresses []string) {
+	known := []string{policy.Endpoint, t.Endpoint}
+	if !t.OnlyEndpoint {
+		known = append(known, s.Addresses(t.cluster())...)
 	}
 	for _, endpoint := range known {
-		if address := route.WithPort(endpoint, s.Port); address != "" && !slices.Contains(addresses, address) {
+		if address := route.WithPort(endpoint, cmp.Or(s.Port, t.Port)); address != "" && !slices.Contains(addresses, address) {
 			addresses = append(addresses, address)
 		}
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -48,9 +47,8 @@ func (t *cloudTrouble) inObservation(o observation) (found []Change) {
 }
 
 func (t *cloudTrouble) inMissedWrite(w writes.Write) []Change {
-	// A tenant's rights and quota are not the cloud's trouble, and nor is the spec, or a refusal of scouts.
-	refusedScouts := w.Step.Action == lb.AddScouts && lb.TurnedAway(w.Err)
-	if errors.Is(w.Err, lb.ErrDenied) || errors.Is(w.Err, lb.ErrQuota) || w.Step.Action.InKubernetes() || refusedScouts {
+	// A clear no, for a tenant's rights or quota or for what a provider lacks, is not the cloud's trouble. Nor is the spec.
+	if lb.TurnedAway(w.Err) || w.Step.Action.InKubernetes() {
 		return nil
 	}
 	if t.failedWrites++; t.failedWrites != failedWriteLimit {

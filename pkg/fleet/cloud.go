@@ -29,7 +29,7 @@ type Cloud struct {
 	// Patterns, as in path.Match, and Tags choose load balancers in place of CAPO's name. Any one that fits is enough.
 	Patterns, Tags []string
 	Port           int
-	// Endpoint is the one address to probe; empty for each load balancer's floating IP, or else its own.
+	// Endpoint is the one address to probe; empty for each load balancer's own.
 	Endpoint string
 	// Skipped, if set, hears after each listing of the load balancers that were left out for lack of CAPO's name.
 	Skipped func(names []string)
@@ -39,11 +39,11 @@ type Cloud struct {
 	// client keeps the token alive from the listing to the reconciles.
 	client *octavia.Client
 	// floatingIPs are the last that Neutron has told of, by the load balancer's id.
-	floatingIPs map[string]string
+	floatingIPs map[string][]string
 }
 
 // findFloatingIPs keeps the earlier ones if it fails.
-func (s *Cloud) findFloatingIPs(ctx context.Context, balancers []lb.LoadBalancer) map[string]string {
+func (s *Cloud) findFloatingIPs(ctx context.Context, balancers []lb.LoadBalancer) map[string][]string {
 	if s.Endpoint != "" {
 		return nil
 	}
@@ -77,8 +77,8 @@ func (s *Cloud) List(ctx context.Context) ([]capo.Cluster, error) {
 		if named[name]++; named[name] > 1 {
 			name = fmt.Sprintf("%s#%d", name, named[name])
 		}
-		clusters[i] = capo.Cluster{Name: name, LoadBalancerID: l.ID, Port: s.Port, Endpoint: cmp.Or(s.Endpoint, floating[l.ID]), OnlyEndpoint: s.Endpoint != ""}
-		clusters[i].FloatingIP = floating[l.ID]
+		clusters[i] = capo.Cluster{Name: name, LoadBalancerID: l.ID, Port: s.Port, Endpoint: s.Endpoint, OnlyEndpoint: s.Endpoint != ""}
+		clusters[i].FloatingIPs = floating[l.ID]
 	}
 	return clusters, nil
 }
@@ -146,11 +146,11 @@ func (s *Cloud) Watch(ctx context.Context, log *slog.Logger, changed func(string
 	if err != nil {
 		return err
 	}
-	known := map[string]string{} // each load balancer's id and endpoint, by name
+	known := map[string]string{} // each load balancer's id and floating IPs, by name
 	for first := true; ; first = false {
 		listed := map[string]string{}
 		for _, c := range clusters {
-			if listed[c.Name] = c.LoadBalancerID + " " + c.Endpoint; known[c.Name] != listed[c.Name] {
+			if listed[c.Name] = fmt.Sprint(c.LoadBalancerID, c.FloatingIPs); known[c.Name] != listed[c.Name] {
 				changed(c.Name, &c)
 			}
 		}

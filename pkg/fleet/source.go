@@ -13,7 +13,6 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/credentials"
 	"github.com/lbhealth/lbhealth/pkg/engine"
 	"github.com/lbhealth/lbhealth/pkg/lb"
-	"github.com/lbhealth/lbhealth/pkg/route"
 )
 
 // Source is where clusters come from. Its methods are those of capo.Client, with the filter fixed.
@@ -52,12 +51,15 @@ func Name(c capo.Cluster) string {
 // Target returns the engine's view of a cluster, whose latest state comes from current.
 func Target(source Source, current func() capo.Cluster, cloud engine.Cloud, cfg *config.Config, profile string) engine.Target {
 	c := current()
-	t := engine.Target{
-		Cloud: cloud, LoadBalancerID: c.LoadBalancerID, Port: c.Port,
+	return engine.Target{
+		Cloud: cloud, LoadBalancerID: c.LoadBalancerID, Port: c.Port, Endpoint: c.Endpoint, OnlyEndpoint: c.OnlyEndpoint,
 		Cluster: func() lb.Cluster { return current().Cluster },
 		Policy: func(provider string) (lb.Policy, error) {
 			c := current()
-			selection := config.Selection{Provider: provider, Profile: profile, Annotations: c.Annotations, ShutdownDelay: c.ShutdownDelay}
+			selection := config.Selection{
+				Provider: provider, Profile: profile, Namespace: c.Namespace, Name: c.Name,
+				Annotations: c.Annotations, Misplaced: c.Misplaced, ShutdownDelay: c.ShutdownDelay,
+			}
 			policy, err := cfg.Policy(selection)
 			if err != nil {
 				policy = cfg.Salvage(selection)
@@ -73,21 +75,12 @@ func Target(source Source, current func() capo.Cluster, cloud engine.Cloud, cfg 
 			return err
 		},
 	}
-	return located(t, c)
 }
 
 // Addresses returns each HOST:PORT at which the cluster's API endpoint may answer, in order of preference.
-func Addresses(c capo.Cluster, s lb.Snapshot) []string {
-	return located(engine.Target{}, c).Addresses(s)
-}
-
-// located returns the target with the cluster's addresses.
-func located(t engine.Target, c capo.Cluster) engine.Target {
-	t.Endpoint, t.TryVIP = c.Endpoint, !c.OnlyEndpoint
-	if typed := c.Annotations[config.AnnotationEndpoint]; typed != "" {
-		t.Preferred, _ = route.Parse(typed) // the policy reports a bad one
-	}
-	return t
+func Addresses(c capo.Cluster, policy lb.Policy, s lb.Snapshot) []string {
+	t := engine.Target{Port: c.Port, Endpoint: c.Endpoint, OnlyEndpoint: c.OnlyEndpoint, Cluster: func() lb.Cluster { return c.Cluster }}
+	return t.AddressesUnder(policy, s)
 }
 
 // Idle returns the outcome for a cluster whose cloud is not to be asked at all.

@@ -149,6 +149,9 @@ func endpointReady(in Input) (Status, string) {
 	switch {
 	case !slices.ContainsFunc(in.Answers, func(a lb.Answer) bool { return !a.Unsent() }):
 		return Fail, "the endpoint cannot be checked from here, which says nothing of its clients: " + in.Answers[0].Problem
+	case !slices.ContainsFunc(in.Answers, wasAccepted) && pool.Count(lb.Member.Healthy) > 0:
+		return Fail, fmt.Sprintf("cannot tell from here whether clients are served: Octavia shows members ONLINE, but no connection from this machine gets through (%s); "+
+			"run this where the endpoint can be reached, name another address (--endpoint, or the annotation lbhealth/endpoint), or pass --ignore=EndpointReady", in.Answers[0].Cause())
 	case failed == 0 && pool.HidesMembers():
 		return Warn, message + ", so nothing shows whether the others are ready"
 	case failed == 0 && len(refusals) > 0:
@@ -160,6 +163,9 @@ func endpointReady(in Input) (Status, string) {
 	}
 	return Warn, message
 }
+
+// wasAccepted reports whether a connection got past any firewall.
+func wasAccepted(a lb.Answer) bool { return a.Reached() || a.Failure == lb.NoAnswer }
 
 // minorityFailures is the most failures that the largest minority of members
 // can cause: its share of the requests, plus three standard deviations for

@@ -49,7 +49,7 @@ func Describe(r Reading) Status {
 	if snapshot.ID == "" && !r.Stale() {
 		return s
 	}
-	for i, address := range fleet.Addresses(r.Cluster, snapshot) {
+	for i, address := range fleet.Addresses(r.Cluster, r.Policy, snapshot) {
 		if i == 0 {
 			s.LoadBalancer.Endpoint = lb.Printable(address)
 		} else {
@@ -60,6 +60,9 @@ func Describe(r Reading) Status {
 		return s
 	}
 	s.Pool = &Pool{ID: lb.Printable(snapshot.Pool.ID), Name: lb.Printable(snapshot.Pool.Name), Sticky: snapshot.Pool.Sticky()}
+	if r.Policy.Model == lb.Amphora {
+		s.LoadBalancer.IdleTimeoutSeconds = int64(snapshot.Idle.Shortest().Seconds())
+	}
 	s.describeMonitor(r.Report)
 	s.Members = members(r)
 	switch {

@@ -127,10 +127,12 @@ type LoadBalancer struct {
 	ID       string `json:"id,omitempty"`
 	Name     string `json:"name,omitempty"`
 	Provider string `json:"provider,omitempty"`
-	// The host and port that clients use, or that the annotation lbhealth/endpoint names.
+	// The host and port that clients use, or that the setting endpoint names.
 	Endpoint string `json:"endpoint,omitempty"`
 	// The addresses to try if that one is silent.
 	OtherEndpoints []string `json:"otherEndpoints,omitempty"`
+	// How long a connection may be quiet before the load balancer ends it. OVN has no such limit.
+	IdleTimeoutSeconds int64 `json:"idleTimeoutSeconds,omitempty"`
 }
 
 // Pool is that of the API port.

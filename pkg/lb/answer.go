@@ -42,6 +42,8 @@ type Answer struct {
 	// ShuttingDown is set when /readyz failed only because the server is in its
 	// shutdown delay, during which it still serves clients.
 	ShuttingDown bool
+	// NotKubernetes is set when what answered is surely no API server.
+	NotKubernetes bool
 	// Failure and Problem say why no status arrived. Problem is for people.
 	Failure Failure
 	Problem string

@@ -21,8 +21,8 @@ type Cluster struct {
 	// Spec is nil where the OpenStackCluster CRD has no monitor block.
 	Spec    *Spec
 	Custody Custody
-	// FloatingIP is the load balancer's, if it is known to have one.
-	FloatingIP string
+	// FloatingIPs are those that the load balancer is known to have.
+	FloatingIPs []string
 	// Machines are the control-plane machines; never workers.
 	Machines []Machine
 	// Retry is a digest of the annotation lbhealth/retry, or empty. A new one ends a probe's retry delay.

@@ -21,6 +21,7 @@ const (
 	// Changes in place.
 	CorrectMonitor
 	SetAlgorithm
+	SetIdleTimeouts
 	SetSpecTimings
 	ReleaseSpecTimings
 	RestoreMonitor
@@ -154,6 +155,7 @@ var intents = [intentCount]IntentInfo{
 
 	CorrectMonitor:     {Action: UpdateMonitor, Event: Normal, Counter: DriftsCorrected},
 	SetAlgorithm:       {Action: UpdatePool, Event: Normal, Counter: DriftsCorrected},
+	SetIdleTimeouts:    {Action: UpdateListener, Event: Normal, Counter: DriftsCorrected},
 	SetSpecTimings:     {Action: ApplySpec, Event: Normal, Counter: DriftsCorrected},
 	ReleaseSpecTimings: {Action: ReleaseSpec, Event: Normal},
 	RestoreMonitor:     {Action: UpdateMonitor, Event: Normal},

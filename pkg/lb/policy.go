@@ -50,6 +50,16 @@ type Policy struct {
 	PoolAlgorithm string
 	Drain         bool
 	EjectOutliers bool
+	// Endpoint is a HOST or HOST:PORT to try before the one that clients use, or empty.
+	Endpoint string
+	// IdleTimeout is zero to leave the listener's alone.
+	IdleTimeout time.Duration
 	// Origins says, by config key, where each value came from.
 	Origins map[string]string
+}
+
+// Misplaced is one of a cluster's settings that was written as a label, or under a prefix such as lbhealth.io/.
+type Misplaced struct {
+	// Place is such as "label lbhealth/mode", and Setting such as "mode".
+	Place, Setting, Value string
 }

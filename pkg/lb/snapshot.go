@@ -34,11 +34,14 @@ const (
 
 // LoadBalancer is what one entry of Octavia's list of load balancers tells.
 type LoadBalancer struct {
-	ID        string
-	Name      string
-	ProjectID string
-	Provider  string
-	VIP       string
+	ID          string
+	Name        string
+	Description string
+	ProjectID   string
+	Provider    string
+	VIP         string
+	// AdditionalVIPs holds its other addresses, with spaces between, so that two readings can be compared with ==.
+	AdditionalVIPs string
 	// VIPPortID is the Neutron port that has the VIP.
 	VIPPortID    string
 	Provisioning Provisioning
@@ -50,6 +53,11 @@ type LoadBalancer struct {
 // HasCAPOName reports whether the name is one that CAPO gives an API load balancer.
 func (l LoadBalancer) HasCAPOName() bool {
 	return strings.HasPrefix(l.Name, "k8s-clusterapi-cluster-") && strings.HasSuffix(l.Name, "-kubeapi")
+}
+
+// Addresses returns the load balancer's own addresses, the public ones first.
+func (l LoadBalancer) Addresses(c Cluster) []string {
+	return slices.Concat(c.FloatingIPs, strings.Fields(l.VIP), strings.Fields(l.AdditionalVIPs))
 }
 
 // Member is one API server in a pool.
@@ -149,9 +157,10 @@ type Snapshot struct {
 	// APIMinor is the N of the newest Octavia API version, 2.N.
 	APIMinor int
 	Port     int
-	// ListenerID and ListenerDisabled are of the port's listener.
-	ListenerID       string
-	ListenerDisabled bool
+	// These are of the port's listener.
+	ListenerID, ListenerProtocol      string
+	ListenerDisabled, ListenerInError bool
+	Idle                              IdleTimeouts
 	// AllowedCIDRs are the only sources that the listener accepts, if there are any.
 	AllowedCIDRs []string
 	// ListenerRevision is opaque. It moves with each change to the listener, its pool, monitor or members, but not with their health.

@@ -12,7 +12,7 @@ const (
 	DeleteMonitor Action = "delete-monitor"
 	CreateMonitor Action = "create-monitor"
 	UpdateMember  Action = "update-member"
-	// UpdateListener enables a listener that is enabled already. That has an OVN provider write its backends anew.
+	// UpdateListener sets its idle timeouts, or else enables a listener that is enabled already, which has an OVN provider write its backends anew.
 	UpdateListener Action = "update-listener"
 	// AddScouts gives each of some members a scout, in one change. RemoveScout deletes one.
 	AddScouts   Action = "add-scouts"
@@ -44,8 +44,9 @@ type Step struct {
 	OtherPoolID string
 	// Members are those that get a scout, for AddScouts.
 	Members []Member
-	// ListenerID is for UpdateListener.
+	// ListenerID and Idle are for UpdateListener.
 	ListenerID string
+	Idle       IdleTimeouts
 	// Timing is for ApplySpec. For the intent StartTrial it is what the monitor has during the trial.
 	Timing Timing
 }

@@ -97,6 +97,9 @@ func (c *Client) newSession(ctx context.Context) (*session, string, error) {
 			// Keystone answers 404 for a deleted application credential.
 			err = failure(lb.ErrDenied, "%v; check auth_url and the credentials", err)
 		}
+		if errors.Is(err, lb.ErrDenied) && c.creds.Ignored != "" {
+			err = failure(lb.ErrDenied, "%v; %s", err, c.creds.Ignored)
+		}
 		return nil, "", fmt.Errorf("log in to Keystone: %w", err)
 	}
 	root, err := c.endpoint(ctx, provider)

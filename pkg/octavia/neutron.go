@@ -21,13 +21,13 @@ const (
 	neutronTimeout = 5 * time.Second
 )
 
-// FloatingIPs asks Neutron for the floating IPs of load balancers, and returns them by the id of each that has one.
-func (c *Client) FloatingIPs(ctx context.Context, balancers []lb.LoadBalancer) (map[string]string, error) {
+// FloatingIPs asks Neutron for the floating IPs of load balancers, and returns them by the id of each that has any.
+func (c *Client) FloatingIPs(ctx context.Context, balancers []lb.LoadBalancer) (map[string][]string, error) {
 	s, err := c.login(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	found := map[string]string{}
+	found := map[string][]string{}
 	withPort := slices.DeleteFunc(slices.Clone(balancers), func(l lb.LoadBalancer) bool { return l.VIPPortID == "" })
 	for some := range slices.Chunk(withPort, portsInRequest) {
 		if err := c.floatingIPs(ctx, s, some, found); err != nil {
@@ -37,7 +37,7 @@ func (c *Client) FloatingIPs(ctx context.Context, balancers []lb.LoadBalancer) (
 	return found, nil
 }
 
-func (c *Client) floatingIPs(ctx context.Context, s *session, balancers []lb.LoadBalancer, found map[string]string) error {
+func (c *Client) floatingIPs(ctx context.Context, s *session, balancers []lb.LoadBalancer, found map[string][]string) error {
 	ctx, cancel := context.WithTimeout(ctx, neutronTimeout)
 	defer cancel()
 	if s.noNetwork != nil {
@@ -58,7 +58,10 @@ func (c *Client) floatingIPs(ctx context.Context, s *session, balancers []lb.Loa
 	})
 	for _, ip := range reply.FloatingIPs {
 		if i := slices.IndexFunc(balancers, func(l lb.LoadBalancer) bool { return l.VIPPortID == ip.PortID }); i >= 0 && ip.Address.IsValid() {
-			found[balancers[i].ID] = ip.Address.String()
+			id := balancers[i].ID
+			found[id] = append(found[id], ip.Address.String())
+			slices.Sort(found[id])
+			found[id] = found[id][:min(len(found[id]), maxAddresses)]
 		}
 	}
 	return err

@@ -122,6 +122,8 @@ func (c *Client) Observe(ctx context.Context, p lb.Priority, id string, port int
 	s.APIMinor, s.Port, s.ConnectTimeout = session.apiMinor, api.Port, time.Duration(api.ConnectMillis)*time.Millisecond
 	s.Region, s.ListenerID, s.ListenerDisabled = c.creds.Region, api.ID, !api.Enabled
 	s.AllowedCIDRs, s.ListenerRevision = api.AllowedCIDRs, api.UpdatedAt
+	s.ListenerProtocol, s.ListenerInError = api.Protocol, api.Provisioning == lb.Failed
+	s.Idle = lb.IdleTimeouts{Client: time.Duration(api.ClientMillis) * time.Millisecond, Member: time.Duration(api.MemberMillis) * time.Millisecond}
 	for _, other := range listeners {
 		s.OthersPending = s.OthersPending || other.Provisioning.Pending()
 		if other.ID != api.ID {

@@ -32,11 +32,24 @@ type wireLoadBalancer struct {
 	VIPPortID string   `json:"vip_port_id"`
 	UpdatedAt string   `json:"updated_at"`
 	Tags      []string `json:"tags"`
+
+	Description    string `json:"description"`
+	AdditionalVIPs []struct {
+		Address string `json:"ip_address"`
+	} `json:"additional_vips"`
 }
 
+// maxAddresses bounds the additional VIPs, and the floating IPs, that are tried. Each that is silent costs seconds.
+const maxAddresses = 8
+
 func (w wireLoadBalancer) value() lb.LoadBalancer {
+	var additional []string
+	for _, vip := range w.AdditionalVIPs[:min(len(w.AdditionalVIPs), maxAddresses)] {
+		additional = append(additional, vip.Address)
+	}
 	return lb.LoadBalancer{
-		ID: w.ID, Name: w.Name, ProjectID: w.ProjectID, Provider: w.Provider, VIP: w.VIP, VIPPortID: w.VIPPortID,
+		ID: w.ID, Name: w.Name, Description: w.Description, ProjectID: w.ProjectID, Provider: w.Provider,
+		VIP: w.VIP, AdditionalVIPs: strings.Join(additional, " "), VIPPortID: w.VIPPortID,
 		Provisioning: w.Provisioning, Health: w.Health, Revision: w.UpdatedAt,
 	}
 }
@@ -47,6 +60,8 @@ type wireListener struct {
 	Port          int         `json:"protocol_port"`
 	PoolID        string      `json:"default_pool_id"`
 	ConnectMillis int         `json:"timeout_member_connect"`
+	ClientMillis  int         `json:"timeout_client_data"`
+	MemberMillis  int         `json:"timeout_member_data"`
 	Enabled       bool        `json:"admin_state_up"`
 	AllowedCIDRs  []string    `json:"allowed_cidrs"`
 	UpdatedAt     string      `json:"updated_at"`

@@ -47,7 +47,11 @@ func (c *Client) Send(ctx context.Context, p lb.Priority, pool lb.Pool, step lb.
 	case lb.RemoveScout:
 		what, r.method, r.path = "delete scout "+step.Member.ID, http.MethodDelete, []string{"pools", pool.ID, "members", step.Member.ID}
 	case lb.UpdateListener:
-		what, r.path, r.body = "update listener "+step.ListenerID, []string{"listeners", step.ListenerID}, fields{"listener": fields{"admin_state_up": true}}
+		body := fields{"admin_state_up": true}
+		if step.Intent == lb.SetIdleTimeouts {
+			body = fields{"timeout_client_data": step.Idle.Client.Milliseconds(), "timeout_member_data": step.Idle.Member.Milliseconds()}
+		}
+		what, r.path, r.body = "update listener "+step.ListenerID, []string{"listeners", step.ListenerID}, fields{"listener": body}
 	default:
 		return "", fmt.Errorf("%s is not a step for Octavia", step.Action)
 	}

@@ -55,6 +55,10 @@ func ApplyStep(in *rule.Input, step lb.Step) {
 		}
 		pool.Members = slices.Clone(pool.Members)
 		pool.Members[slices.IndexFunc(pool.Members, func(m lb.Member) bool { return m.ID == step.Member.ID })] = step.Member
+	case lb.UpdateListener:
+		if step.Intent == lb.SetIdleTimeouts {
+			in.Snapshot.Idle, in.Snapshot.ListenerInError = step.Idle, false
+		}
 	case lb.AddScouts:
 		pool.Scouts = nil
 		for _, m := range step.Members {

@@ -1,7 +1,7 @@
 // Package plan decides the one next step for a load balancer, from what was observed and what is wanted.
 // It is pure: the engine takes the step, observes again and asks again.
 //
-// The rules are in three planners: repair, rotation and monitor. This file has the order between them.
+// The rules are in the planners repair, rotation, monitor and listener. This file has the order between them.
 package plan
 
 import (
@@ -18,6 +18,7 @@ func (p planners) order() (safety, goal []stage) {
 		{always, p.repair.Unstick},
 		{tune | guard | leave, p.monitor.AbortRetimedTrial}, // has seconds, so it does not wait for Octavia
 		{always, p.waitWhileBusy},
+		{tune, p.repair.DoWithoutMonitor},
 		{always, p.monitor.FinishSwap}, // the stages below assume that there is a monitor
 		{always, p.rotation.ContinueReturn},
 		{always, p.rotation.EndUnsafeDisable},
@@ -56,6 +57,8 @@ func (p planners) order() (safety, goal []stage) {
 		{tune | restore, p.rotation.EndKeepOut},
 		{tune, p.monitor.Tune},
 		{tune | restore, p.rotation.WaitForKeptOut},
+		{tune, p.listener.Tune}, // after the monitor's changes, whose scouts its reload would spoil
+		{restore, p.listener.Restore},
 		{tune, p.monitor.Explain},
 		{restore, p.rotation.WaitForReturn},
 		{restore, p.monitor.RemoveRecords}, // last, since they say what to restore

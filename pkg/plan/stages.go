@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/plan/listener"
 	"github.com/lbhealth/lbhealth/pkg/plan/monitor"
 	"github.com/lbhealth/lbhealth/pkg/plan/repair"
 	"github.com/lbhealth/lbhealth/pkg/plan/rotation"
@@ -31,13 +32,14 @@ type stage struct {
 	run   rule.Rule
 }
 
-// planners holds the three, over one view.
+// planners holds them all, over one view.
 type planners struct {
 	*rule.View
 	state    *State
 	repair   repair.Planner
 	rotation rotation.Planner
 	monitor  monitor.Planner
+	listener listener.Planner
 }
 
 func (s *State) planners(in rule.Input) planners {
@@ -45,6 +47,7 @@ func (s *State) planners(in rule.Input) planners {
 	p.repair = repair.Planner{View: p.View, State: &s.Repair}
 	p.rotation = rotation.Planner{View: p.View, Ledger: &s.Rotation, SlowChanges: s.Repair.ChangesAreSlow(in.Now)}
 	p.monitor = monitor.Planner{View: p.View, State: &s.Monitor, Repair: p.repair, Rotation: p.rotation}
+	p.listener = listener.Planner{View: p.View}
 	return p
 }
 

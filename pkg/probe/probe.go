@@ -114,6 +114,8 @@ func request(ctx context.Context, address, path string) (lb.Answer, error) {
 	defer reply.Body.Close()
 
 	answer.Status, answer.Server = reply.StatusCode, shown.Digest
+	// An API server has this header in every reply, even a refusal. A 5xx can come from a proxy before it.
+	answer.NotKubernetes = reply.StatusCode < http.StatusInternalServerError && reply.Header.Get("Audit-Id") == ""
 	if reply.StatusCode == http.StatusInternalServerError {
 		// A body cut short could hide a second failed check.
 		body, err := io.ReadAll(reply.Body)
@@ -147,7 +149,7 @@ func describe(err error) lb.Answer {
 	case errors.As(err, &network):
 		return lb.Answer{Problem: lb.Printable(network.Err.Error())}
 	case errors.As(err, &notTLS):
-		return lb.Answer{Problem: "the endpoint does not speak TLS"}
+		return lb.Answer{Problem: "the endpoint does not speak TLS", NotKubernetes: true}
 	case strings.HasPrefix(err.Error(), "tls: "):
 		return lb.Answer{Problem: "TLS handshake failed"}
 	}

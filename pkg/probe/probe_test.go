@@ -32,6 +32,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 
 func replying(status int, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Audit-Id", "1")
 		w.WriteHeader(status)
 		_, _ = io.WriteString(w, body)
 	}
@@ -81,7 +82,8 @@ func TestAnswers(t *testing.T) {
 		"and without etcd":   {replying(500, shutdown+etcd), lb.Answer{Status: 500, Checks: "shutdown, etcd"}},
 		"no list of checks":  {replying(500, "shutdown failed"), lb.Answer{Status: 500}},
 		"list past the cap":  {replying(500, shutdown+strings.Repeat("[+]ok\n", maxReply)+etcd), lb.Answer{Status: 500, Checks: "shutdown"}},
-		"redirect":           {raw("HTTP/1.0 302 Found\r\nLocation: /elsewhere\r\n\r\n"), lb.Answer{Status: 302}},
+		"redirect":           {raw("HTTP/1.0 302 Found\r\nLocation: /elsewhere\r\n\r\n"), lb.Answer{Status: 302, NotKubernetes: true}},
+		"a proxy's error":    {raw("HTTP/1.0 502 Bad Gateway\r\n\r\n"), lb.Answer{Status: 502}},
 		"hangs up":           {raw(""), lb.ConnectionClosed.Answer()},
 		"garbage not quoted": {raw("\x1b[2Jsecret\r\n\r\n"), lb.Answer{Problem: "the answer is not HTTP"}},
 		"huge headers":       {raw("HTTP/1.0 200 OK\r\n" + strings.Repeat("A: bbbbbbbbbb\r\n", 4000) + "\r\n"), lb.ConnectionClosed.Answer()},

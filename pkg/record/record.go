@@ -23,6 +23,8 @@ type Record struct {
 	Applied []lb.Timing
 	// Resent is the timing last sent to OVN in full after one of CAPO's partial updates.
 	Resent lb.Timing
+	// Idle holds the listener's timeouts from before we changed them, or nil.
+	Idle *lb.IdleTimeouts
 	// Unknown holds lbhealth tags that this release cannot read.
 	Unknown []string
 	// Foreign holds everyone else's tags.

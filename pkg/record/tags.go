@@ -96,8 +96,13 @@ func (r Record) fields() map[string]url.Values {
 	if r.Resent != (lb.Timing{}) {
 		records["resent"] = url.Values{"timing": {r.Resent.String()}}
 	}
+	if r.Idle != nil {
+		records["idle"] = url.Values{"client": {millis(r.Idle.Client)}, "member": {millis(r.Idle.Member)}}
+	}
 	return records
 }
+
+func millis(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
 const untilLayout = "20060102T150405Z"
 
@@ -125,7 +130,7 @@ func Read(tags []string) Record {
 			chunks[key] = text
 		}
 	}
-	for _, name := range []string{"original", "monitor", "trial", "rejected", "passed", "fallback", "applied", "resent"} {
+	for _, name := range []string{"original", "monitor", "trial", "rejected", "passed", "fallback", "applied", "resent", "idle"} {
 		var parts []string
 		for {
 			text, ok := chunks[chunkKey(name, len(parts))]
@@ -178,6 +183,8 @@ func (r Record) with(record, text string) (Record, error) {
 		r.Applied = in.timings()
 	case "resent":
 		r.Resent = in.timing()
+	case "idle":
+		r.Idle = &lb.IdleTimeouts{Client: in.millis("client"), Member: in.millis("member")}
 	}
 	if len(in.values) > 0 {
 		in.fail(errors.New("unknown field"))
@@ -207,6 +214,12 @@ func (r *fieldReader) count(key string) int {
 	n, err := strconv.ParseUint(r.text(key), 10, 31)
 	r.fail(err)
 	return int(n)
+}
+
+func (r *fieldReader) millis(key string) time.Duration {
+	n, err := strconv.ParseInt(r.text(key), 10, 40) // older Octavias allow a year
+	r.fail(err)
+	return time.Duration(n) * time.Millisecond
 }
 
 func (r *fieldReader) time(key string) time.Time {

@@ -16,7 +16,8 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/record"
 )
 
-// A cloud is halted while this many of its clusters have had trouble within the window.
+// Trouble within the window halts a project's clusters on one provider if this many of them have had it,
+// and all clusters on that provider if this many projects have. So no tenant, and no provider, can halt another.
 const (
 	haltAfter  = 3
 	haltWindow = time.Hour
@@ -33,9 +34,29 @@ type Rollout struct {
 type cloud struct {
 	holders map[*Ticket]bool
 	queue   []*Ticket
-	// troubled holds when each cluster last had trouble of any kind, which halts trials.
-	// failing holds when a change last failed there, which halts changes of timings too.
-	troubled, failing map[*Ticket]time.Time
+	// troubled holds each cluster's last trouble of any kind, which halts trials.
+	// failing holds the last change that failed there, which halts changes of timings too.
+	troubled, failing troubles
+}
+
+// owner says whose a load balancer is.
+type owner struct{ provider, project string }
+
+type trouble struct {
+	owner
+	at time.Time
+}
+
+type troubles map[*Ticket]trouble
+
+func (all troubles) halt(o owner) bool {
+	byProject := map[string]int{}
+	for _, t := range all {
+		if t.provider == o.provider {
+			byProject[t.project]++
+		}
+	}
+	return byProject[o.project] >= haltAfter || len(byProject) >= haltAfter
 }
 
 // New returns a roll-out with this many trial slots on each cloud.
@@ -56,6 +77,8 @@ type Ticket struct {
 	rollout *Rollout
 	wake    func()
 	cloud   string
+	// owner is guarded by the roll-out's mutex.
+	owner owner
 	// swapping is set from the observation of a trial until the pool is steady again.
 	swapping bool
 }
@@ -79,10 +102,10 @@ func (t *Ticket) with(f func(*cloud)) {
 	defer r.mu.Unlock()
 	c := r.clouds[t.cloud]
 	if c == nil {
-		c = &cloud{holders: map[*Ticket]bool{}, troubled: map[*Ticket]time.Time{}, failing: map[*Ticket]time.Time{}}
+		c = &cloud{holders: map[*Ticket]bool{}, troubled: troubles{}, failing: troubles{}}
 		r.clouds[t.cloud] = c
 	}
-	expired := func(_ *Ticket, at time.Time) bool { return time.Since(at) >= haltWindow }
+	expired := func(_ *Ticket, last trouble) bool { return time.Since(last.at) >= haltWindow }
 	maps.DeleteFunc(c.troubled, expired)
 	maps.DeleteFunc(c.failing, expired)
 	f(c)
@@ -95,7 +118,7 @@ func (t *Ticket) with(f func(*cloud)) {
 func (t *Ticket) askForSlot() (slot rule.Slot) {
 	t.with(func(c *cloud) {
 		switch {
-		case len(c.troubled) >= haltAfter:
+		case c.troubled.halt(t.owner):
 			slot = rule.Halted
 		case c.holders[t] || len(c.holders) < t.rollout.slots:
 			c.holders[t], slot = true, rule.Granted
@@ -111,13 +134,14 @@ func (t *Ticket) askForSlot() (slot rule.Slot) {
 
 // Suspended reports whether changes fail on the ticket's cloud, so that optional ones have to wait.
 func (t *Ticket) Suspended() (suspended bool) {
-	t.with(func(c *cloud) { suspended = len(c.failing) >= haltAfter })
+	t.with(func(c *cloud) { suspended = c.failing.halt(t.owner) })
 	return suspended
 }
 
 // Observed takes an observation, and the changes that it showed.
-func (t *Ticket) Observed(pool lb.Pool, changes []engine.Change) {
-	t.swapping = record.InTrial(pool) || t.swapping && record.PhaseOf(pool) != record.Steady
+func (t *Ticket) Observed(s lb.Snapshot, changes []engine.Change) {
+	t.with(func(*cloud) { t.owner = owner{s.Provider, s.ProjectID} })
+	t.swapping = record.InTrial(s.Pool) || t.swapping && record.PhaseOf(s.Pool) != record.Steady
 	for _, change := range changes {
 		if change.Trouble != engine.NoTrouble {
 			t.troubled(change.Trouble == engine.CloudTrouble)
@@ -127,18 +151,18 @@ func (t *Ticket) Observed(pool lb.Pool, changes []engine.Change) {
 
 func (t *Ticket) troubled(changeFailed bool) {
 	t.with(func(c *cloud) {
-		c.troubled[t] = time.Now()
+		c.troubled[t] = trouble{t.owner, time.Now()}
 		if changeFailed {
-			c.failing[t] = time.Now()
-		}
-		if len(c.troubled) < haltAfter {
-			return
+			c.failing[t] = c.troubled[t]
 		}
 		// No slot may come free, so those in the queue have to be told.
-		for _, waiting := range c.queue {
-			waiting.wake()
-		}
-		c.queue = nil
+		c.queue = slices.DeleteFunc(c.queue, func(waiting *Ticket) bool {
+			halted := c.troubled.halt(waiting.owner)
+			if halted {
+				waiting.wake()
+			}
+			return halted
+		})
 	})
 }
 

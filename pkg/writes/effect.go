@@ -7,7 +7,7 @@ import (
 )
 
 // showsIn reports whether the observation has the write's effect.
-func (w *Write) showsIn(pool lb.Pool, c lb.Cluster) bool {
+func (w *Write) showsIn(s lb.Snapshot, c lb.Cluster) bool {
 	switch {
 	case lb.TurnedAway(w.Err):
 		return false // if the same change shows all the same, it is somebody else's
@@ -15,10 +15,12 @@ func (w *Write) showsIn(pool lb.Pool, c lb.Cluster) bool {
 		return c.Spec != nil && c.Spec.Ours && c.Spec.Timing == w.Step.Timing
 	case w.Step.Action == lb.ReleaseSpec:
 		return c.Spec == nil || !c.Spec.Ours
+	case w.Step.Intent == lb.SetIdleTimeouts:
+		return s.Idle == w.Step.Idle && !s.ListenerInError
 	case w.Err != nil && w.holdsIn(w.Before):
 		return false // it repeats what was there, so the reply is all that there is to go by
 	}
-	return w.holdsIn(pool)
+	return w.holdsIn(s.PoolFor(w.Step))
 }
 
 func (w *Write) holdsIn(pool lb.Pool) bool {

@@ -125,7 +125,7 @@ func (l *Ledger) Check(now time.Time, s lb.Snapshot, c lb.Cluster) (results []Re
 		e := &l.entries[i]
 		switch {
 		case !e.awaited:
-		case e.write.showsIn(s.PoolFor(e.write.Step), c):
+		case e.write.showsIn(s, c):
 			e.awaited, e.missed, results = false, false, append(results, Result{Write: *e.write, Done: true})
 		case !e.missed:
 			missed := *e.write // a clone shares the old one

@@ -36,6 +36,8 @@ type Listener struct {
 	Port                 int    `json:"protocol_port"`
 	PoolID               string `json:"default_pool_id"`
 	TimeoutMemberConnect int    `json:"timeout_member_connect"`
+	TimeoutClientData    int    `json:"timeout_client_data"`
+	TimeoutMemberData    int    `json:"timeout_member_data"`
 }
 
 // Pool is an Octavia pool.

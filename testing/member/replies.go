@@ -17,6 +17,7 @@ var readyChecks = []string{"ping", "log", "etcd", "etcd-readiness", "kms-provide
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	mode, anonymous := s.thawed(r.Context()), r.Header.Get("Authorization") == ""
 	health := slices.Contains([]string{"/readyz", "/livez", "/healthz"}, r.URL.Path)
+	w.Header().Set("Audit-Id", "stand-in")
 	if !health {
 		s.served.Add(1)
 	}

@@ -105,8 +105,11 @@ func (c *Cloud) addPool(s *State, port int, monitor lb.Settings) *Pool {
 	name := fmt.Sprintf("%s-%d", s.Name, port)
 	p := &Pool{
 		ID: c.newID(s), Name: name, Algorithm: "ROUND_ROBIN", Provisioning: lb.Active, Tags: slices.Clone(s.Tags),
-		Listener: Listener{ID: c.newID(s), Port: port, Provisioning: lb.Active, ConnectTimeout: 5 * time.Second},
-		Monitor:  &lb.Monitor{ID: c.newID(s), Name: name, Settings: monitor, Provisioning: lb.Active},
+		Listener: Listener{
+			ID: c.newID(s), Port: port, Provisioning: lb.Active, ConnectTimeout: 5 * time.Second,
+			Idle: lb.IdleTimeouts{Client: lb.DefaultIdleTimeout, Member: lb.DefaultIdleTimeout},
+		},
+		Monitor: &lb.Monitor{ID: c.newID(s), Name: name, Settings: monitor, Provisioning: lb.Active},
 	}
 	if s.isOVN() {
 		p.Algorithm = "SOURCE_IP_PORT"

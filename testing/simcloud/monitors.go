@@ -79,6 +79,9 @@ func (x *call) createMonitor() reply {
 		if p.Monitor != nil || f.repeatsTag {
 			return refuse(http.StatusConflict, "This pool already has a health monitor")
 		}
+		if s.NoMonitors {
+			return refuse(http.StatusNotImplemented, "Provider '%s' does not support a requested action: This provider does not support creating health monitors.", s.Provider)
+		}
 		if s.isOVN() && m.Type != lb.TCP {
 			return unsupportedByOVN("OVN provider does not support %s health monitor type. Supported types: UDP-CONNECT, TCP", m.Type)
 		}

@@ -5,6 +5,8 @@ import (
 	"math"
 	"net/http"
 	"time"
+
+	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
 const memberFields = "weight backup monitor_port"
@@ -35,8 +37,11 @@ func (x *call) updatePool(s *State, p *Pool) reply {
 }
 
 func (x *call) updateListener(s *State, p *Pool) reply {
-	f, millis := x.form("listener", "timeout_member_connect description"), int(p.Listener.ConnectTimeout.Milliseconds())
+	f, millis := x.form("listener", "timeout_member_connect timeout_client_data timeout_member_data description"), int(p.Listener.ConnectTimeout.Milliseconds())
 	f.number("timeout_member_connect", &millis, 0, math.MaxInt32)
+	client, member := int(p.Listener.Idle.Client.Milliseconds()), int(p.Listener.Idle.Member.Milliseconds())
+	f.number("timeout_client_data", &client, 0, math.MaxInt32)
+	f.number("timeout_member_data", &member, 0, math.MaxInt32)
 	if answer, refused := f.refusal(); refused {
 		return answer
 	}
@@ -44,6 +49,7 @@ func (x *call) updateListener(s *State, p *Pool) reply {
 		return answer
 	}
 	p.Listener.ConnectTimeout = time.Duration(millis) * time.Millisecond
+	p.Listener.Idle = lb.IdleTimeouts{Client: time.Duration(client) * time.Millisecond, Member: time.Duration(member) * time.Millisecond}
 	work := x.begin(s, p, &p.Listener.Provisioning, pendingUpdate)
 	if f.has("admin_state_up") {
 		work.refreshesOVN(s)

@@ -15,6 +15,11 @@ type State struct {
 	ID, Name, ProjectID, Region, Provider, VIP string
 	// FloatingIP is what Neutron has on the VIP's port, if anything.
 	FloatingIP string
+	// AdditionalVIPs are only shown. No traffic passes them.
+	AdditionalVIPs []string
+	Description    string
+	// NoMonitors has the provider answer 501 to each new monitor, as OVN did before it had any.
+	NoMonitors bool
 
 	Provisioning lb.Provisioning
 	Health       lb.Health
@@ -50,6 +55,9 @@ type Listener struct {
 	Provisioning lb.Provisioning
 	// ConnectTimeout is timeout_member_connect.
 	ConnectTimeout time.Duration
+	Idle           lb.IdleTimeouts
+	// Protocol is TCP if empty.
+	Protocol string
 	// UpdatedAt moves with each change that the API makes to the listener, or to what hangs from it.
 	UpdatedAt time.Time
 }

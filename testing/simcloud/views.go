@@ -73,12 +73,16 @@ func orNull[T comparable](value T) any {
 }
 
 func balancerView(s *State) object {
-	var listeners, pools []object
+	var listeners, pools, vips []object
+	for _, address := range s.AdditionalVIPs {
+		vips = append(vips, object{"ip_address": address})
+	}
 	for _, p := range s.Pools {
 		listeners, pools = append(listeners, object{"id": p.Listener.ID}), append(pools, object{"id": p.ID})
 	}
 	return view(s, object{
 		"admin_state_up": true, "provider": s.Provider, "vip_address": s.VIP, "vip_port_id": s.vipPortID(), "listeners": listeners, "pools": pools,
+		"description": s.Description, "additional_vips": vips,
 	}, node(s.ID, s.Name, s.Provisioning, s.Health), s.Tags)
 }
 
@@ -91,8 +95,9 @@ func listenerHealth(s *State, p *Pool) lb.Health {
 
 func listenerView(s *State, p *Pool) object {
 	fields := view(s, object{
-		"admin_state_up": true, "protocol": "TCP", "protocol_port": p.Listener.Port, "default_pool_id": p.ID,
+		"admin_state_up": true, "protocol": cmp.Or(p.Listener.Protocol, "TCP"), "protocol_port": p.Listener.Port, "default_pool_id": p.ID,
 		"loadbalancers": references(s.ID), "timeout_member_connect": p.Listener.ConnectTimeout.Milliseconds(),
+		"timeout_client_data": p.Listener.Idle.Client.Milliseconds(), "timeout_member_data": p.Listener.Idle.Member.Milliseconds(),
 	}, node(p.Listener.ID, p.Name, p.Listener.Provisioning, listenerHealth(s, p)), s.Tags)
 	fields["updated_at"] = timestamp(cmp.Or(p.Listener.UpdatedAt, s.createdAt))
 	return fields

@@ -42,7 +42,9 @@ groups:
             or label_replace(
               cluster:lbhealth_watched:info{reason=~"LoadBalancerStuck|LoadBalancerNotFound"}
               or cluster:lbhealth_watched:info{state!~"Paused|Unknown"} and on (namespace, cluster)
-                (lbhealth_stray_members > 0 or lbhealth_monitor_present == 0 or lbhealth_membership_mismatches > 0),
+                (lbhealth_stray_members > 0 or lbhealth_membership_mismatches > 0)
+              or cluster:lbhealth_watched:info{state!~"Paused|Unknown", reason!="ProviderLacksHTTPS"} and on (namespace, cluster)
+                lbhealth_monitor_present == 0,
               "problem", "LoadBalancerBroken", "", "")
             or label_replace(
               cluster:lbhealth_watched:info{reason=~"FailedOpen|ReadyMemberFailing|TrialFailed|ProbeWidened"}

@@ -195,11 +195,16 @@ spec:
                 description: LoadBalancer is the cluster's load balancer in Octavia.
                 properties:
                   endpoint:
-                    description: The host and port that clients use, or that the annotation
-                      lbhealth/endpoint names.
+                    description: The host and port that clients use, or that the setting
+                      endpoint names.
                     type: string
                   id:
                     type: string
+                  idleTimeoutSeconds:
+                    description: How long a connection may be quiet before the load
+                      balancer ends it. OVN has no such limit.
+                    format: int64
+                    type: integer
                   name:
                     type: string
                   otherEndpoints:

@@ -136,19 +136,12 @@ func (p Planner) onlyOneMember() *rule.Decision {
 	return rule.Decline(lb.TooFewMembers, 0, "the pool has one member, so an HTTPS probe would have nowhere to send clients when it fails")
 }
 
-const haltPoll = 5 * time.Minute
-
 func (p Planner) noSlot() *rule.Decision {
 	switch p.Slot {
 	case rule.Queued, rule.Unasked:
 		return rule.Wait(rule.TrialSlot, lb.Changing, 0, "waiting for other trials on this cloud to end")
 	case rule.Halted:
-		return rule.Decline(lb.RolloutHalted, haltPoll, "the roll-out on this cloud is halted, as probes were withdrawn or changes failed on several of its load balancers")
+		return rule.Decline(lb.RolloutHalted, rule.HaltPoll, "the roll-out on this cloud is halted, as probes were withdrawn or changes failed on several of its load balancers")
 	}
 	return nil
-}
-
-// suspended holds back a change of policy on a cloud where changes fail.
-func suspended() *rule.Decision {
-	return rule.Block(lb.RolloutHalted, haltPoll, "the roll-out on this cloud is halted, as changes failed or stayed pending on several of its load balancers")
 }

@@ -39,7 +39,7 @@ func (p Planner) setTimings() *rule.Decision {
 	}
 	// A trial's timings are our own doing, and slower than CAPO's.
 	if p.Suspended && p.Monitor.Working() && !endsTrial {
-		return suspended()
+		return rule.Suspend()
 	}
 	d.About(want.String()) // timings that follow the servers are no fight
 	if r.Original != nil {
@@ -103,7 +103,7 @@ func (p Planner) setAlgorithm() *rule.Decision {
 		return nil
 	}
 	if p.Suspended {
-		return suspended()
+		return rule.Suspend()
 	}
 	if p.Snapshot.HasTags() {
 		r := p.Record.WithOriginal(p.Monitor)

@@ -154,7 +154,7 @@ func (p Planner) acceptMoreCodes() *rule.Decision {
 		return nil
 	}
 	if p.Suspended {
-		return suspended()
+		return rule.Suspend()
 	}
 	if d := p.Store(p.Record.WithOriginal(p.Monitor), lb.RecordOriginal, lb.Changing, "record the original settings: %s", p.Monitor); d != nil {
 		return d

@@ -65,7 +65,7 @@ func TestFailOpen(t *testing.T) {
 		{"nor now and then", Given(Endpoint(Closed), After(time.Minute), Endpoint(Closed)), "settled InSync"},
 		{"nor only some connections", Given(Lasting(60, Endpoint(Closed, From("a", 500)))), "settled InSync"},
 		{"nor by a proxy", Given(Lasting(60, Endpoint(closedBy("198.51.100.7")))), "settled InSync"},
-		{"the floating IP is no proxy", Given(func(in *World) { in.Cluster.FloatingIP = "198.51.100.7" }, Observe, Lasting(4, Endpoint(closedBy("198.51.100.7")))), failsOpen},
+		{"the floating IP is no proxy", Given(func(in *World) { in.Cluster.FloatingIPs = []string{"198.51.100.7"} }, Observe, Lasting(4, Endpoint(closedBy("198.51.100.7")))), failsOpen},
 		{"connections that hang while a member is ejected", Given(Members(lb.Down), hangsAt(VIP)), failsOpen},
 		{"but not with nobody to let back in", Given(hangsAt(VIP)), "settled InSync"},
 		{"nor at a proxy", Given(Members(lb.Down), hangsAt("198.51.100.7")), "settled InSync"},

@@ -33,6 +33,8 @@ type State struct {
 	slowUntil time.Time
 	// When each condition was first seen; zero while it does not hold.
 	leftPendingSince, partPendingSince time.Time
+	// refusedAt is when the provider said that it has no monitors, or zero.
+	refusedAt time.Time
 	// lastSeen is the time of the latest observation, and listeners has their revisions then.
 	lastSeen  time.Time
 	listeners string
@@ -62,6 +64,9 @@ func (s *State) RecordWrite(now time.Time, d rule.Decision, err error) {
 	if !d.Step.Action.InKubernetes() {
 		s.change = change{since: now, knownAt: now, accepted: err == nil, restoresService: d.RestoresService}
 	}
+	if RefusesMonitors(d, err) {
+		s.refusedAt = now
+	}
 }
 
 // RecordStillPending notes that the change which we are waiting for is not over.
@@ -81,6 +86,9 @@ func (s *State) RecordObservation(now time.Time, snapshot lb.Snapshot, model lb.
 		s.partPendingSince = time.Time{}
 	}
 	s.lastSeen, s.listeners = now, listeners
+	if snapshot.Pool.Monitor != nil {
+		s.ForgetRefusal()
+	}
 	lb.TrackSince(&s.leftPendingSince, now, snapshot.LeftPending())
 	lb.TrackSince(&s.partPendingSince, now, otherPartPending(snapshot, model))
 	if snapshot.Busy() {

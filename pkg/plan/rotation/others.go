@@ -46,7 +46,7 @@ func (p Planner) WaitWhileAside(d *rule.Decision) *rule.Decision {
 	if p.Want.Restore || p.Monitor == nil || slices.Contains(aheadOfPutBack, d.Step.Intent) {
 		return nil
 	}
-	toMember := d.Step.Action == lb.UpdateMember || d.Step.Action == lb.UpdateListener
+	toMember := d.Step.Action == lb.UpdateMember || d.Step.Intent == lb.RefreshListener
 	for _, m := range p.Pool.Select(p.isAside) {
 		// A drain is worth a short delay, unless the put-back is due already.
 		drainWaits := d.Step.Member.Drained() && (p.Ledger.entries[m.ID].puttingBack || p.SlowChanges)

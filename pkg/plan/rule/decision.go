@@ -138,6 +138,14 @@ func Pause() *Decision {
 	return &Decision{Kind: Paused, Reason: lb.ClusterPaused, Message: "the cluster is paused"}
 }
 
+// HaltPoll is how often a halted cluster looks whether the halt is over.
+const HaltPoll = 5 * time.Minute
+
+// Suspend returns what stands in for an optional step while Input.Suspended is set.
+func Suspend() *Decision {
+	return Block(lb.RolloutHalted, HaltPoll, "the roll-out on this cloud is halted, as changes failed or stayed pending on several of its load balancers")
+}
+
 // Postpone returns the wait that stands in for a step while Input.SafetyOnly forbids it.
 func Postpone() *Decision {
 	return Wait(Others, lb.Changing, LookAgain, "changes wait until lbhealth holds its lease again; its probe is still withdrawn if it empties the pool")

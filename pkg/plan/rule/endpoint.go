@@ -51,8 +51,8 @@ type Endpoint struct {
 	// EverFailed is set once a sample has had a request that was not served.
 	EverFailed bool
 
-	// ownAddresses are the load balancer's VIP and floating IP.
-	ownAddresses [2]string
+	// ownAddresses are the load balancer's floating IPs and VIPs.
+	ownAddresses []string
 	access       anonymousAccess
 }
 
@@ -82,7 +82,7 @@ func (h *History) RecordAnswers(answers []lb.Answer) {
 }
 
 func (e *Endpoint) isOwnAddress(peer string) bool {
-	return peer != "" && slices.Contains(e.ownAddresses[:], peer)
+	return peer != "" && slices.Contains(e.ownAddresses, peer)
 }
 
 // FreshSample returns the latest sample, and whether it is recent enough to act on.

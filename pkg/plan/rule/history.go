@@ -28,7 +28,7 @@ type History struct {
 // RecordObservation takes a reading of the load balancer.
 func (h *History) RecordObservation(now time.Time, s lb.Snapshot, c lb.Cluster) Observation {
 	o := Observation{Now: now, Snapshot: s, Cluster: c, Stored: record.Read(s.Pool.Tags), First: h.FirstSeen.IsZero()}
-	h.Pool, h.Endpoint.ownAddresses = s.Pool, [2]string{s.VIP, c.FloatingIP}
+	h.Pool, h.Endpoint.ownAddresses = s.Pool, s.Addresses(c)
 	lb.TrackSince(&h.FirstSeen, now, true)
 	// The count of repeated writes starts again with each retry delay, so that our own retries do not look like a fight.
 	h.Writes.SetPeriod(time.Time{})

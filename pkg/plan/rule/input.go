@@ -44,6 +44,8 @@ type Want struct {
 	// and LoneTiming in a control plane of one. Either is zero to replace nothing.
 	BlindTiming, LoneTiming lb.Timing
 	Algorithm               string
+	// IdleTimeout is zero to leave the listener's alone.
+	IdleTimeout time.Duration
 	// Insist is set by `probe: https`: the obstacles that only auto heeds do not count.
 	Insist bool
 	// Drain asks for the members of departing Machines to be taken out of rotation.
