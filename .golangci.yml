@@ -6,7 +6,7 @@ linters:
   enable:
     - bodyclose # a leaked body is a leaked connection
     - copyloopvar
-    - depguard # holds the import lines of docs/architecture.md
+    - depguard # holds the import lines of docs/design/architecture.md
     - errorlint # errors wrap with %w and compare with errors.Is
     - misspell
     - nilerr

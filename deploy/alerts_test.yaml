@@ -72,7 +72,7 @@ tests:
             exp_annotations:
               summary: No API server of ns/a is ready, or none can be reached.
               description: No new connection to the API is served. The cause is "etcd". Run `lbhealth status a -n ns`.
-              runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthapidown
+              runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/reference/alerts.md#lbhealthapidown
 
   - name: nor when lbhealth itself goes, though the alerts of a deleted cluster do
     interval: 1m

@@ -2,7 +2,7 @@
 #
 # Every key is optional. Without a profile, this file gives the built-in settings.
 # Check yours with "lbhealth config check FILE", and see what it leads to with
-# "lbhealth compute --config FILE". The reference is docs/configuration.md.
+# "lbhealth compute --config FILE". The reference is docs/reference/configuration.md.
 version: 1
 
 # For every load balancer.

@@ -62,14 +62,14 @@ func TestEachAlertHasARunbookEntryAndAUnitTest(t *testing.T) {
 		if r.Annotations["summary"] == "" || r.Annotations["description"] == "" {
 			t.Errorf("%s lacks a summary or a description", r.Alert)
 		}
-		if url := r.Annotations["runbook_url"]; !strings.HasSuffix(url, "/docs/alerts.md#"+strings.ToLower(r.Alert)) {
+		if url := r.Annotations["runbook_url"]; !strings.HasSuffix(url, "/docs/reference/alerts.md#"+strings.ToLower(r.Alert)) {
 			t.Errorf("%s has the runbook_url %q", r.Alert, url)
 		}
 	}
 	if len(names) > 10 {
 		t.Errorf("%d alerts are more than people will learn", len(names))
 	}
-	same(t, "runbook entries", slices.Sorted(slices.Values(matches(`(?m)^### (LBHealth\w+)`, read(t, "../docs/alerts.md")))), slices.Sorted(slices.Values(names)))
+	same(t, "runbook entries", slices.Sorted(slices.Values(matches(`(?m)^### (LBHealth\w+)`, read(t, "../docs/reference/alerts.md")))), slices.Sorted(slices.Values(names)))
 }
 
 // Nothing lists the reasons that can go with Blocked, so this tries them all.
@@ -109,7 +109,7 @@ func TestEveryBlockedReasonRaisesOneAlert(t *testing.T) {
 // The rules' unit tests make up their input, so they cannot notice a renamed series or reason.
 func TestQueriesUseOnlyWhatExists(t *testing.T) {
 	t.Parallel()
-	series, words := read(t, "../docs/metrics.md"), read(t, reasonsFile)+read(t, "../pkg/gate/api.go")
+	series, words := read(t, "../docs/reference/metrics.md"), read(t, reasonsFile)+read(t, "../pkg/gate/api.go")
 	for _, file := range []string{rulesFile, dashboardFile} {
 		queries := read(t, file)
 		for _, name := range matches(`[^:]lbhealth_(\w+?)(?:_bucket|_sum|_count)?\b`, queries) {

@@ -65,7 +65,7 @@ extraEnv: []
 
 # For each shard. One leads, and the others stand by.
 replicas: 1
-# The requests cover 300 clusters, and the limit 3,000. docs/performance.md has the figures.
+# The requests cover 300 clusters, and the limit 3,000. docs/design/performance.md has the figures.
 resources:
   requests:
     cpu: 150m

@@ -1,5 +1,5 @@
 # A kubelet whose API server vanishes gives up on the connection after 15 s, in place of 45 s.
-# Add this entry to your own "files", or let kustomization.yaml do it. See docs/upgrades.md#quick-pings.
+# Add this entry to your own "files", or let kustomization.yaml do it. See docs/reference/needs.md#quick-pings.
 apiVersion: bootstrap.cluster.x-k8s.io/v1beta2
 kind: KubeadmConfig
 metadata:

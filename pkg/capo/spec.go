@@ -126,7 +126,7 @@ func (c Cluster) SpecYAML(t lb.Timing) string {
 // JSON Patch cannot append to a list that is absent, and has no "if". So starting the list is left
 // to the reader, behind a test that fails on a class that has patches to lose.
 const classPatchHeading = `# A JSON patch that appends to the ClusterClass's patches. Give it to Kustomize, or to:
-#   kubectl patch clusterclass NAME --type=json --patch-file FILE
+#   kubectl patch clusterclass NAME --field-manager=operator --type=json --patch-file FILE
 # If the class has no patches yet, uncomment the next two lines.
 #- {op: test, path: /spec/patches, value: null}
 #- {op: add, path: /spec/patches, value: []}

@@ -32,9 +32,9 @@ func offlineConfig(t *testing.T, text string) string {
 
 func TestComputeMatchesTheManual(t *testing.T) {
 	out, err := runOffline(newComputeCommand())
-	manual, readErr := os.ReadFile("../../docs/tuning.md")
+	manual, readErr := os.ReadFile("../../docs/reference/tuning.md")
 	if err != nil || readErr != nil || !strings.Contains(string(manual), "$ lbhealth compute\n"+out+"```") {
-		t.Errorf("docs/tuning.md does not show this (%v, %v):\n%s", err, readErr, out)
+		t.Errorf("docs/reference/tuning.md does not show this (%v, %v):\n%s", err, readErr, out)
 	}
 }
 

@@ -66,7 +66,7 @@ func flagRow(f *pflag.Flag) string {
 }
 
 func TestGeneratedFlagReference(t *testing.T) {
-	const path = "../../docs/flags.md"
+	const path = "../../docs/reference/flags.md"
 	var err error
 	want := flagReference(newRootCommand(""))
 	if *update {
@@ -81,11 +81,12 @@ func TestGeneratedFlagReference(t *testing.T) {
 func pages(t *testing.T) map[string]string {
 	t.Helper()
 	paths, err := filepath.Glob("../../docs/*.md")
-	if err != nil || len(paths) == 0 {
+	deeper, _ := filepath.Glob("../../docs/*/*.md")
+	if paths = append(paths, deeper...); err != nil || len(deeper) == 0 {
 		t.Fatalf("no pages: %v", err)
 	}
 	all := map[string]string{}
-	for _, path := range append(paths, "../../README.md", "../../.github/SECURITY.md", "../../testing/lab/README.md") {
+	for _, path := range append(paths, "../../README.md", "../../CHANGELOG.md", "../../testing/kubeadm/README.md", "../../.github/SECURITY.md", "../../testing/lab/README.md") {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
@@ -139,6 +140,29 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 			_, err := os.Stat(target)
 			if err != nil || anchor != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(all[target], -1), func(h []string) bool { return anchorOf(h) == anchor }) {
 				t.Errorf("%s: %s%s leads nowhere", path, match[1], anchor)
+			}
+		}
+	}
+}
+
+func TestTheGuidesStayShort(t *testing.T) {
+	words := 0
+	for path, text := range pages(t) {
+		if path == "../../README.md" || filepath.Dir(path) == "../../docs" {
+			words += len(strings.Fields(text))
+		}
+	}
+	if words > 10000 {
+		t.Errorf("the README and the guides have %d words; move what is for looking up to docs/reference", words)
+	}
+}
+
+// Flux removes the fields of any manager whose name begins with kubectl.
+func TestEveryKubectlExampleOutlastsFlux(t *testing.T) {
+	for path, text := range pages(t) {
+		for _, command := range regexp.MustCompile(`kubectl (annotate|label|patch) .*=.*`).FindAllString(text, -1) {
+			if !strings.Contains(command, "--field-manager") {
+				t.Errorf("%s: %s needs --field-manager", path, command)
 			}
 		}
 	}

@@ -38,7 +38,7 @@ func TestExample(t *testing.T) {
 }
 
 func TestExampleAndManualShowEveryKey(t *testing.T) {
-	example, manual := readText(t, examplePath), readText(t, "../../docs/configuration.md")
+	example, manual := readText(t, examplePath), readText(t, "../../docs/reference/configuration.md")
 	for _, key := range slices.Concat(topKeys, sectionKeys, timingKeys, []string{keyModel}) {
 		if !strings.Contains(example, key+":") || !strings.Contains(manual, "`"+key) {
 			t.Errorf("the example or the manual lacks %s", key)

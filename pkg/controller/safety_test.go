@@ -15,7 +15,7 @@ import (
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
-// failOpenLimit is the promise of docs/safety.md. These tests run on simulated time.
+// failOpenLimit is the promise of docs/design/safety.md. These tests run on simulated time.
 const failOpenLimit = 25 * time.Second
 
 var errNoSecret = credentials.Unusable(errors.New(`secrets "cloud" not found`))

@@ -30,7 +30,7 @@ func TestTheManualListsEveryStateAndReason(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	manual, err := os.ReadFile("../../docs/states.md")
+	manual, err := os.ReadFile("../../docs/reference/states.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,7 +40,7 @@ func TestTheManualListsEveryStateAndReason(t *testing.T) {
 	}
 	for _, name := range names {
 		if !strings.Contains(string(manual), "`"+name[1]+"`") {
-			t.Errorf("docs/states.md does not describe %s", name[1])
+			t.Errorf("docs/reference/states.md does not describe %s", name[1])
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Package metrics exports what the controller sees and does as Prometheus
-// series. docs/metrics.md lists them. Everything here is safe for concurrent use.
+// series. docs/reference/metrics.md lists them. Everything here is safe for concurrent use.
 package metrics
 
 import (

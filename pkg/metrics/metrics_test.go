@@ -231,7 +231,7 @@ func TestDocsListEverySeries(t *testing.T) {
 		exported = append(exported, fmt.Sprintf("| `%s` | %s | %s |",
 			strings.TrimPrefix(family.GetName(), prefix), strings.ToLower(family.GetType().String()), strings.Join(labels, ", ")))
 	}
-	page, err := os.ReadFile("../../docs/metrics.md")
+	page, err := os.ReadFile("../../docs/reference/metrics.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -239,7 +239,7 @@ func TestDocsListEverySeries(t *testing.T) {
 	slices.Sort(documented)
 	slices.Sort(exported)
 	if diff := cmp.Diff(documented, exported); diff != "" {
-		t.Errorf("docs/metrics.md (-) differs from the code (+):\n%s", diff)
+		t.Errorf("docs/reference/metrics.md (-) differs from the code (+):\n%s", diff)
 	}
 }
 

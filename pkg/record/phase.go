@@ -4,7 +4,7 @@ import "github.com/lbhealth/lbhealth/pkg/lb"
 
 // Phase is how far a swap, or the withdrawal of a probe, has come. It is read
 // from the pool's tags and its monitor alone, so every process sees the same.
-// docs/architecture.md has the diagram.
+// docs/design/architecture.md has the diagram.
 type Phase string
 
 // The phases.

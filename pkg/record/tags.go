@@ -13,7 +13,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
-// The stored format, which docs/compatibility.md describes and every later release must
+// The stored format, which docs/reference/formats.md describes and every later release must
 // read: lbhealth/v1/RECORD?FIELDS, the fields encoded as a URL query. What does
 // not fit one tag goes on in RECORD.1, RECORD.2 and so on.
 const (

@@ -1,5 +1,5 @@
 // Package tuning turns objectives into monitor settings, and settings into
-// predicted times. It is pure. docs/tuning.md gives the formulas.
+// predicted times. It is pure. docs/reference/tuning.md gives the formulas.
 package tuning
 
 import (

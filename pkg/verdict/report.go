@@ -1,7 +1,7 @@
 // Package verdict says how each API server of a pool is doing, from its answers
 // on a held connection. It is pure: package watch sends the requests.
 //
-// A Judge turns answers into a Report, on which the planner acts. docs/members.md has the rules.
+// A Judge turns answers into a Report, on which the planner acts. docs/design/members.md has the rules.
 package verdict
 
 import (

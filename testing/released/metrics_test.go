@@ -34,7 +34,7 @@ var notAtRest = []string{
 
 func TestMetrics(t *testing.T) {
 	var documented, atRest []string
-	for _, row := range metricRow.FindAllStringSubmatch(readFile(t, "../../docs/metrics.md"), -1) {
+	for _, row := range metricRow.FindAllStringSubmatch(readFile(t, "../../docs/reference/metrics.md"), -1) {
 		name, labels := "lbhealth_"+row[1], strings.NewReplacer(`\*`, "namespace cluster", ",", " ").Replace(row[3])
 		fact := describeMetric(name, row[2], strings.Fields(labels))
 		documented = append(documented, fact)

@@ -13,7 +13,7 @@ var (
 
 // Most reasons take a long story to bring about, so this goes by the manual. Another test holds that to the code.
 func TestStatesAndReasons(t *testing.T) {
-	states, reasons, _ := strings.Cut(readFile(t, "../../docs/states.md"), "| Reason |")
+	states, reasons, _ := strings.Cut(readFile(t, "../../docs/reference/states.md"), "| Reason |")
 	var facts []string
 	for kind, tables := range map[string]string{"state": states, "reason": reasons} {
 		for _, cell := range firstCell.FindAllString(tables, -1) {

@@ -73,7 +73,7 @@ groups:
           description: >-
             No new connection to the API is served. The cause is "{{ range printf "cluster:lbhealth_api_cause:info{namespace=%q, cluster=%q}" $labels.namespace $labels.cluster | query }}{{ .Labels.cause }}{{ end }}".
             Run `lbhealth status {{ $labels.cluster }} -n {{ $labels.namespace }}`.
-          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthapidown
+          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/reference/alerts.md#lbhealthapidown
       - alert: LBHealthUndoFailed
         expr: max by (namespace, cluster) (cluster:lbhealth_problem:info{problem="UndoFailed"})
         for: 1m
@@ -83,7 +83,7 @@ groups:
           description: >-
             The pool may be left without a monitor, or without one of its members. The reason is {{ range printf "cluster:lbhealth_watched:info{namespace=%q, cluster=%q}" $labels.namespace $labels.cluster | query }}{{ .Labels.reason }}{{ end }}.
             Run `lbhealth status {{ $labels.cluster }} -n {{ $labels.namespace }}`.
-          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthundofailed
+          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/reference/alerts.md#lbhealthundofailed
       - alert: LBHealthNotGuarding
         expr: shard:lbhealth_unguarded:info or on () absent(lbhealth_build_info)
         for: 5m
@@ -92,7 +92,7 @@ groups:
           summary: lbhealth is not running, not scraped or not leading{{ with $labels.shard }} in the shard {{ . }}{{ end }}.
           description: >-
             Nothing drains departing servers, withdraws a probe that empties a pool, or reports on the APIs. Look at the pods and their logs.
-          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthnotguarding
+          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/reference/alerts.md#lbhealthnotguarding
       # A Machine that has not been ready yet gets 15 minutes more, to join. A hardened one is never seen ready, so passing the monitor will do.
       - alert: LBHealthMemberDown
         expr: >-
@@ -110,7 +110,7 @@ groups:
           description: >-
             The control plane has less to spare. The cause is "{{ range printf "cluster:lbhealth_api_cause:info{namespace=%q, cluster=%q}" $labels.namespace $labels.cluster | query }}{{ .Labels.cause }}{{ end }}".
             Run `lbhealth status {{ $labels.cluster }} -n {{ $labels.namespace }}`.
-          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthmemberdown
+          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/reference/alerts.md#lbhealthmemberdown
       - alert: LBHealthCloudFailing
         expr: >-
           max by (cloud) (lbhealth_cloud_up) == 0
@@ -122,7 +122,7 @@ groups:
           description: >-
             This alone stops no traffic. While Octavia does not answer, lbhealth can neither drain a server nor withdraw a probe.
             Run `lbhealth status -A --problems`.
-          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthcloudfailing
+          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/reference/alerts.md#lbhealthcloudfailing
       - alert: LBHealthFailedOpen
         expr: max by (namespace, cluster) (cluster:lbhealth_problem:info{problem="FailedOpen"})
         for: 2m
@@ -132,7 +132,7 @@ groups:
           description: >-
             Its servers failed the HTTPS probe, so lbhealth has widened that or gone back to TCP. The reason is {{ range printf "cluster:lbhealth_watched:info{namespace=%q, cluster=%q}" $labels.namespace $labels.cluster | query }}{{ .Labels.reason }}{{ end }}.
             Run `lbhealth status {{ $labels.cluster }} -n {{ $labels.namespace }}`.
-          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthfailedopen
+          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/reference/alerts.md#lbhealthfailedopen
       - alert: LBHealthLoadBalancerBroken
         expr: max by (namespace, cluster) (cluster:lbhealth_problem:info{problem="LoadBalancerBroken"})
         for: 15m
@@ -142,7 +142,7 @@ groups:
           description: >-
             It is stuck or gone, has no monitor, has the wrong members, or sends traffic to one that is out of rotation. Hold control-plane upgrades.
             Run `lbhealth status {{ $labels.cluster }} -n {{ $labels.namespace }}`.
-          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthloadbalancerbroken
+          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/reference/alerts.md#lbhealthloadbalancerbroken
       - alert: LBHealthBlocked
         expr: max by (namespace, cluster) (cluster:lbhealth_problem:info{problem="Blocked"})
         for: 10m
@@ -152,7 +152,7 @@ groups:
           description: >-
             Its credentials or settings are wrong, something undoes lbhealth's changes, or nothing guards its HTTPS probe. The reason is {{ range printf "cluster:lbhealth_watched:info{namespace=%q, cluster=%q}" $labels.namespace $labels.cluster | query }}{{ .Labels.reason }}{{ end }}.
             Run `lbhealth status {{ $labels.cluster }} -n {{ $labels.namespace }}`.
-          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthblocked
+          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/reference/alerts.md#lbhealthblocked
       - alert: LBHealthControllerError
         expr: sum(increase(lbhealth_panics_total[30m])) > 0 or min(lbhealth_config_last_reload_successful) == 0
         for: 5m
@@ -161,7 +161,7 @@ groups:
           summary: lbhealth has rejected its config file, or has hit a bug.
           description: >-
             It goes on working, but would not start with that file. Its log has the error.
-          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealthcontrollererror
+          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/reference/alerts.md#lbhealthcontrollererror
 
   - name: lbhealth-availability
     rules:
@@ -181,4 +181,4 @@ groups:
           description: >-
             {{ $value | humanizePercentage }} of the last hour was lost. The cause is "{{ range printf "cluster:lbhealth_api_cause:info{namespace=%q, cluster=%q}" $labels.namespace $labels.cluster | query }}{{ .Labels.cause }}{{ end }}".
             Run `lbhealth status {{ $labels.cluster }} -n {{ $labels.namespace }}`.
-          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/alerts.md#lbhealtherrorbudgetburn
+          runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/reference/alerts.md#lbhealtherrorbudgetburn

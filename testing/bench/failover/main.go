@@ -1,6 +1,6 @@
 // Command failover breaks real API servers behind real Octavia load balancers,
 // and compares what clients suffer under CAPO's monitor and lbhealth's, on amphora
-// or on OVN. docs/performance.md gives the method.
+// or on OVN. docs/design/performance.md gives the method.
 package main
 
 import (

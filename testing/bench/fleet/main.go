@@ -1,6 +1,6 @@
 // Command fleet measures the real lbhealth binary on a large fleet: a real
 // kube-apiserver, with stand-ins for the clouds, for CAPO and for the clusters'
-// API endpoints. docs/performance.md describes the method. It needs Linux, and
+// API endpoints. docs/design/performance.md describes the method. It needs Linux, and
 // etcd and kube-apiserver on PATH. It exits with 1 if a target is missed.
 package main
 

@@ -1,5 +1,5 @@
 // Command upgrade replaces the control plane of a real kubeadm cluster behind the real Octavia, and measures what
-// its nodes notice. The script run, beside it, starts it. docs/performance.md gives the method.
+// its nodes notice. The script run, beside it, starts it. docs/design/performance.md gives the method.
 package main
 
 import (

@@ -102,7 +102,7 @@ func TestFollowingTheManual(t *testing.T) {
 	r.upgradesTheReleasedChart()
 	w.awaitMembersOnline()
 
-	r.sees(r.blocks("README.md", "", "console")[0])
+	r.sees(r.blocks("docs/install.md", "See what would change", "console")[0])
 	r.follows("docs/install.md", "Build")
 	r.follows("docs/gitops.md", "Install")
 	// The manual's command, with the chart from the registry in place of the file.
@@ -117,14 +117,15 @@ func TestFollowingTheManual(t *testing.T) {
 	pod.awaitState(w, lb.Tuned, lb.InSync)
 	w.expectMonitor(tunedMonitor)
 	w.awaitSettled()
-	r.sees(r.blocks("docs/commands.md", "`status`", "console")[0])
+	r.sees(r.blocks("docs/reference/commands.md", "`status`", "console")[0])
 	r.follows("docs/install.md", "Enforce everywhere")
 	r.follows("docs/install.md", "Upgrade")
-	r.follows("docs/cluster-api.md", "Choosing clusters by label")
-	r.follows("docs/commands.md", "Choosing clusters")
-	r.follows("docs/status-object.md", "Conditions")
-	r.follows("docs/controller.md", "Going back to TCP")
-	r.follows("docs/alerts.md", "Set up")
+	r.follows("docs/troubleshooting.md", "")
+	r.follows("docs/gitops.md", "Choosing clusters by label")
+	r.follows("docs/reference/commands.md", "Choosing clusters")
+	r.follows("docs/reference/status-object.md", "Conditions")
+	r.follows("docs/design/controller.md", "Going back to TCP")
+	r.follows("docs/reference/alerts.md", "Set up")
 	r.types(0, "helm install second deploy/chart -n other --create-namespace --set watchNamespace=other; helm uninstall second -n other")
 	w.awaitObject("state", "Tuned") // the second release has left the CRD to the first
 

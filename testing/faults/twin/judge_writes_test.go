@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// These invariants hold lbhealth to what docs/controller.md lets it write.
+// These invariants hold lbhealth to what docs/design/controller.md lets it write.
 
 // bannedSince returns when the ban that a write fell under began, if it had had time to take hold.
 func (h *history) bannedSince(w write, banned func(moment) bool) (since time.Time, ok bool) {

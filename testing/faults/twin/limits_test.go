@@ -84,7 +84,7 @@ func diedUnseen(writes ...write) bool {
 }
 
 // diedUnrecorded reports whether a probe was deleted with no update of the pool before it, and the
-// process ended before it made one. As docs/safety.md says, the next process cannot know
+// process ended before it made one. As docs/design/safety.md says, the next process cannot know
 // of that withdrawal. It finds a trial with no probe, and takes it for a swap that failed.
 func (h *history) diedUnrecorded(deletion write) bool {
 	before := h.lastChange(deletion.at, swapActions...)
