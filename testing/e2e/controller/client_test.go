@@ -79,7 +79,7 @@ func TestClientListsAndFilters(t *testing.T) {
 			Cluster: lb.Cluster{
 				ShutdownDelay: new(15 * time.Second),
 				Setup:         lb.Setup{AnonymousOn: true, Agent: got.Setup.Agent, Pings: got.Setup.Pings}, // doctor's tests check those two
-				FloatingIP:    "127.0.0.9",
+				FloatingIPs:   []string{"127.0.0.9"},
 				Machines:      []lb.Machine{{Name: "one-m0-machine", InfraName: "m0", Ready: true}},
 			},
 		}
