@@ -51,10 +51,10 @@ linters:
             - pkg: github.com/gophercloud
               desc: gophercloud types stay inside pkg/octavia
         kubernetes:
-          files: ["**/pkg/**/*.go", "!**/pkg/{capo,controller,cli}/*.go", "!**/pkg/health/*.go", "!$test"]
+          files: ["**/pkg/**/*.go", "!**/pkg/{capo,controller,cli}/*.go", "!**/pkg/{health,incident}/*.go", "!$test"]
           deny:
             - pkg: k8s.io
-              desc: Kubernetes types stay inside pkg/capo, pkg/controller, pkg/cli and pkg/health
+              desc: Kubernetes types stay inside pkg/capo, pkg/controller, pkg/cli, pkg/health and pkg/incident
         product:
           files: ["**/pkg/**/*.go", "**/cmd/lbhealth/*.go", "!$test"]
           deny:

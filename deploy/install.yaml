@@ -189,6 +189,9 @@ spec:
                       type: string
                     cause:
                       type: string
+                    downAt:
+                      format: date-time
+                      type: string
                     end:
                       format: date-time
                       type: string

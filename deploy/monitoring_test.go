@@ -146,7 +146,14 @@ func TestOneValueRenamesTheLabelsEverywhere(t *testing.T) {
 	t.Parallel()
 	rendered := run(t, "helm", "template", "lbhealth", "chart", "--show-only", "templates/monitoring.yaml",
 		"--set", "serviceMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true,metricLabelPrefix=workload_")
-	scrape, queries, _ := strings.Cut(rendered, "kind: PrometheusRule")
+	var scrape, queries string
+	for object := range strings.SplitSeq(rendered, "\n---\n") {
+		if strings.Contains(object, "kind: ServiceMonitor") {
+			scrape = object
+		} else {
+			queries += object
+		}
+	}
 	if !strings.Contains(scrape, "replacement: workload_${1}") || !strings.Contains(scrape, "action: labeldrop") {
 		t.Errorf("the scrape does not rename them:\n%s", scrape)
 	}

@@ -69,14 +69,20 @@ func printStories(w io.Writer, histories []history) {
 	separator := ""
 	for _, h := range histories {
 		for _, i := range h.Incidents {
-			fmt.Fprintf(w, "%s%s, %s: the API was %s (mode %s)\n", separator, h.Cluster, lb.Timestamp(i.Start.Time), i.API, i.Mode)
+			fmt.Fprintf(w, "%s%s, from %s: at its worst the API was %s (mode %s)\n", separator, h.Cluster, lb.Timestamp(i.Start.Time), i.API, i.Mode)
 			fmt.Fprintf(w, "  cause:     %s\n  machines:  %s\n", i.Cause, machinesOf(i))
+			if !i.DownAt.IsZero() {
+				fmt.Fprintf(w, "  down at:   %s\n", lb.Timestamp(i.DownAt.Time))
+			}
 			for _, a := range i.Actions {
 				fmt.Fprintf(w, "  %-10s %s\n", "+"+between(i.Start.Time, a.At.Time)+":", a.Message)
 			}
 			lost := "not known, as lbhealth had no route to the endpoint"
 			if i.LostSeconds != nil {
 				lost = inSeconds(i.LostSeconds) + " of new connections"
+				if i.Lasts() {
+					lost = "at least " + lost + " so far"
+				}
 			}
 			if i.InRotationSeconds != nil {
 				lost += "; a failing server stayed in rotation for " + inSeconds(i.InRotationSeconds)

@@ -177,7 +177,7 @@ func (s status) printDetail(w io.Writer) error {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", m.Machine, m.Address, m.Status, answer)
 	}
 	if len(s.Recoveries) > 0 {
-		fmt.Fprintln(table, "\nRECOVERED\tAT\tAFTER")
+		fmt.Fprintln(table, "\nRECOVERED EARLIER\tAT\tAFTER")
 	}
 	for _, r := range s.Recoveries {
 		fmt.Fprintf(table, "%s\t%s\t%gs\n", cmp.Or(r.Machine, "the "+string(r.Kind)), r.EndedAt.UTC().Format(time.RFC3339), r.Seconds)

@@ -13,6 +13,8 @@ import (
 // Incident is a time for which the API was degraded or down. Trouble that returns within a minute belongs to the same one.
 type Incident struct {
 	Start metav1.Time `json:"start"`
+	// When no new connection was served any more. It is absent if the API was only degraded.
+	DownAt metav1.Time `json:"downAt,omitzero"`
 	// Absent while it lasts.
 	End metav1.Time `json:"end,omitzero"`
 	// No controller watched a part of it, so its end and its figures may be wrong.

@@ -57,6 +57,9 @@ func (l *Log) Observe(now time.Time, api gate.API, mode lb.Mode) {
 		}
 		i.End = metav1.Time{}
 		i.add(api.State, api.Cause, api.Failing)
+		if api.State == gate.Down && i.DownAt.IsZero() {
+			i.DownAt = metav1.NewTime(lb.Later(cmp.Or(api.DownSince, now), i.Start.Time))
+		}
 	case api.State == gate.Up && i != nil && i.Lasts():
 		// It takes a while to be sure of a recovery, so its own time is the better one.
 		if i.End = metav1.NewTime(now); l.recoveredAt.After(i.Start.Time) && now.Sub(l.recoveredAt) < rejoinWithin {
@@ -169,6 +172,7 @@ func (l *Log) Resume(now time.Time, stored []Incident) {
 // join adds the part that this process has seen.
 func (i *Incident) join(part Incident) {
 	i.End, i.Interrupted, i.LostSeconds = part.End, true, cmp.Or(i.LostSeconds, part.LostSeconds)
+	i.DownAt = cmp.Or(i.DownAt, part.DownAt)
 	i.add(part.API, part.Cause, part.Machines)
 	i.stayed(part.InRotationSeconds)
 	for _, a := range part.Actions {

@@ -49,6 +49,10 @@ func TestServersThatFailTogetherAreOneIncident(t *testing.T) {
 	l.Lost(at(40), 21*time.Second)
 	l.Observe(at(45), gate.API{State: gate.APIUnknown}, lb.Enforce)
 	expect(t, &l, "1.. down etcd [a b c], 1 actions, lost 21")
+	l.Observe(at(50), failing(gate.Down, 1, "etcd", "a", "b", "c"), lb.Enforce)
+	if got := l.List()[0].DownAt.Time; !got.Equal(at(20)) {
+		t.Errorf("it went down at %s, want %s", got, at(20))
+	}
 
 	l.Observe(at(62), failing(gate.Degraded, 1, "informer-sync", "c"), lb.Enforce)
 	l.Recovered(at(63))

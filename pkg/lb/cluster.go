@@ -67,7 +67,7 @@ type Machine struct {
 	InMaintenance bool
 }
 
-// DrainKey, with the value true, is the annotation or label that takes a Machine's API server out for maintenance.
+// DrainKey is the annotation or label that, with the value true, takes a Machine's API server out for maintenance.
 const DrainKey = "lbhealth/drain"
 
 // DrainCause says why a Machine's API server should get no new connections.

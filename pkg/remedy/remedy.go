@@ -165,7 +165,7 @@ func (b *builder) quickenPings() {
 		switch {
 		case w.Class == "":
 			b.patch(w.Template, e)
-			b.Notes = append(b.Notes, fmt.Sprintf("Workers get the change to %s when they are next replaced.", targetOf(w.Template).Name))
+			b.Notes = append(b.Notes, fmt.Sprintf("Running workers do not change. Those that are made from the template %s from now on have quick pings.", targetOf(w.Template).Name))
 		case slices.ContainsFunc(b.Workers, func(other Workers) bool { return patchedWith(other) && hasFiles(other) != hasFiles(w) }):
 			b.ByHand = append(b.ByHand, fmt.Sprintf("only some workers of class %q have files, so no one patch fits all: add the file of deploy/kubelet-pings to the class", w.Class))
 		default:

@@ -35,7 +35,7 @@ func newStage(ctx context.Context) (*stage, error) {
 }
 
 func (s *stage) build(ctx context.Context) error {
-	var spec simcloud.Spec
+	spec := simcloud.Spec{Name: "demo"}
 	for i := range 3 {
 		// The one loopback address that every system has.
 		server, err := member.Start("127.0.0.1:0")
@@ -84,7 +84,7 @@ func (s *stage) close() {
 
 func (s *stage) command(args ...string) binary.Command {
 	return binary.Command{
-		Args: append(args, "--os-cloud", "sim", "--all", "--heartbeat", heartbeat.String()),
+		Args: append(args, "--os-cloud", "sim", "--load-balancer", "demo", "--heartbeat", heartbeat.String()),
 		Env:  []string{"OS_CLIENT_CONFIG_FILE=" + s.cloudsFile},
 	}
 }

@@ -54,7 +54,7 @@ groups:
                 cluster:lbhealth_problem:info{problem="FailedOpen"},
               "problem", "FailedOpen", "", "")
             or label_replace(
-              cluster:lbhealth_watched:info{state="Blocked", reason!~"RollbackFailed|MemberStuckOut|LoadBalancerStuck|FailedOpen|ReadyMemberFailing|TrialFailed|ProbeWidened|RolloutHalted"}
+              cluster:lbhealth_watched:info{state="Blocked", reason!~"RollbackFailed|MemberStuckOut|LoadBalancerStuck|LoadBalancerNotFound|FailedOpen|ReadyMemberFailing|TrialFailed|ProbeWidened|RolloutHalted"}
               or cluster:lbhealth_watched:info{reason="BadCredentials"}
               or cluster:lbhealth_watched:info and on (namespace, cluster) lbhealth_probe_unguarded
               or cluster:lbhealth_watched:info{state!="Paused", reason!="LoadBalancerNotFound"}

@@ -155,6 +155,9 @@ spec:
                       type: string
                     cause:
                       type: string
+                    downAt:
+                      format: date-time
+                      type: string
                     end:
                       format: date-time
                       type: string
