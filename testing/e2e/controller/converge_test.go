@@ -80,7 +80,7 @@ func TestConvergesRestsAndOptsOut(t *testing.T) {
 				t.Errorf("the additional port's monitor is %s, want %s", extra, tunedOtherPort)
 			}
 		}
-		w.awaitEvent(lb.Changing, "-> HTTPS /readyz", "scouts")
+		w.awaitEvent(lb.Changing, "to HTTPS /readyz", "proved without traffic")
 
 		w.expectRest()
 

@@ -50,7 +50,10 @@ func TestHardenedServersAreSoundButNeverReady(t *testing.T) {
 			w.tap.Close()
 			w.annotate(kube.CAPICluster, "lbhealth/probe", nil)
 			c.awaitState(w, lb.Unknown, lb.CloudUnreachable)
-			c.expectReadinessUnseen()
+			if toldApart {
+				c.expectReadinessUnseen()
+			}
+			c.expectNoReadiness() // without the watch, Octavia's last word no longer even shows that a server runs
 		})
 	}
 }
@@ -58,6 +61,11 @@ func TestHardenedServersAreSoundButNeverReady(t *testing.T) {
 func (c *controller) expectReadinessUnseen() {
 	c.t.Helper()
 	c.await("lbhealth_member_readiness_unseen", label("machine", "demo-m1-machine"))
+	c.expectNoReadiness()
+}
+
+func (c *controller) expectNoReadiness() {
+	c.t.Helper()
 	scraped, err := binary.Scrape(c.t.Context(), c.metrics)
 	must(c.t, err)
 	if ready := seriesOf(scraped, "lbhealth_member_ready{"); len(ready) > 0 {

@@ -207,7 +207,7 @@ func TestATenantNeedsOnlyANamespace(t *testing.T) {
 			t.Errorf("a cluster that was not named:\n%s", both)
 		}
 		expectOutput(t, tenant("status", "demo", "absent"), 1, `no cluster "absent"`)
-		if plan := expectOutput(t, tenant("plan", "demo"), 0); strings.Contains(plan, "set the OpenStackCluster's timings") != g.HasMonitor() {
+		if plan := expectOutput(t, tenant("plan", "demo", "--verbose"), 0); strings.Contains(plan, "set the OpenStackCluster's timings") != g.HasMonitor() {
 			t.Errorf("the monitor block was taken to be there or not:\n%s", plan)
 		}
 		admin, err := w.m.AdminKubeconfig()
