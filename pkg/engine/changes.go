@@ -126,7 +126,7 @@ func (c *changes) done(w writes.Write) []Change {
 func (c *changes) missed(w writes.Write) []Change {
 	failure, member := w.Step.Intent.Info().Failure, w.Step.Member
 	if failure == nil {
-		return c.trouble.inMissedWrite(w)
+		return c.trouble.inMissedWrite(w, c.replacement.deleted)
 	}
 	if c.failedMembers[member.ID] || w.Misses < memberTries && !lb.TurnedAway(w.Err) {
 		return nil

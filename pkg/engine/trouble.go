@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -46,9 +47,11 @@ func (t *cloudTrouble) inObservation(o observation) (found []Change) {
 	return found
 }
 
-func (t *cloudTrouble) inMissedWrite(w writes.Write) []Change {
+func (t *cloudTrouble) inMissedWrite(w writes.Write, monitorDeleted bool) []Change {
 	// A clear no, for a tenant's rights or quota or for what a provider lacks, is not the cloud's trouble. Nor is the spec.
-	if lb.TurnedAway(w.Err) || w.Step.Action.InKubernetes() {
+	// But a cloud that lets us delete a monitor, and refuses every new one, must get no further swap.
+	strandsPool := monitorDeleted && errors.Is(w.Err, lb.ErrRefused)
+	if lb.TurnedAway(w.Err) && !strandsPool || w.Step.Action.InKubernetes() {
 		return nil
 	}
 	if t.failedWrites++; t.failedWrites != failedWriteLimit {

@@ -26,8 +26,8 @@ func TestLimiterServesRollbacksFirstAndHoldsTheRate(t *testing.T) {
 			t.Errorf("an urgent request waited %s (%v); want the very next token", time.Since(asked), err)
 		}
 		waiting.Wait()
-		// 103 requests, of which the bucket held 2.
-		if took := time.Since(start).Round(100 * time.Millisecond); took != 10100*time.Millisecond {
+		// 103 requests, of which the bucket held 1.
+		if took := time.Since(start).Round(100 * time.Millisecond); took != 10200*time.Millisecond {
 			t.Errorf("103 requests took %s at 10 a second", took)
 		}
 	})

@@ -21,9 +21,9 @@ func TestModes(t *testing.T) {
 		readyz lb.Answer
 		client int
 	}{
-		{member.NotReady, lb.Answer{Status: 500}, 500},
-		{member.ShuttingDown, lb.Answer{Status: 500, ShuttingDown: true}, 200},
-		{member.LostKMS, lb.Answer{Status: 500}, 200},
+		{member.NotReady, lb.Answer{Status: 500, Checks: "etcd, etcd-readiness"}, 500},
+		{member.ShuttingDown, lb.Answer{Status: 500, ShuttingDown: true, Checks: "shutdown"}, 200},
+		{member.LostKMS, lb.Answer{Status: 500, Checks: "kms-providers"}, 200},
 		{member.Unauthorized, lb.Answer{Status: 401}, 200},
 		{member.Forbidden, lb.Answer{Status: 403}, 200},
 		{member.Incompatible, lb.Answer{Status: 200}, 200},
