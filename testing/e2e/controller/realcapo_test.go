@@ -45,7 +45,7 @@ func TestRealCAPO(t *testing.T) {
 func realLife(p *realPlane) {
 	t, w := p.t, p.newWorkload()
 	w.expectMonitor(capoMonitor)
-	w.expectOutput(0, "CAPO also gives to port", "plan")
+	w.expectOutput(0, "CAPO also gives to port", "plan", "--verbose")
 
 	c := w.runElected(w.Namespace)
 	c.awaitState(w, lb.Tuned, lb.InSync)
@@ -92,6 +92,7 @@ func realGit(p *realPlane) {
 		must(t, w.Set(t.Context(), kube.OpenStackCluster, nil, append(p.Generation.LoadBalancerPath(), "monitor")...))
 	}
 	w.awaitMonitor(tunedMonitor)
+	c.awaitState(w, lb.Tuned, lb.InSync) // a change that is still under way would take in the next one's Event
 	w.expectAdoption(tuned)
 	c.Stop()
 	w.command("restore").MustRun(t, 0)
