@@ -57,8 +57,10 @@ func (a Answer) toClient(path string) lb.Answer {
 		return lb.Answer{Status: http.StatusUnauthorized}
 	case a == Forbidden || path != "/readyz" && path != "/livez" && path != "/healthz" && path != "/version":
 		return lb.Answer{Status: http.StatusForbidden}
-	case path == "/readyz" && (a == NotReady || a == ShuttingDown):
-		return lb.Answer{Status: http.StatusInternalServerError, ShuttingDown: a == ShuttingDown}
+	case path == "/readyz" && a == NotReady:
+		return lb.Answer{Status: http.StatusInternalServerError, Checks: "etcd"}
+	case path == "/readyz" && a == ShuttingDown:
+		return lb.Answer{Status: http.StatusInternalServerError, ShuttingDown: true}
 	}
 	return lb.Answer{Status: http.StatusOK}
 }

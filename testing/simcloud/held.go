@@ -103,8 +103,6 @@ func (h *held) try(path string) (answer lb.Answer, answered bool) {
 			answer, answered = lb.ConnectionClosed.Answer(), true
 		case m.Answer == Refused || m.restarts != h.restarts:
 			answer = lb.ConnectionClosed.Answer()
-		case m.Answer == NotReady && answer.Status == http.StatusInternalServerError:
-			answer.Checks = "etcd"
 		}
 	})
 	return answer, answered
