@@ -91,7 +91,7 @@ func (w *worker) publish(o engine.Report) {
 	blind := next.Snapshot.ID == "" && o.Reason == lb.CloudUnreachable && w.access.client() != nil
 	if blind {
 		t := w.target(nil)
-		policy, _ := t.Policy("") // of which only the endpoint is sure to hold, as the provider is unknown
+		policy, _ := t.Policy("") // the provider is unknown, so only the endpoint is taken from this policy
 		next.Policy.Endpoint, next.addresses = policy.Endpoint, t.AddressesUnder(policy, lb.Snapshot{})
 	}
 	w.inbox.status.Store(&next)

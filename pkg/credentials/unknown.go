@@ -1,7 +1,6 @@
 package credentials
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -19,8 +18,12 @@ var entryKeys = []string{"auth_type", "region_name", "regions", "interface", "en
 // looksLikeKey keeps a piece of a password, which YAML has taken for a key, out of messages.
 var looksLikeKey = regexp.MustCompile(`^[a-z]+(_[a-z]+){1,4}$`)
 
-// maxIgnored bounds a message, and what a tenant's file can cost.
-const maxIgnored = 5
+const (
+	// maxIgnored is the most keys that one message names.
+	maxIgnored = 5
+	// maxSlip is the most letters by which a misspelt key differs from the right one.
+	maxSlip = 2
+)
 
 // ignoredKeys names what an entry has for its login that is not read: each unknown key
 // under auth, and each likely slip beside it. alsoRead are this reader's own keys under auth.
@@ -67,14 +70,19 @@ func slipFor(key string, known []string) string {
 	if len(key) < len("cacert") || len(key) > 40 {
 		return ""
 	}
-	distance := func(to string) int { return levenshtein.ComputeDistance(key, to) }
-	if nearest := slices.MinFunc(known, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) }); distance(nearest) <= 2 {
-		return nearest
+	likely, least := "", maxSlip+1
+	for _, other := range known {
+		if len(other) > len(key)+maxSlip { // too far, whatever the letters
+			continue
+		}
+		if distance := levenshtein.ComputeDistance(key, other); distance < least {
+			likely, least = other, distance
+		}
 	}
-	return ""
+	return likely
 }
 
-// noteIgnored has the keys named in a warning, and in any refusal of the login.
+// noteIgnored warns of the keys, and keeps them for the error if Keystone refuses the login.
 func (c *Credentials) noteIgnored(ignored string) {
 	if c.Ignored = ignored; ignored != "" {
 		c.warn("%s", ignored)

@@ -60,6 +60,6 @@ type Policy struct {
 
 // Misplaced is one of a cluster's settings that was written as a label, or under a prefix such as lbhealth.io/.
 type Misplaced struct {
-	// Place is such as "label lbhealth/mode", and Setting such as "mode".
+	// Place says where it was found, as in "label lbhealth/mode". Setting is its name, as in "mode".
 	Place, Setting, Value string
 }

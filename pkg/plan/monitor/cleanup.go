@@ -44,7 +44,7 @@ func (p Planner) endTrialTimings() *rule.Decision {
 	case spec != nil && spec.Ours && spec.Owner == "" && p.isTrialTiming(spec.Timing):
 		return p.setTimings()
 	case p.Monitor.Working() && p.isTrialTiming(p.Monitor.Timing):
-		return p.sendTimings(lb.EndTrialTimings, lb.Changing)
+		return p.sendTimings(lb.EndTrialTimings)
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ func (p Planner) addMissingMonitor() *rule.Decision {
 	case !midSwap && p.SafetyOnly, restoresNone:
 		return rule.Postpone()
 	}
-	intent, reason := lb.AddMonitor, lb.Changing
+	intent := lb.AddMonitor
 	want := lb.Monitor{Name: p.Pool.Name, Settings: lb.Settings{Probe: lb.Probe{Type: lb.TCP}, Timing: p.allowedTiming()}}
 	switch {
 	case p.Want.Restore:
@@ -35,7 +35,7 @@ func (p Planner) addMissingMonitor() *rule.Decision {
 			want.Probe = p.original().Probe
 		}
 	case p.Record.Trial != nil && p.State.reconcile.startedTrial && !p.probeRefused(lb.AddTrialMonitor):
-		want.Settings, intent, reason = p.trialSettings(), lb.AddTrialMonitor, lb.Changing
+		want.Settings, intent = p.trialSettings(), lb.AddTrialMonitor
 	case p.fallsBack() && !p.probeRefused(lb.AddMonitor):
 		want.Probe = *p.Record.Fallback
 	case !midSwap && p.Record.Identity == nil:
@@ -46,7 +46,7 @@ func (p Planner) addMissingMonitor() *rule.Decision {
 	if id := p.Record.Identity; id != nil {
 		want.Name, want.Tags = id.Name, id.Tags
 	}
-	d := rule.Act(intent, reason, lb.Step{Monitor: want}, "create the monitor: %s", want.Settings)
+	d := rule.Act(intent, lb.Changing, lb.Step{Monitor: want}, "create the monitor: %s", want.Settings)
 	if midSwap {
 		return d.ToRestoreService()
 	}

@@ -93,16 +93,16 @@ func (p Planner) allowedTiming() lb.Timing {
 
 // sendTimings returns the step that gives the monitor the allowed timings, and puts it in force.
 // Older OVN providers blank every timing that an update leaves out, so it has all four.
-func (p Planner) sendTimings(intent lb.Intent, reason lb.Reason) *rule.Decision {
-	return p.update(lb.Settings{Probe: p.Monitor.Probe, Timing: p.allowedTiming()}, intent, reason)
+func (p Planner) sendTimings(intent lb.Intent) *rule.Decision {
+	return p.update(lb.Settings{Probe: p.Monitor.Probe, Timing: p.allowedTiming()}, intent)
 }
 
-func (p Planner) update(settings lb.Settings, intent lb.Intent, reason lb.Reason) *rule.Decision {
+func (p Planner) update(settings lb.Settings, intent lb.Intent) *rule.Decision {
 	want := lb.Monitor{ID: p.Monitor.ID, Name: p.Monitor.Name, Settings: settings}
 	if p.Monitor.Provisioning == lb.Failed {
-		intent, reason = lb.RepairMonitor, lb.Changing
+		intent = lb.RepairMonitor
 	}
-	return rule.Act(intent, reason, lb.Step{Monitor: want}, "update the monitor: %s -> %s", p.Monitor, &want)
+	return rule.Act(intent, lb.Changing, lb.Step{Monitor: want}, "update the monitor: %s -> %s", p.Monitor, &want)
 }
 
 func (p Planner) remove(intent lb.Intent, reason lb.Reason) *rule.Decision {

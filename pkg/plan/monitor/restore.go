@@ -78,7 +78,7 @@ func (p Planner) restoreSettings() *rule.Decision {
 	inError := p.Monitor.Provisioning == lb.Failed
 	switch {
 	case target.Type == "" && inError: // the pool had no monitor, and keeps this one
-		return p.sendTimings(lb.RepairMonitor, lb.Changing)
+		return p.sendTimings(lb.RepairMonitor)
 	case target.Type == "":
 		return nil
 	}

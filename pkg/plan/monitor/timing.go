@@ -17,23 +17,23 @@ const capoTakesAtMost = 2 * time.Minute
 // setTimings corrects the four numbers, and puts a disabled or failed TCP monitor back in force. Any other probe needs a trial for that.
 func (p Planner) setTimings() *rule.Decision {
 	spec, want := p.Cluster.Spec, p.WantedTiming()
-	inSpec, inPlace, recording, reason := lb.SetSpecTimings, lb.CorrectMonitor, lb.RecordTimings, lb.Changing
+	inSpec, inPlace, recording := lb.SetSpecTimings, lb.CorrectMonitor, lb.RecordTimings
 	endsTrial := spec != nil && p.isTrialTiming(spec.Timing) || spec == nil && p.isTrialTiming(p.Monitor.Timing)
 	if endsTrial {
-		inSpec, inPlace, recording, reason = lb.EndTrialTimingsInSpec, lb.EndTrialTimings, lb.RecordFinalTimings, lb.Changing
+		inSpec, inPlace, recording = lb.EndTrialTimingsInSpec, lb.EndTrialTimings, lb.RecordFinalTimings
 	}
 	r := p.Record
 	var d *rule.Decision
 	switch {
 	case spec != nil && spec.Owner == "" && spec.Timing != want:
 		r = r.BeforeApplying(want, spec)
-		d = rule.Act(inSpec, reason, lb.Step{Timing: want}, "set the OpenStackCluster's timings: %s -> %s%s", spec.Timing, want, p.otherPorts())
+		d = rule.Act(inSpec, lb.Changing, lb.Step{Timing: want}, "set the OpenStackCluster's timings: %s -> %s%s", spec.Timing, want, p.otherPorts())
 	case p.Monitor.Type == lb.TCP && !p.Monitor.Working():
-		d = p.sendTimings(lb.CorrectMonitor, lb.Changing)
+		d = p.sendTimings(lb.CorrectMonitor)
 	case spec != nil:
 		return p.waitForCAPO(spec.Ours)
 	case p.Monitor.Working() && p.Monitor.Timing != want:
-		d = p.sendTimings(inPlace, reason)
+		d = p.sendTimings(inPlace)
 	default:
 		return nil
 	}
@@ -73,7 +73,7 @@ func (p Planner) waitForCAPO(weCausedIt bool) *rule.Decision {
 		}
 		return nil
 	case p.Cluster.Spec.Owner != "" && p.Monitor.Working() && p.isTrialTiming(p.Monitor.Timing):
-		return p.sendTimings(lb.EndTrialTimings, lb.Changing) // they never were in the spec, so nothing has woken CAPO
+		return p.sendTimings(lb.EndTrialTimings) // they never were in the spec, so nothing has woken CAPO
 	case p.Since(p.State.capoBehindSince) >= capoTakesAtMost:
 		return rule.Block(lb.WriteFailed, rule.LookAgain, "CAPO has not brought Octavia to its spec's %s in %s; check that it is running", timing, capoTakesAtMost)
 	}
@@ -88,7 +88,7 @@ func (p Planner) resendOnOVN(timing lb.Timing) *rule.Decision {
 		return nil
 	}
 	if p.State.resent != timing {
-		d := p.sendTimings(lb.CorrectMonitor, lb.Changing)
+		d := p.sendTimings(lb.CorrectMonitor)
 		d.Message = rule.Say("send OVN all four timings after CAPO's partial update: %s", timing)
 		return d
 	}

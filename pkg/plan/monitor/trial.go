@@ -53,7 +53,7 @@ func (p Planner) placeProbe() *rule.Decision {
 	})
 	switch {
 	case ours && !tried && p.Monitor.Type == probe.Type:
-		return p.update(p.trialSettings(), lb.UpdateTrialMonitor, lb.Changing).ToBeFinished()
+		return p.update(p.trialSettings(), lb.UpdateTrialMonitor).ToBeFinished()
 	case ours && !tried:
 		return p.remove(lb.RemoveMonitor, lb.Changing)
 	}
@@ -84,7 +84,7 @@ func (p Planner) repairTrialMonitor() *rule.Decision {
 	case !p.ownsTrial() || p.State.scouts.sent:
 		return p.withdraw(record.Interrupted, "a change failed before the scouts had proved %s", probe)
 	}
-	if d := p.update(p.trialSettings(), lb.RepairMonitor, lb.Changing); p.Repair.StopFight(d) == nil {
+	if d := p.update(p.trialSettings(), lb.RepairMonitor); p.Repair.StopFight(d) == nil {
 		return d.ToBeFinished()
 	}
 	return p.withdraw(record.TrialFailed, "Octavia cannot put %s in force", probe)

@@ -159,7 +159,7 @@ func (p Planner) acceptMoreCodes() *rule.Decision {
 	if d := p.Store(p.Record.WithOriginal(p.Monitor), lb.RecordOriginal, lb.Changing, "record the original settings: %s", p.Monitor); d != nil {
 		return d
 	}
-	d := p.update(lb.Settings{Probe: p.Want.Settings.Probe, Timing: p.Monitor.Timing}, lb.CorrectMonitor, lb.Changing)
+	d := p.update(lb.Settings{Probe: p.Want.Settings.Probe, Timing: p.Monitor.Timing}, lb.CorrectMonitor)
 	d.Message = rule.Say("have the monitor expect %s in place of %s", p.Want.Settings.ExpectedCodes, p.Monitor.ExpectedCodes)
 	return d.About("codes")
 }

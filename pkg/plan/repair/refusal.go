@@ -17,7 +17,7 @@ func RefusesMonitors(d rule.Decision, err error) bool {
 	return d.Step.Intent == lb.AddMonitor && d.Step.Monitor.Type == lb.TCP && !d.RestoresService && errors.Is(err, lb.ErrRefused)
 }
 
-// ForgetRefusal has the provider asked again.
+// ForgetRefusal lets the next reconcile try to create a monitor again.
 func (s *State) ForgetRefusal() { s.refusedAt = time.Time{} }
 
 // DoWithoutMonitor leaves a pool as it is while its provider's refusal stands.
