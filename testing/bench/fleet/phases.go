@@ -181,7 +181,7 @@ func (b *bench) restart(ctx context.Context) error {
 	f := &b.Restart
 	f.Seconds = time.Since(b.controller.started).Seconds()
 	for _, c := range b.clouds {
-		f.BusiestSecond = max(f.BusiestSecond, busiestSecond(c.requests()))
+		f.BusiestSecond = max(f.BusiestSecond, c.arrivals.busiestSecond(b.controller.started))
 	}
 	reading := func(r simcloud.Request) bool {
 		return isOctavia(r) && r.Status == http.StatusOK && r.Route != routeList && r.Route != "GET /"
@@ -223,17 +223,4 @@ func count(requests []simcloud.Request, matches func(simcloud.Request) bool) (n 
 		}
 	}
 	return n
-}
-
-// busiestSecond returns the most requests that one cloud's Octavia served within any second.
-func busiestSecond(requests []simcloud.Request) (most int) {
-	requests = slices.DeleteFunc(requests, simcloud.Request.IsKeystone)
-	first := 0
-	for i, r := range requests {
-		for r.At.Sub(requests[first].At) >= time.Second {
-			first++
-		}
-		most = max(most, i-first+1)
-	}
-	return most
 }

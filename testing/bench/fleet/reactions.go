@@ -20,7 +20,10 @@ const (
 	// A small fleet's roll-out would end before so many were taken, and only their worst counts there.
 	manyDrains, fewDrains = 8, 3
 	// drainSpacing lets the readings that follow one drain end before the cloud's next, which would queue behind them.
-	drainSpacing  = 2 * time.Second
+	drainSpacing = 2 * time.Second
+	// watchGrid is the beat on which the member watch sends its requests. A drain is slower on the beat than off it,
+	// so a phase's drains are spread evenly over one. Otherwise they would all be as lucky as the first.
+	watchGrid     = 100 * time.Millisecond
 	reactionLimit = 2 * time.Minute
 	// sampleEvery is how often a pool's data plane is looked at, and so the error of a time that is read from it.
 	sampleEvery = 50 * time.Millisecond
@@ -88,7 +91,7 @@ func (b *bench) timeDrains(ctx context.Context, projects []*project, drainsPerPr
 		// Taking the clouds in turn keeps the drains from filling one's rate limit.
 		c := projects[(i%2*len(projects)/2+i/2)%len(projects)].take()
 		group.Go(func() (err error) {
-			if err := wait.Sleep(ctx, time.Duration(i)*drainSpacing); err != nil {
+			if err := wait.Sleep(ctx, time.Duration(i)*(drainSpacing+watchGrid/time.Duration(len(seconds)))); err != nil {
 				return err
 			}
 			asked := time.Now()

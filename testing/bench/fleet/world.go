@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,6 +46,7 @@ type cloud struct {
 	*simcloud.Cloud
 	url      string
 	projects []*project
+	arrivals arrivals
 	hung     atomic.Bool
 	// afterList holds, by project id, a func() to run once that project's next list has been made.
 	afterList sync.Map
@@ -115,7 +115,7 @@ func (w *world) build(ctx context.Context) (err error) {
 	for range w.layout.clouds {
 		c := &cloud{Cloud: simcloud.New(simcloud.Options{Latency: latency, ChangeTime: changeTime})}
 		c.SetHook(c.hook)
-		server := httptest.NewServer(c)
+		server := c.arrivals.serve(c)
 		c.url, w.clouds, w.closers = server.URL, append(w.clouds, c), append(w.closers, server.Close)
 	}
 	if err := w.addProjects(ctx); err != nil {
