@@ -10,16 +10,13 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/lb"
 )
 
-// annotatedSettings are the names that count under lbhealth/. People have labels of their own with other names there, for selectors.
-var annotatedSettings = []string{"mode", "probe", "profile", "endpoint", "retry"}
-
-// misplacedSettings finds what was meant to be one of our annotations.
+// misplacedSettings finds what may have been meant as one of our annotations.
 func misplacedSettings(u *unstructured.Unstructured) (found []lb.Misplaced) {
 	for kind, values := range map[string]map[string]string{"label": u.GetLabels(), "annotation": u.GetAnnotations()} {
 		for name, value := range values {
 			prefix, setting, _ := strings.Cut(name, "/")
 			inPlace := kind == "annotation" && strings.HasPrefix(name, annotationPrefix)
-			if !inPlace && slices.Contains(annotatedSettings, setting) && slices.Contains(strings.Split(prefix, "."), "lbhealth") {
+			if !inPlace && slices.Contains(strings.Split(prefix, "."), "lbhealth") {
 				found = append(found, lb.Misplaced{Place: kind + " " + name, Setting: setting, Value: value})
 			}
 		}

@@ -11,7 +11,7 @@ import (
 
 func TestSettingsInTheWrongPlaceAreFound(t *testing.T) {
 	u := &unstructured.Unstructured{}
-	u.SetLabels(map[string]string{"lbhealth/mode": "observe", "lbhealth/agent": "true", "lbhealth/wave": "1", "example.org/mode": "x"})
+	u.SetLabels(map[string]string{"lbhealth/mode": "observe", "example.org/mode": "x"})
 	u.SetAnnotations(map[string]string{"lbhealth/probe": "tcp", "lbhealth.io/mode": "disabled", "notlbhealth.io/mode": "x"})
 	want := []lb.Misplaced{
 		{Place: "annotation lbhealth.io/mode", Setting: "mode", Value: "disabled"},

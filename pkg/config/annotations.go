@@ -21,6 +21,9 @@ const (
 	annotationEndpoint = annotationPrefix + "endpoint"
 )
 
+// annotatedNames are all that count under lbhealth/.
+var annotatedNames = slices.Concat(annotationKeys, []string{"profile", "retry", "endpoint"})
+
 // readAnnotations returns the layer that a cluster's annotations set.
 func readAnnotations(annotations map[string]string) (layer, error) {
 	var names []string
@@ -59,7 +62,7 @@ func readAnnotations(annotations map[string]string) (layer, error) {
 
 // suggestAnnotation names the likely annotation, or else those that choose settings.
 func suggestAnnotation(key string) string {
-	if likely := nearest(key, slices.Concat(annotationKeys, []string{"profile", "retry", "endpoint"})); likely != "" {
+	if likely := nearest(key, annotatedNames); likely != "" {
 		return "did you mean " + annotationPrefix + likely + "?"
 	}
 	var names []string
@@ -73,6 +76,9 @@ func suggestAnnotation(key string) string {
 func checkMisplaced(s Selection, p lb.Policy) error {
 	var errs []error
 	for _, m := range s.Misplaced {
+		if !slices.Contains(annotatedNames, m.Setting) {
+			continue // people have labels of their own there, for selectors
+		}
 		inForce := s.Annotations[annotationPrefix+m.Setting]
 		if slices.Contains(annotationKeys, m.Setting) {
 			inForce = fmt.Sprint(keyNamed(m.Setting).show(p))

@@ -55,3 +55,10 @@ func TestAMisplacedSettingIsReportedUnlessItHoldsAnyway(t *testing.T) {
 		}
 	}
 }
+
+func TestALabelThatNamesNoSettingIsLeftAlone(t *testing.T) {
+	s := Selection{Provider: "amphora", Misplaced: []lb.Misplaced{{Place: "label lbhealth/wave", Setting: "wave", Value: "1"}}}
+	if _, err := Default().Policy(s); err != nil {
+		t.Error(err)
+	}
+}

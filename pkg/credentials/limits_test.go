@@ -82,6 +82,12 @@ func BenchmarkCostliestSecret(b *testing.B) {
 	texts := map[string]string{
 		"aliases": "a: &a [" + strings.Repeat("{k: v},", 200) + "]\nclouds: {c: {x: [" + strings.Repeat("*a,", 200) + "]}}",
 	}
+	// Each key of the entry is compared with the known ones, to find slips.
+	var keys strings.Builder
+	for i := range maxMarks/2 - 10 {
+		fmt.Fprintf(&keys, "    unknown_key_%05d: v\n", i)
+	}
+	texts["unknown keys"] = "clouds:\n  c:\n" + keys.String()
 	for name, shape := range costly {
 		texts[name] = repeated(shape, (maxMarks-10)/countMarks([]byte(shape[1])))
 	}

@@ -72,7 +72,7 @@ func slipFor(key string, known []string) string {
 	}
 	likely, least := "", maxSlip+1
 	for _, other := range known {
-		if len(other) > len(key)+maxSlip { // too far, whatever the letters
+		if len(other) > len(key)+maxSlip || len(key) > len(other)+maxSlip { // too far, whatever the letters
 			continue
 		}
 		if distance := levenshtein.ComputeDistance(key, other); distance < least {
