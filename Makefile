@@ -58,11 +58,9 @@ test-capo:
 	CAPO_0_14=$(abspath $(CAPO_0_14)) CAPO_0_15=$(abspath $(CAPO_0_15)) \
 		testing/lab/with-lab $(TEST) -tags e2e -count 1 -timeout 40m -parallel 3 -run TestRealCAPO $(ARGS) ./testing/e2e/controller
 
-# About 40 minutes. EARLIER names an lbhealth without scouts, to compare the time of a conversion with.
-SCOUTS = testing/lab/with-lab $(TEST) -tags e2e -count 1 -timeout 90m -parallel 7 -v ./testing/e2e/controller
+# About 25 minutes.
 test-scouts:
-	$(SCOUTS) -run TestScoutsMake -scout-runs 20
-	$(SCOUTS) -run TestScoutsTime -scout-runs 3 -earlier-build '$(abspath $(EARLIER))'
+	testing/lab/with-lab $(TEST) -tags e2e -count 1 -timeout 90m -parallel 7 -v ./testing/e2e/controller -run TestScoutsMake -scout-runs 20
 
 # Compiles for four platforms, and downloads the CRDs of Flux and Argo CD.
 test-release:

@@ -45,7 +45,7 @@ func main() {
 		strings.Join(namesOf(scriptedScenarios), ", "), strings.Join(namesOf(realScenarios), ", ")))
 	flag.StringVar(&o.capi, "capi", "", "run the real Cluster API, whose bin/manager is at this `path`, in place of the script")
 	flag.StringVar(&o.capo, "capo", "", "with -capi, the `path` of CAPO 0.14's bin/manager")
-	flag.StringVar(&o.jsonPath, "json", "bin/upgrade.json", "write the results to this `file`")
+	flag.StringVar(&o.jsonPath, "json", "bin/upgrade.json", "write the results to this `file`, and the chart beside it as .svg")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go would log the failures that are being counted

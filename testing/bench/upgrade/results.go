@@ -6,6 +6,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/lbhealth/lbhealth/testing/traffic"
@@ -83,10 +84,15 @@ func (r *results) print(out io.Writer) {
 	}
 }
 
+// save writes the JSON, and beside it the chart.
 func (r *results) save(path string) error {
 	text, err := json.MarshalIndent(r, "", "  ")
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, append(text, '\n'), 0o644)
+	err = os.WriteFile(path, append(text, '\n'), 0o644)
+	if chart := r.chart(); err == nil && chart != nil {
+		err = os.WriteFile(strings.TrimSuffix(path, ".json")+".svg", chart, 0o644)
+	}
+	return err
 }

@@ -51,3 +51,19 @@ func TestAnUnknownScenarioIsRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTheChartShowsEachReplacementToScale(t *testing.T) {
+	r := results{Outcomes: []outcome{{Contender: capoAlone, Scenario: etcdLost, LeaseGap: 99}}}
+	if r.chart() != nil {
+		t.Error("a chart was drawn of no replacement")
+	}
+	r.Outcomes = append(r.Outcomes,
+		outcome{Contender: capoAlone, Scenario: replace, Workers: 4, NotReady: 3, LeaseGap: 80},
+		outcome{Contender: withAgent, Scenario: replace, Workers: 4, LeaseGap: 10})
+	chart := string(r.chart())
+	for _, want := range []string{">CAPO alone<", `width="400.0"`, ">80 s: 3 of 4 workers NotReady<", ">With the node agent too<", `width="50.0"`, ">10 s<"} {
+		if !strings.Contains(chart, want) {
+			t.Errorf("the chart lacks %s:\n%s", want, chart)
+		}
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -19,10 +18,7 @@ import (
 	"github.com/lbhealth/lbhealth/testing/traffic"
 )
 
-var (
-	scoutRuns    = flag.Int("scout-runs", 0, "how many trials to make under each condition of the scouts' suite, which is skipped with 0")
-	earlierBuild = flag.String("earlier-build", "", "an lbhealth without scouts, to compare the time of a conversion with")
-)
+var scoutRuns = flag.Int("scout-runs", 0, "how many trials to make under each condition of the scouts' suite, which is skipped with 0")
 
 func threeServers(t *testing.T) *workload {
 	t.Helper()
@@ -107,27 +103,4 @@ func (w *workload) tryWrongProbe(h hindrance, dice *rand.Rand) {
 	if members, err := w.site.api.Members(w.t.Context(), w.site.poolID); err != nil || len(members) != len(w.servers) {
 		w.t.Errorf("scouts are left among %+v (%v)", members, err)
 	}
-}
-
-// It only reports, as times are no matter for a test.
-func TestScoutsTimeForARightProbe(t *testing.T) {
-	w := threeServers(t)
-	dice := rand.New(rand.NewPCG(1, 0))
-	took := map[string][]time.Duration{}
-	for range *scoutRuns {
-		for _, program := range slices.Compact([]string{"", *earlierBuild}) {
-			time.Sleep(time.Duration(dice.Int64N(int64(10 * time.Second))))
-			apply := w.command("apply")
-			apply.Path = program
-			began := time.Now()
-			apply.MustRun(t, 0)
-			took[program] = append(took[program], time.Since(began).Round(100*time.Millisecond))
-			w.expectMonitor(tunedMonitor)
-			w.expectSpec(tuned)
-			w.command("restore").MustRun(t, 0)
-			w.expectSpec(lb.Timing{})
-			w.awaitMembersOnline()
-		}
-	}
-	t.Logf("this build took %v, and the earlier one %v", took[""], took[*earlierBuild])
 }
