@@ -24,6 +24,8 @@ type objects struct {
 	TimingsManager string
 	// Controller adds a status object, and the lease of a running controller.
 	Controller bool
+	// Incidents gives that object two: one with every field, and one with few.
+	Incidents bool
 }
 
 // kubeconfig starts a stand-in for a management cluster that can only be read, and returns the flag that leads to it.

@@ -5,6 +5,7 @@ package controller_test
 import (
 	"encoding/json"
 	"math"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -126,6 +127,14 @@ func TestABadNight(t *testing.T) {
 	}
 	if !regexp.MustCompile(`(?s)cause: +etcd.*set Machine demo-m0-machine .* aside.*cannot read the load balancer.*from Octavia again`).MatchString(story) {
 		t.Error("the story lacks a part")
+	}
+	guide, err := os.ReadFile("../../../docs/troubleshooting.md")
+	must(t, err)
+	outline := func(text string) []string {
+		return regexp.MustCompile(`(?m): at its worst .*|^  [a-z][a-z ]+:`).FindAllString(text, -1)
+	}
+	if shown := outline(regexp.MustCompile("(?s)```text.*?```").FindString(string(guide))); !slices.Equal(shown, outline(story)) {
+		t.Errorf("the troubleshooting guide's sample has the lines %q, and the story %q", shown, outline(story))
 	}
 }
 
