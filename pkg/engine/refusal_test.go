@@ -1,6 +1,9 @@
 package engine_test
 
 import (
+	"fmt"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -31,5 +34,38 @@ func TestAProviderWithoutMonitorsIsAskedOnceADay(t *testing.T) {
 		if o := r.converge(); o.State != lb.Tuned {
 			r.Fatalf("once the provider has monitors: %s, %s", o.State, o.Message)
 		}
+	})
+}
+
+func TestARefusedUpdateIsSentOnceAnHour(t *testing.T) {
+	for write, code := range map[string]int{"pool": http.StatusBadRequest, "update": http.StatusNotImplemented} {
+		simulate(t, simcloud.Spec{Provider: "ovn"}, func(r *rig) {
+			sent := 0
+			r.on(write, func() simcloud.Fault { sent++; return simcloud.Fault{Status: code} })
+			for range 3 * 59 {
+				if o := r.pass(); o.State != lb.Blocked || o.Reason != lb.WriteFailed || !strings.Contains(o.Message, fmt.Sprint("HTTP ", code)) {
+					r.Fatalf("%s: got %s, %s: %s", write, o.State, o.Reason, o.Message)
+				}
+				time.Sleep(time.Minute)
+			}
+			if sent != 3 {
+				r.Errorf("%s: sent %d times in three hours", write, sent)
+			}
+
+			r.cloud.SetHook(nil)
+			time.Sleep(time.Hour)
+			if o := r.converge(); o.State != lb.Tuned {
+				r.Errorf("%s: once Octavia takes it: %s, %s", write, o.State, o.Message)
+			}
+		})
+	}
+}
+
+func TestARefusedUpdateDoesNotHoldUpARestore(t *testing.T) {
+	simulate(t, simcloud.Spec{Provider: "ovn"}, func(r *rig) {
+		r.on("update", status(http.StatusNotImplemented))
+		r.expect(r.pass(), lb.Blocked, lb.WriteFailed, "TCP 10/5/3/5")
+		r.mode = lb.Disable
+		r.expect(r.pass(), lb.Disabled, lb.Restored, "TCP 10/5/3/5")
 	})
 }

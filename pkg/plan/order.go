@@ -49,15 +49,15 @@ func (p planners) order() (safety, goal []stage) {
 		{tune | restore, p.blockOnUnknownTags}, // before every write of the pool's tags
 		{tune | restore, p.repair.RepairPool},
 		{tune, p.rotation.WaitForReturn},
-		{tune, p.monitor.Maintain},
+		{tune, p.stopIfRefused(p.monitor.Maintain)},
 		{restore, p.rotation.PutBackAll},
 		{restore, p.monitor.RemoveScouts},
 		{restore, p.rotation.EndReturn},
 		{restore, p.monitor.Restore},
 		{tune | restore, p.rotation.EndKeepOut},
-		{tune, p.monitor.Tune},
+		{tune, p.stopIfRefused(p.monitor.Tune)},
 		{tune | restore, p.rotation.WaitForKeptOut},
-		{tune, p.listener.Tune}, // after the monitor's changes, whose scouts its reload would spoil
+		{tune, p.stopIfRefused(p.listener.Tune)}, // after the monitor's changes, whose scouts its reload would spoil
 		{restore, p.listener.Restore},
 		{tune, p.monitor.Explain},
 		{restore, p.rotation.WaitForReturn},

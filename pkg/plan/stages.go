@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -96,6 +97,16 @@ func (p planners) unlessHeld(stage rule.Rule) rule.Rule {
 	return func() *rule.Decision {
 		if d := stage(); d != nil && p.hold(d) == nil {
 			return d
+		}
+		return nil
+	}
+}
+
+// stopIfRefused keeps a stage from repeating an update that Octavia has refused. It is for tuning: a stage that protects clients keeps trying.
+func (p planners) stopIfRefused(stage rule.Rule) rule.Rule {
+	return func() *rule.Decision {
+		if d := stage(); d != nil {
+			return cmp.Or(p.repair.StopIfRefused(d), d)
 		}
 		return nil
 	}

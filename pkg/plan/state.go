@@ -37,7 +37,7 @@ func (s *State) BeginReconcile(want rule.Want) {
 	if s.want != want {
 		s.want = want
 		s.History.Writes.ResetCounts()
-		s.Repair.ForgetRefusal()
+		s.Repair.ForgetRefusals()
 	}
 	s.History.Writes.BeginReconcile()
 	s.History.Endpoint.Latest = rule.Sample{}

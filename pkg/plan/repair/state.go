@@ -33,8 +33,7 @@ type State struct {
 	slowUntil time.Time
 	// When each condition was first seen; zero while it does not hold.
 	leftPendingSince, partPendingSince time.Time
-	// refusedAt is when the provider said that it has no monitors, or zero.
-	refusedAt time.Time
+	refused                            refusals
 	// lastSeen is the time of the latest observation, and listeners has their revisions then.
 	lastSeen  time.Time
 	listeners string
@@ -64,9 +63,7 @@ func (s *State) RecordWrite(now time.Time, d rule.Decision, err error) {
 	if !d.Step.Action.InKubernetes() {
 		s.change = change{since: now, knownAt: now, accepted: err == nil, restoresService: d.RestoresService}
 	}
-	if RefusesMonitors(d, err) {
-		s.refusedAt = now
-	}
+	s.refused.record(now, d, err)
 }
 
 // RecordStillPending notes that the change which we are waiting for is not over.
@@ -87,7 +84,7 @@ func (s *State) RecordObservation(now time.Time, snapshot lb.Snapshot, model lb.
 	}
 	s.lastSeen, s.listeners = now, listeners
 	if snapshot.Pool.Monitor != nil {
-		s.ForgetRefusal()
+		s.refused.monitorsAt = time.Time{}
 	}
 	lb.TrackSince(&s.leftPendingSince, now, snapshot.LeftPending())
 	lb.TrackSince(&s.partPendingSince, now, otherPartPending(snapshot, model))
