@@ -15,13 +15,14 @@ import (
 type limiter struct {
 	mu     sync.Mutex
 	bucket *rate.Limiter
-	// admissions paces the backlog, whose turn is no request: it waits for a
-	// spare token, and leaves that in the bucket for the work's first request.
+	// admissions paces the backlog, which starts only when a token is spare.
+	// Being admitted sends nothing, so it does not spend the token.
 	admissions *rate.Limiter
 	lines      [lb.Urgent + 1][]chan struct{}
 	// overtakes counts the turns in a row that lb.Unmonitored has had.
 	overtakes int
-	ticking   bool
+	// timer calls serve when the next in line can have its token.
+	timer *time.Timer
 }
 
 // mostOvertakes leaves routine requests a quarter of the turns, while pools wait for a monitor.
@@ -53,12 +54,12 @@ func (l *limiter) wait(ctx context.Context, p lb.Priority) error {
 // serve hands out the tokens there are, and comes back for the next. l.mu is held.
 func (l *limiter) serve() {
 	for p, waiting := l.next(); waiting; p, waiting = l.next() {
-		payer := l.bucket
-		if p == lb.Backlog && l.bucket.Tokens() >= 1 {
-			payer = l.admissions
+		payer, needed := l.bucket, l.tokensNeeded(p)
+		if p == lb.Backlog && payer.Tokens() >= needed {
+			payer, needed = l.admissions, 1
 		}
-		if !payer.Allow() {
-			l.serveLater(payer)
+		if missing := needed - payer.Tokens(); missing > 0 || !payer.Allow() {
+			l.serveIn(time.Duration(missing / float64(payer.Limit()) * float64(time.Second)))
 			return
 		}
 		close(l.lines[p][0])
@@ -83,16 +84,22 @@ func (l *limiter) next() (lb.Priority, bool) {
 	return 0, false
 }
 
-func (l *limiter) serveLater(empty *rate.Limiter) {
-	if l.ticking {
-		return
+// tokensNeeded has routine work leave half of the bucket's slack unused. An urgent reconcile sends one request
+// after another, and would otherwise find the bucket just emptied each time.
+func (l *limiter) tokensNeeded(p lb.Priority) float64 {
+	if p > lb.Routine {
+		return 1
 	}
-	l.ticking = true
-	missing := (1 - empty.Tokens()) / float64(empty.Limit())
-	time.AfterFunc(time.Duration(missing*float64(time.Second))+time.Microsecond, func() {
+	return 1 + float64(l.bucket.Burst()-1)/2
+}
+
+func (l *limiter) serveIn(d time.Duration) {
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+	l.timer = time.AfterFunc(d+time.Microsecond, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.ticking = false
 		l.serve()
 	})
 }

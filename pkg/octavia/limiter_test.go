@@ -94,3 +94,27 @@ func TestOpenPoolsGoFirstButLeaveRoutineWorkAShare(t *testing.T) {
 		}
 	})
 }
+
+func TestRoutineWorkDoesNotSlowARunOfUrgentRequests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const requests, latency = 20, 55 * time.Millisecond
+		l, start := newLimiter(20), time.Now()
+		var waiting sync.WaitGroup
+		for range 100 {
+			waiting.Go(func() { _ = l.wait(t.Context(), lb.Routine) })
+		}
+		time.Sleep(time.Second)
+		began := time.Now()
+		for range requests {
+			_ = l.wait(t.Context(), lb.Urgent)
+			time.Sleep(latency)
+		}
+		if waited := time.Since(began) - requests*latency; waited > 100*time.Millisecond {
+			t.Errorf("the urgent requests waited for %s in all", waited)
+		}
+		waiting.Wait()
+		if took := time.Since(start).Round(100 * time.Millisecond); took != 5900*time.Millisecond {
+			t.Errorf("120 requests took %s at 20 a second", took)
+		}
+	})
+}
