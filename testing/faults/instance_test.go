@@ -78,6 +78,8 @@ func (i *instance) process() (atRest bool) {
 				session.Leave(context.WithoutCancel(ctx), func(context.Context) engine.Target { return target })
 			}
 			return false
+		case o.Err == nil && o.Awaits == rule.Scouts:
+			i.sleep(o.After) // as the controller does: here a late look can empty the pool
 		case o.State == lb.Progressing || o.Err != nil:
 			i.sleep(max(o.After, patience))
 		case !i.rest(o, seen):
