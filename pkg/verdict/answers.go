@@ -39,6 +39,8 @@ type answers struct {
 	heardSince time.Time
 	// heardUntil is when the latest request that got an answer was sent.
 	heardUntil time.Time
+	// lateAt is when an answer last came that was not prompt.
+	lateAt time.Time
 	// badSince is when the first of an unbroken run of requests that got 5xx was sent.
 	badSince time.Time
 	// faultSince is when the fault behind that run probably began.
@@ -56,6 +58,9 @@ func (a *answers) take(sent, now time.Time, answer lb.Answer) {
 	good := answer.Status == statusOK
 	if a.heardSince.IsZero() || a.silentFor(now, longSilence) {
 		a.heardSince = now
+	}
+	if a.silentFor(now, prompt) {
+		a.lateAt = now
 	}
 	bad := answer.Status >= statusServerError && !answer.ShuttingDown
 	if bad && a.silentFor(now, longSilence) {

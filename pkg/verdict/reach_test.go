@@ -62,6 +62,11 @@ func TestAHungDialShowsAReturnOnlyIfNoOtherMemberExplainsIt(t *testing.T) {
 			p.hear(3, onlyA)
 			p.setOthers("a")
 		}, false},
+		"b freezes for a moment": {both, func(p *poolWithReturn) {
+			p.Asked("b", p.now)
+			p.hear(1, onlyA)
+			p.hear(2, both)
+		}, false},
 		"b has only just frozen": {both, func(p *poolWithReturn) {
 			p.hear(1, onlyA)
 			p.Asked("b", p.now)
@@ -83,5 +88,16 @@ func TestAHungDialShowsAReturnOnlyIfNoOtherMemberExplainsIt(t *testing.T) {
 				t.Errorf("c counts as back: %t, and as hanging: %t", back, blamed)
 			}
 		})
+	}
+}
+
+func TestAGoodAnswerIsNeverGivenAsTheProblem(t *testing.T) {
+	p, well := newPoolWithReturn(), map[string]int{"a": 200, "b": 200}
+	p.hear(2, well)
+	p.Asked("b", p.now)
+	p.hear(5, map[string]int{"a": 200})
+	p.hear(1, well)
+	if b := p.find("b").verdict; b.State != Failing || b.Problem() != "it failed moments ago" {
+		t.Errorf("got the state %v and %q", b.State, b.Problem())
 	}
 }

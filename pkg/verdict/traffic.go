@@ -76,7 +76,7 @@ func (j *Judge) Dialled(r Round) {
 // silentIn reports whether the member may have been silent during the round. It may have begun too lately for a verdict, or have ended since.
 func (m *member) silentIn(r Round) bool {
 	overdue := r.Hung && !m.asked.IsZero() && m.asked.Before(r.At.Add(proof-prompt))
-	return m.verdict.Silent || overdue || m.heardSince.After(r.At)
+	return m.verdict.Silent || overdue || m.heardSince.After(r.At) || m.lateAt.After(r.At)
 }
 
 func (m *member) count(at time.Time, reached bool) {

@@ -24,6 +24,8 @@ func (m Member) Problem() string {
 		return lb.NoAnswer.String()
 	case !m.LostAt.IsZero():
 		return "it has stopped"
+	case m.Status == statusOK:
+		return "it failed moments ago"
 	}
 	return fmt.Sprint("HTTP ", m.Status)
 }

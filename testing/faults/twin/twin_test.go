@@ -44,7 +44,7 @@ func TestSeedsOnOVN(t *testing.T) {
 
 // A member that was enabled again was taken to be back while it was out, or to be out while it was back and frozen.
 func TestAFrozenMembersReturnEnds(t *testing.T) {
-	for _, seed := range []uint64{2435, 4870} {
+	for _, seed := range []uint64{1573, 2435, 4870} {
 		h := play(t, drawOnOVN(seed))
 		for promise, err := range judge(h) {
 			t.Errorf("seed %d broke %q: %v", seed, promise, err)
