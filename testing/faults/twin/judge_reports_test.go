@@ -226,8 +226,12 @@ func eventsMatch(h *history) error {
 	// A swap that nothing forced is told only if it is the start of a change. Several tries at one can share that Event.
 	toTCP.least = min(toTCP.least, warnings.least)
 	starts := span{min(toHTTPS.least, 1), len(h.writes)}
+	// The Event that a cloud is back has whatever reason holds then.
+	isStart := func(e event) bool {
+		return e.reason == lb.Changing && !strings.Contains(e.message, "from Octavia again")
+	}
 	return errors.Join(
-		starts.check("Events of the start of a change", told(func(e event) bool { return e.reason == lb.Changing })),
+		starts.check("Events of the start of a change", told(isStart)),
 		toTCP.check("Events of a return to TCP", told(func(e event) bool { return e.tellsOf(lb.HTTPS, lb.TCP) })),
 		warnings.check("Warnings of a return to TCP", told(func(e event) bool { return e.tellsOf(lb.HTTPS, lb.TCP) && e.warning })),
 		h.memberChanges(drain).check("Events of a drain", told(event.tellsOfDraining)),
