@@ -134,12 +134,18 @@ func (b *LoadBalancer) populate(ctx context.Context, ports []int) error {
 			return err
 		}
 	}
-	for _, port := range ports {
-		if _, err := b.add(ctx, "healthmonitors", "healthmonitor", with(b.monitor(port), "pool_id", pools[port])); err != nil {
-			return err
+	addMonitors := func() error {
+		for _, port := range ports {
+			if _, err := b.add(ctx, "healthmonitors", "healthmonitor", with(b.monitor(port), "pool_id", pools[port])); err != nil {
+				return err
+			}
 		}
+		return nil
 	}
-	return nil
+	if b.spec.Provider == "ovn" {
+		return b.lab.inTurn(addMonitors) // a subnet's first monitors would each make the port that the provider probes from
+	}
+	return addMonitors()
 }
 
 // addMembers takes one change on amphora. On OVN each member needs a port first.
