@@ -64,7 +64,7 @@ type trouble struct {
 // API judges from our own requests and the servers' own answers, and from Octavia's view where there are none.
 func (in Input) API() API {
 	pool, requests := in.Snapshot.Pool, in.Requests
-	a := API{State: APIUnknown, ClientsFail: requests.Failing(), Since: requests.Since, DownSince: requests.Since}
+	a := API{State: APIUnknown, ClientsFail: requests.Failing(), Since: requests.Since, DownSince: lb.Later(requests.Since, requests.ServedAt)}
 	var troubles []trouble
 	running, failByOwnAnswer := 0, 0
 	for _, m := range pool.Members {

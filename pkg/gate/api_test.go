@@ -72,3 +72,12 @@ func TestAPI(t *testing.T) {
 		}
 	}
 }
+
+func TestTheAPIWasNotDownWhileItStillServed(t *testing.T) {
+	start := time.Unix(1e9, 0)
+	servedAt := start.Add(time.Minute)
+	api := Input{Requests: lb.Requests{Share: lb.AllFail, Since: start, ServedAt: servedAt}}.API()
+	if api.State != Down || !api.Since.Equal(start) || !api.DownSince.Equal(servedAt) {
+		t.Errorf("got %+v, want it down from the last request that was served", api)
+	}
+}

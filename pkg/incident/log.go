@@ -96,8 +96,11 @@ func (l *Log) Acted(at time.Time, reason lb.Reason, message string) {
 	}
 }
 
+// act keeps the order of time, as a write is told only once its effect has been seen.
 func (i *Incident) act(a Action) {
-	i.Actions = append(slices.Clone(i.Actions[:min(len(i.Actions), mostActions-1)]), a)
+	all := append(slices.Clone(i.Actions), a)
+	slices.SortStableFunc(all, func(a, b Action) int { return a.At.Compare(b.At.Time) })
+	i.Actions = slices.Delete(all, min(len(all), mostActions)-1, len(all)-1)
 }
 
 // Lost adds what clients lost up to a time. It reports whether that shows in List.

@@ -133,3 +133,13 @@ func TestCompare(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestActionsAreInTheOrderOfTheirTimes(t *testing.T) {
+	var l Log
+	l.Observe(at(0), failing(gate.Down, 0, "etcd"), lb.Enforce)
+	l.Acted(at(50), lb.CloudUnreachable, "second")
+	l.Acted(at(20), lb.ProbeWidened, "first")
+	if got := l.List()[0].Actions; len(got) != 2 || got[0].Message != "first" {
+		t.Errorf("got %+v", got)
+	}
+}

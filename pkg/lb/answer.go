@@ -117,6 +117,8 @@ type Requests struct {
 	Share Share
 	// Since is when they began to fail, if that is known.
 	Since time.Time
+	// ServedAt is when the last one was sent that did not fail. It is set only if all fail now.
+	ServedAt time.Time
 	// Cause is why one has failed. FromServer is set if that was a server's own answer.
 	Cause      string
 	FromServer bool

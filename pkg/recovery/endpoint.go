@@ -53,8 +53,9 @@ type Endpoint struct {
 	// failedAt is when the last request that failed was sent, and failure is the episode's most telling answer.
 	failedAt time.Time
 	failure  lb.Answer
-	// failedRun counts the failures since the last success.
+	// failedRun counts the failures since the last success, which was sent at servedAt.
 	failedRun int
+	servedAt  time.Time
 	// harming is set while the member watch sees a failing member in rotation, and harmedUntil is when that last ended.
 	harming     bool
 	harmedUntil time.Time
@@ -84,7 +85,7 @@ func (e *Endpoint) Requests(allSilent bool) lb.Requests {
 		r.Cause = e.failure.Cause()
 	}
 	if e.failedRun >= totalRun || allSilent && e.failedRun >= totalRunInSilence {
-		r.Share = lb.AllFail
+		r.Share, r.ServedAt = lb.AllFail, e.servedAt
 	}
 	return r
 }
@@ -96,6 +97,9 @@ func (e *Endpoint) Observe(sent time.Time, answer lb.Answer, members int) (Recov
 	e.last = sent
 	if gap {
 		e.whole = false
+	}
+	if answer.Served() {
+		e.servedAt = sent
 	}
 	switch {
 	case answer.Unsent():

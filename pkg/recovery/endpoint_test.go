@@ -153,3 +153,15 @@ func TestTheMemberWatchTimesAFaultThatOurRequestsMiss(t *testing.T) {
 		}
 	}
 }
+
+func TestATotalFailureTellsOfTheLastSuccess(t *testing.T) {
+	p := newProber(3)
+	p.run(time.Minute, always(served))
+	p.run(2*time.Second, always(refused))
+	p.run(5*time.Second, always(served))
+	total := p.now
+	p.run(10*time.Second, always(refused))
+	if r := p.Requests(false); r.Share != lb.AllFail || total.Sub(r.ServedAt) != quick || total.Sub(r.Since) < 7*time.Second {
+		t.Errorf("all have failed since %s, and got %+v", total, r)
+	}
+}

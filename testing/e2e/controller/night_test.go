@@ -122,8 +122,8 @@ func TestABadNight(t *testing.T) {
 	story := w.expectOutput(0, "the API was down", "history", "demo")
 	t.Log(story, w.expectOutput(0, "Did it help?", "history"))
 	if all := history.Results[0].Incidents; len(all) != 1 || all[0].Lasts() || all[0].Interrupted || math.Abs(*all[0].LostSeconds-counted) > 1 ||
-		all[0].Start.Sub(began).Abs() > 5*time.Second || len(all[0].Machines) != 3 {
-		t.Errorf("want one incident of all three Machines, from %s, that has lost %.1f s", began, counted)
+		all[0].Start.Sub(began).Abs() > 5*time.Second || total.Sub(all[0].DownAt.Time) > 5*time.Second || len(all[0].Machines) != 3 {
+		t.Errorf("want one incident of all three Machines, from %s and down from %s, that has lost %.1f s", began, total, counted)
 	}
 	if !regexp.MustCompile(`(?s)cause: +etcd.*set Machine demo-m0-machine .* aside.*cannot read the load balancer.*from Octavia again`).MatchString(story) {
 		t.Error("the story lacks a part")
