@@ -8,7 +8,13 @@ import (
 )
 
 // The page may be light or dark, so there is no background, and every colour is a mid-tone.
-const Ink, Red, Amber, Blue, Green = "#78828e", "#e0524d", "#c08410", "#2f8fe0", "#2a9d8f"
+const (
+	Ink   = "#78828e"
+	Red   = "#e0524d"
+	Amber = "#c08410"
+	Blue  = "#2f8fe0"
+	Green = "#2a9d8f"
+)
 
 // These are styles for Text. Several are joined with a space.
 const (
