@@ -13,13 +13,20 @@ import (
 
 // These tests run on synctest's clock, so their times are exact.
 
+// queueRoutine puts so many routine requests in line.
+func queueRoutine(t *testing.T, l *limiter, requests int) *sync.WaitGroup {
+	t.Helper()
+	var waiting sync.WaitGroup
+	for range requests {
+		waiting.Go(func() { _ = l.wait(t.Context(), lb.Routine) })
+	}
+	return &waiting
+}
+
 func TestLimiterServesRollbacksFirstAndHoldsTheRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, start := newLimiter(10), time.Now()
-		var waiting sync.WaitGroup
-		for range 102 {
-			waiting.Go(func() { _ = l.wait(t.Context(), lb.Routine) })
-		}
+		waiting := queueRoutine(t, l, 102)
 		time.Sleep(time.Second)
 		asked := time.Now()
 		if err := l.wait(t.Context(), lb.Urgent); err != nil || time.Since(asked) > 101*time.Millisecond {
@@ -99,10 +106,7 @@ func TestRoutineWorkDoesNotSlowARunOfUrgentRequests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const requests, latency = 20, 55 * time.Millisecond
 		l, start := newLimiter(20), time.Now()
-		var waiting sync.WaitGroup
-		for range 100 {
-			waiting.Go(func() { _ = l.wait(t.Context(), lb.Routine) })
-		}
+		waiting := queueRoutine(t, l, 100)
 		time.Sleep(time.Second)
 		began := time.Now()
 		for range requests {
