@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"runtime"
 	"strings"
@@ -112,15 +113,22 @@ func (c *Client) Cloud() string { return c.cloud }
 func (c *Client) Place() string { return c.place }
 
 // Admit waits until the cloud's rate limit has room for work that can wait.
-func (c *Client) Admit(ctx context.Context) error { return c.wait(ctx, lb.Backlog) }
+func (c *Client) Admit(ctx context.Context) error {
+	_, err := c.wait(ctx, lb.Backlog)
+	return err
+}
 
-func (c *Client) wait(ctx context.Context, p lb.Priority) error {
+// wait waits for a turn under the rate limit, and returns the context in which to send the request.
+func (c *Client) wait(ctx context.Context, p lb.Priority) (context.Context, error) {
 	started := time.Now()
-	err := c.limiter.wait(ctx, p)
-	if err == nil && c.options.Waited != nil {
+	sent, err := c.limiter.wait(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	if c.options.Waited != nil {
 		c.options.Waited(c.cloud, p, time.Since(started))
 	}
-	return err
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { sent() }}), nil
 }
 
 // shared keeps each value for as long as somebody uses it, so that rotated

@@ -18,7 +18,9 @@ type limiter struct {
 	// admissions paces the backlog, which starts only when a token is spare.
 	// Being admitted sends nothing, so it does not spend the token.
 	admissions *rate.Limiter
-	lines      [lb.Urgent + 1][]chan struct{}
+	lastSecond window
+	// lines hold those who wait. Each gets the time from which its request counts in lastSecond.
+	lines [lb.Urgent + 1][]chan *time.Time
 	// overtakes counts the turns in a row that lb.Unmonitored has had.
 	overtakes int
 	// timer calls serve when the next in line can have its token.
@@ -31,29 +33,38 @@ const mostOvertakes = 3
 func newLimiter(perSecond float64) *limiter {
 	// A twentieth of a second's worth absorbs timer jitter without allowing a real burst.
 	limit, burst := rate.Limit(perSecond), 1+int(perSecond/20)
-	return &limiter{bucket: rate.NewLimiter(limit, burst), admissions: rate.NewLimiter(limit, 1)}
+	return &limiter{bucket: rate.NewLimiter(limit, burst), admissions: rate.NewLimiter(limit, 1), lastSecond: window{most: int(perSecond) + burst}}
 }
 
-func (l *limiter) wait(ctx context.Context, p lb.Priority) error {
-	turn := make(chan struct{})
+// wait returns at the caller's turn. A request calls sent once it has been written.
+func (l *limiter) wait(ctx context.Context, p lb.Priority) (sent func(), err error) {
+	turn := make(chan *time.Time, 1)
 	l.mu.Lock()
 	l.lines[p] = append(l.lines[p], turn)
 	l.serve()
 	l.mu.Unlock()
 	select {
-	case <-turn:
-		return nil
+	case at := <-turn:
+		return func() {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			*at = time.Now()
+		}, nil
 	case <-ctx.Done():
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		l.lines[p] = slices.DeleteFunc(l.lines[p], func(c chan struct{}) bool { return c == turn })
-		return ctx.Err()
+		l.lines[p] = slices.DeleteFunc(l.lines[p], func(c chan *time.Time) bool { return c == turn })
+		return nil, ctx.Err()
 	}
 }
 
 // serve hands out the tokens there are, and comes back for the next. l.mu is held.
 func (l *limiter) serve() {
 	for p, waiting := l.next(); waiting; p, waiting = l.next() {
+		if full := l.lastSecond.fullFor(time.Now()); full > 0 {
+			l.serveIn(full)
+			return
+		}
 		payer, needed := l.bucket, l.tokensNeeded(p)
 		if p == lb.Backlog && payer.Tokens() >= needed {
 			payer, needed = l.admissions, 1
@@ -62,7 +73,11 @@ func (l *limiter) serve() {
 			l.serveIn(time.Duration(missing / float64(payer.Limit()) * float64(time.Second)))
 			return
 		}
-		close(l.lines[p][0])
+		now := time.Now()
+		if p != lb.Backlog {
+			l.lastSecond.add(&now)
+		}
+		l.lines[p][0] <- &now
 		l.lines[p] = l.lines[p][1:]
 		switch p {
 		case lb.Unmonitored:

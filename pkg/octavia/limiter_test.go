@@ -3,6 +3,7 @@ package octavia
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -18,7 +19,7 @@ func queueRoutine(t *testing.T, l *limiter, requests int) *sync.WaitGroup {
 	t.Helper()
 	var waiting sync.WaitGroup
 	for range requests {
-		waiting.Go(func() { _ = l.wait(t.Context(), lb.Routine) })
+		waiting.Go(func() { _, _ = l.wait(t.Context(), lb.Routine) })
 	}
 	return &waiting
 }
@@ -29,7 +30,7 @@ func TestLimiterServesRollbacksFirstAndHoldsTheRate(t *testing.T) {
 		waiting := queueRoutine(t, l, 102)
 		time.Sleep(time.Second)
 		asked := time.Now()
-		if err := l.wait(t.Context(), lb.Urgent); err != nil || time.Since(asked) > 101*time.Millisecond {
+		if _, err := l.wait(t.Context(), lb.Urgent); err != nil || time.Since(asked) > 101*time.Millisecond {
 			t.Errorf("an urgent request waited %s (%v); want the very next token", time.Since(asked), err)
 		}
 		waiting.Wait()
@@ -43,13 +44,13 @@ func TestLimiterServesRollbacksFirstAndHoldsTheRate(t *testing.T) {
 func TestLimiterSpendsNothingOnOneThatGaveUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, start := newLimiter(1), time.Now()
-		_ = l.wait(t.Context(), lb.Routine)
+		_, _ = l.wait(t.Context(), lb.Routine)
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
-		if err := l.wait(ctx, lb.Urgent); !errors.Is(err, context.DeadlineExceeded) {
+		if _, err := l.wait(ctx, lb.Urgent); !errors.Is(err, context.DeadlineExceeded) {
 			t.Fatalf("got %v", err)
 		}
-		_ = l.wait(t.Context(), lb.Routine)
+		_, _ = l.wait(t.Context(), lb.Routine)
 		if took := time.Since(start).Round(time.Millisecond); took != time.Second {
 			t.Errorf("the second token came after %s", took)
 		}
@@ -62,10 +63,10 @@ func TestAdmissionCostsNoRequest(t *testing.T) {
 		var passes sync.WaitGroup
 		for range 100 {
 			passes.Go(func() {
-				_ = l.wait(t.Context(), lb.Backlog)
+				_, _ = l.wait(t.Context(), lb.Backlog)
 				admitted := time.Now()
 				for range 5 {
-					_ = l.wait(t.Context(), lb.Routine)
+					_, _ = l.wait(t.Context(), lb.Routine)
 					time.Sleep(50 * time.Millisecond)
 				}
 				if took := time.Since(admitted); took > 2*time.Second {
@@ -83,11 +84,11 @@ func TestAdmissionCostsNoRequest(t *testing.T) {
 func TestOpenPoolsGoFirstButLeaveRoutineWorkAShare(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l, served := newLimiter(1), make(chan string, 12)
-		_ = l.wait(t.Context(), lb.Urgent)
+		_, _ = l.wait(t.Context(), lb.Urgent)
 		for range 6 {
 			for name, p := range map[string]lb.Priority{"r": lb.Routine, "u": lb.Unmonitored} {
 				go func() {
-					_ = l.wait(t.Context(), p)
+					_, _ = l.wait(t.Context(), p)
 					served <- name
 				}()
 			}
@@ -110,7 +111,7 @@ func TestRoutineWorkDoesNotSlowARunOfUrgentRequests(t *testing.T) {
 		time.Sleep(time.Second)
 		began := time.Now()
 		for range requests {
-			_ = l.wait(t.Context(), lb.Urgent)
+			_, _ = l.wait(t.Context(), lb.Urgent)
 			time.Sleep(latency)
 		}
 		if waited := time.Since(began) - requests*latency; waited > 100*time.Millisecond {
@@ -119,6 +120,32 @@ func TestRoutineWorkDoesNotSlowARunOfUrgentRequests(t *testing.T) {
 		waiting.Wait()
 		if took := time.Since(start).Round(100 * time.Millisecond); took != 5900*time.Millisecond {
 			t.Errorf("120 requests took %s at 20 a second", took)
+		}
+	})
+}
+
+func TestRequestsThatAreHeldUpMakeNoBurst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, start := newLimiter(20), time.Now()
+		sentAt := make([]time.Duration, 100)
+		var requests sync.WaitGroup
+		for i := range sentAt {
+			requests.Go(func() {
+				sent, _ := l.wait(t.Context(), lb.Urgent)
+				time.Sleep(400*time.Millisecond - time.Since(start)) // the first ones wait for a connection
+				sent()
+				sentAt[i] = time.Since(start)
+			})
+		}
+		requests.Wait()
+		slices.Sort(sentAt)
+		for i, at := range sentAt[22:] {
+			if at-sentAt[i] < time.Second {
+				t.Fatalf("23 requests were sent between %s and %s", sentAt[i], at)
+			}
+		}
+		if last := sentAt[99]; last > 5400*time.Millisecond {
+			t.Errorf("100 requests took %s at 20 a second", last)
 		}
 	})
 }

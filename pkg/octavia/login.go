@@ -183,12 +183,13 @@ func withoutVersion(endpoint string) string {
 }
 
 func (c *Client) apiMinor(ctx context.Context, provider *gophercloud.ProviderClient, root string) (int, error) {
-	if err := c.wait(ctx, lb.Urgent); err != nil {
+	ctx, err := c.wait(ctx, lb.Urgent)
+	if err != nil {
 		return 0, err
 	}
 	var reply struct{ Versions []struct{ ID string } }
 	started := time.Now()
-	_, err := provider.Request(ctx, http.MethodGet, root, &gophercloud.RequestOpts{ //nolint:bodyclose // gophercloud closes it
+	_, err = provider.Request(ctx, http.MethodGet, root, &gophercloud.RequestOpts{ //nolint:bodyclose // gophercloud closes it
 		JSONResponse: &reply, OkCodes: []int{http.StatusOK, http.StatusMultipleChoices},
 	})
 	c.record(http.MethodGet, "versions", started, http.StatusOK, err)

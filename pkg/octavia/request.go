@@ -84,7 +84,8 @@ func (c *Client) do(ctx context.Context, r request) error {
 }
 
 func (c *Client) send(ctx context.Context, s *session, r request) error {
-	if err := c.wait(ctx, r.priority); err != nil {
+	ctx, err := c.wait(ctx, r.priority)
+	if err != nil {
 		return err
 	}
 	parts := make([]string, len(r.path))
