@@ -1,8 +1,10 @@
 package controller
 
 import (
+	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -86,5 +88,40 @@ func TestAnAPIThatFlapsGetsFewEvents(t *testing.T) {
 				t.Errorf("got the Events %q", h.apiEvents)
 			}
 		})
+	})
+}
+
+func TestTimeoutsWhileWeAreShortOfCPUAreNoOutage(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
+		var silent, late atomic.Bool
+		h := newHarness(t, "a")
+		h.with(func(o *Options) {
+			o.Sample = func(ctx context.Context, address, path string, n int) []lb.Answer {
+				if late.Load() {
+					(&memberWatch{controller: h.controller}).Late()
+				}
+				if silent.Load() {
+					return slices.Repeat([]lb.Answer{lb.NoAnswer.Answer()}, n)
+				}
+				return h.sample(ctx, address, path, n)
+			}
+		}).settled().apiIs(time.Minute, "up")
+		late.Store(true)
+		silent.Store(true)
+		h.holds(5*time.Minute, "the API to stay up", func() bool { return h.metric("api_state", "up") == 1 })
+		if lost := h.metric("endpoint_failed_seconds_total"); lost > 0 {
+			t.Errorf("%v s count as lost", lost)
+		}
+
+		// A server's answer is no silence of ours.
+		silent.Store(false)
+		h.set(simcloud.NotReady, 0, 1, 2)
+		h.apiIs(time.Minute, "down")
+		h.set(simcloud.Ready, 0, 1, 2)
+		h.apiIs(5*time.Minute, "up")
+
+		late.Store(false)
+		silent.Store(true)
+		h.apiIs(time.Minute, "down")
 	})
 }

@@ -76,6 +76,8 @@ type Controller struct {
 	dials *rate.Limiter
 	// extraRequests bounds what all endpoint watches send beyond their resting pace.
 	extraRequests *rate.Limiter
+	// lateTicks counts the ticks of all member watches that ran late. While it grows, we are short of CPU.
+	lateTicks atomic.Int64
 
 	mu      sync.Mutex
 	workers map[string]*worker

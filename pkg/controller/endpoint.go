@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -40,8 +41,9 @@ type endpointWatch struct {
 	reporter *reporter
 	// now cuts the wait for the next request short.
 	now chan struct{}
-	// extras is shared with every other cluster's watch.
-	extras *rate.Limiter
+	// extras and lateTicks are shared with every other cluster's watch.
+	extras    *rate.Limiter
+	lateTicks *atomic.Int64
 
 	// route is shared with the worker's session, and with the member watch.
 	route *route.Route
@@ -58,7 +60,7 @@ func (w *worker) watchEndpoint(was, next *status) {
 	}
 	if w.endpoint == nil {
 		e := &endpointWatch{
-			options: &w.options, inbox: w.inbox, reporter: w.reporter, extras: w.extraRequests, route: w.session.Route(),
+			options: &w.options, inbox: w.inbox, reporter: w.reporter, extras: w.extraRequests, lateTicks: &w.lateTicks, route: w.session.Route(),
 			now: make(chan struct{}, 1), episodes: recovery.NewEndpoint(w.options.ProbeInterval), meter: recovery.NewMeter(w.options.ProbeInterval),
 		}
 		w.endpoint = e
@@ -118,7 +120,7 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 		e.publish(s)
 		return e.options.ProbeInterval
 	}
-	pool, path, sent := s.Snapshot.Pool, s.path(), time.Now()
+	pool, path, sent, lateTicks := s.Snapshot.Pool, s.path(), time.Now(), e.lateTicks.Load()
 	answers := e.options.Sample(ctx, address, path, 1)
 	if len(answers) == 0 || ctx.Err() != nil {
 		return e.options.ProbeInterval
@@ -128,12 +130,11 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 		return 0
 	}
 	e.reporter.metrics.EndpointRequest(answers[0])
-	e.episodes.Harmed(e.inbox.verdicts.Load().Harm())
-	e.episodes.MembersFailing(s.Snapshot.At, pool.Count(lb.Member.Failing))
-	if r, ended := e.episodes.Observe(sent, answers[0], len(pool.Members)); ended {
-		e.reporter.recovered(r)
+	if answers[0].TimedOut() && e.lateTicks.Load() > lateTicks {
+		e.meter.Blind() // we were short of CPU, so the silence may be our own
+	} else {
+		e.report(s, sent, answers[0])
 	}
-	e.measure(e.publish(s), sent, answers[0], pool)
 
 	if answers[0].Closed() && s.mayFailOpen() && time.Since(e.alarmedAt) >= alarmEvery {
 		more := e.options.Sample(ctx, address, path, closedToAlarm)
@@ -157,6 +158,17 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 		return rand.N(2 * delay)
 	}
 	return delay - rand.N(jitterOf(delay)+1)
+}
+
+// report takes an answer as word of what clients get.
+func (e *endpointWatch) report(s *status, sent time.Time, answer lb.Answer) {
+	pool := s.Snapshot.Pool
+	e.episodes.Harmed(e.inbox.verdicts.Load().Harm())
+	e.episodes.MembersFailing(s.Snapshot.At, pool.Count(lb.Member.Failing))
+	if r, ended := e.episodes.Observe(sent, answer, len(pool.Members)); ended {
+		e.reporter.recovered(r)
+	}
+	e.measure(e.publish(s), sent, answer, pool)
 }
 
 // failsInRotation reports whether the answer is from a server that fails clients, and that the monitor will be slow to eject.

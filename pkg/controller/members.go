@@ -66,7 +66,10 @@ func (m *memberWatch) Contain(f func()) { m.controller.contained(m.reporter.log,
 
 func (m *memberWatch) Answered(a lb.Answer) { m.reporter.metrics.MemberRequest(a) }
 
-func (m *memberWatch) Late() { m.controller.options.Metrics.WatchLate() }
+func (m *memberWatch) Late() {
+	m.controller.lateTicks.Add(1)
+	m.controller.options.Metrics.WatchLate()
+}
 
 func (m *memberWatch) Unseen(servers, inRotation int) {
 	if m.toldUnseen {
