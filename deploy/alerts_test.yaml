@@ -319,6 +319,21 @@ tests:
         eval_time: 35m
         exp_samples: []
 
+  - name: one stall, and later a lasting lack of CPU
+    interval: 1m
+    input_series:
+      - *running
+      - *readLately
+      - {series: 'lbhealth_watch_late_ticks_total', values: 0 80x19 100+50x40}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 6m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 27m
+        exp_samples:
+          - {labels: '{alertname="LBHealthControllerError"}', value: 1}
+
   - name: a standby alone
     interval: 1m
     input_series:

@@ -154,13 +154,17 @@ groups:
             Run `lbhealth status {{ $labels.cluster }} -n {{ $labels.namespace }}`.
           runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/reference/alerts.md#lbhealthblocked
       - alert: LBHealthControllerError
-        expr: sum(increase(lbhealth_panics_total[30m])) > 0 or min(lbhealth_config_last_reload_successful) == 0
+        expr: >-
+          sum(increase(lbhealth_panics_total[30m])) > 0
+          or min(lbhealth_config_last_reload_successful) == 0
+          or sum(increase(lbhealth_watch_late_ticks_total[3m])) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: lbhealth has rejected its config file, or has hit a bug.
+          summary: lbhealth has rejected its config file, has hit a bug, or is short of CPU.
           description: >-
-            It goes on working, but would not start with that file. Its log has the error.
+            It goes on working, but would not start with a rejected file, and can miss outages while it is short of CPU.
+            Its log has any error.
           runbook_url: https://github.com/lbhealth/lbhealth/blob/main/docs/reference/alerts.md#lbhealthcontrollererror
 
   - name: lbhealth-availability
