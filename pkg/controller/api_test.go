@@ -44,7 +44,7 @@ func TestTheAPIIsFollowedWithoutOctavia(t *testing.T) {
 		h.apiIs(time.Minute, "up")
 		h.cloud.SetHook(nil)
 		h.reaches(time.Minute, lb.InSync, 1)
-		h.expectEventWith("Normal InSync", "can be read from Octavia again")
+		h.expectEventWith("Normal CloudRecovered", "can be read from Octavia again")
 		h.locked(func() {
 			h.apiEvents = slices.DeleteFunc(h.apiEvents, func(e string) bool { return strings.Contains(e, "degraded") }) // a request may fail before the verdicts
 		})

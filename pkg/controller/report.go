@@ -33,8 +33,8 @@ type reporter struct {
 	api     apiNews
 	// told is the reason of the latest Event about the monitor, so that a state is told once.
 	told lb.Reason
-	// unread is set while the load balancer cannot be read.
-	unread bool
+	// unread says why the load balancer cannot be read. It is empty if it can.
+	unread lb.Reason
 }
 
 func newReporter(o *Options, log *slog.Logger, object *health.Entry, in *inbox) *reporter {
@@ -155,14 +155,22 @@ func (r *reporter) published(s *status) {
 	if s.Reason == lb.LoadBalancerNotFound {
 		r.metrics.CloudAnswered(time.Time{})
 	}
-	message, readAgain := s.Message, r.unread && !s.Stale()
-	switch r.unread = s.Stale(); {
-	case readAgain:
-		message = "the load balancer can be read from Octavia again; " + message
-	case s.Reason == r.told:
+	if r.unread != "" && !s.Stale() {
+		const message = "the load balancer can be read from Octavia again"
+		r.say(false, lb.CloudRecovered, message)
+		r.inbox.incidents.Acted(time.Now(), lb.CloudRecovered, message)
+		if r.told == r.unread {
+			r.told = ""
+		}
+	}
+	if r.unread = ""; s.Stale() {
+		r.unread = s.Reason
+	}
+	switch s.Reason {
+	case r.told:
 		return
-	case s.Reason == lb.Changing: // a wait that ends by itself, which a resync can go through with nothing changed
-		r.log.Debug(message, "state", s.State)
+	case lb.Changing: // a wait that ends by itself, which a resync can go through with nothing changed
+		r.log.Debug(s.Message, "state", s.State)
 		return
 	}
 	// TCP is all that a control plane of one can have.
@@ -170,12 +178,12 @@ func (r *reporter) published(s *status) {
 	helpless := s.State == lb.Blocked || s.State == lb.Unknown
 	if r.told == "" && (s.Reason == lb.InSync || s.Reason == lb.Restored) {
 		// Finding a cluster at rest is no news, or every restart would write an Event for each.
-		r.log.Info(message, "state", s.State, "reason", s.Reason)
+		r.log.Info(s.Message, "state", s.State, "reason", s.Reason)
 	} else {
-		r.say(helpless || s.State == lb.Fallback && !alone, s.Reason, message, "state", s.State)
+		r.say(helpless || s.State == lb.Fallback && !alone, s.Reason, s.Message, "state", s.State)
 	}
-	if helpless || readAgain {
-		r.inbox.incidents.Acted(time.Now(), s.Reason, message)
+	if helpless {
+		r.inbox.incidents.Acted(time.Now(), s.Reason, s.Message)
 	}
 	r.told = s.Reason
 }

@@ -157,7 +157,7 @@ func (r *reconcile) failed(err error) Report {
 	report.State, report.Reason, report.Message, report.Err = lb.Blocked, lb.WriteFailed, lb.Printable(err.Error()), err
 	switch _, unread := errors.AsType[readError](err); {
 	case r.urgency.RestoresService:
-		report.Reason = lb.RollbackFailed
+		report.Reason, report.Message = lb.RollbackFailed, "lbhealth could not finish a change that clients need, and tries again: "+report.Message
 	case unread:
 		report.State, report.Reason = lb.Unknown, Failure(err).Reason
 	case errors.Is(err, lb.ErrDenied):

@@ -44,7 +44,7 @@ const (
 	ControlPlaneRolling Reason = "ControlPlaneRolling"
 )
 
-// Reasons for Events about the API and its servers.
+// Reasons for Events about the API, its servers and the cloud.
 const (
 	APIFailing      Reason = "APIFailing"
 	APIRecovered    Reason = "APIRecovered"
@@ -54,6 +54,7 @@ const (
 	MemberSetAside  Reason = "MemberSetAside"
 	MemberPutBack   Reason = "MemberPutBack"
 	StrayTraffic    Reason = "StrayTraffic"
+	CloudRecovered  Reason = "CloudRecovered"
 )
 
 // Reasons for doing without the HTTPS probe. Those that package record names are stored in Octavia's tags.

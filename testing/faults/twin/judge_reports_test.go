@@ -225,11 +225,7 @@ func eventsMatch(h *history) error {
 	told := func(match func(event) bool) int { return count(h.events, match) }
 	// A swap that nothing forced is told only if it is the start of a change. Several tries at one can share that Event.
 	toTCP.least = min(toTCP.least, warnings.least)
-	// The Event that a cloud is back has whatever reason holds then. It can come with no write, or stand for the start of a change.
-	cloudIsBack := told(func(e event) bool {
-		return e.reason == lb.Changing && strings.Contains(e.message, "from Octavia again")
-	})
-	starts := span{min(toHTTPS.least, 1), len(h.writes) + cloudIsBack}
+	starts := span{min(toHTTPS.least, 1), len(h.writes)}
 	return errors.Join(
 		starts.check("Events of the start of a change", told(func(e event) bool { return e.reason == lb.Changing })),
 		toTCP.check("Events of a return to TCP", told(func(e event) bool { return e.tellsOf(lb.HTTPS, lb.TCP) })),
