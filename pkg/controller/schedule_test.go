@@ -45,6 +45,12 @@ func (h *harness) fillRoutine(names []string) {
 	}
 }
 
+// beginOthersChange locks a load balancer, as Octavia does while it carries out somebody's change.
+func (h *harness) beginOthersChange(name string) (end func()) {
+	h.balancer[name].Edit(func(s *simcloud.State) { s.Provisioning = "PENDING_UPDATE" })
+	return func() { h.balancer[name].Edit(func(s *simcloud.State) { s.Provisioning = lb.Active }) }
+}
+
 func (h *harness) count(matches func(simcloud.Request) bool) int {
 	return len(slices.DeleteFunc(h.cloud.Requests(), func(r simcloud.Request) bool { return !matches(r) }))
 }
@@ -63,6 +69,22 @@ func TestUrgentWorkGoesAheadOfEveryLine(t *testing.T) {
 			h.editCluster("c39", deleteFirstMachine)
 			h.within(2*time.Second, "the drain", func() bool { return h.pool("c39").Members[0].Backup })
 		})
+		for change, seen := range map[string]bool{"an unseen change": false, "a change that we wait for": true} {
+			simulate(t, "a drain during "+change+", "+line, func(t *testing.T) {
+				h, names := slowCloud(t, 40)
+				end := h.beginOthersChange("c39")
+				if seen {
+					h.fillRoutine(names[39:])
+					h.reaches(time.Minute, lb.Changing, 1)
+				}
+				fill(h, names[:39])
+				time.Sleep(time.Second)
+				h.editCluster("c39", deleteFirstMachine)
+				time.Sleep(2 * time.Second)
+				end()
+				h.within(9*time.Second, "the drain", func() bool { return h.pool("c39").Members[0].Backup }) // one turn of the routine line takes 20 s
+			})
+		}
 	}
 }
 
@@ -360,11 +382,10 @@ func TestTheEndpointWatch(t *testing.T) {
 func TestADrainFollowsAnothersChangeAtOnce(t *testing.T) {
 	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a").settled()
-		h.balancer["a"].Hold(true)
-		h.balancer["a"].AddMember(simcloud.MemberSpec{Machine: "new"})
+		end := h.beginOthersChange("a")
 		h.edit(deleteFirstMachine)
 		time.Sleep(3100 * time.Millisecond)
-		h.balancer["a"].Hold(false)
+		end()
 		h.within(time.Second, "the drain", func() bool { return h.pool("a").Members[0].Backup })
 	})
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 )
 
+// drainUrgentFor outlasts a usual change. A load balancer that stays pending must not use up the rate limit.
+const drainUrgentFor = 10 * time.Second
+
 // decideOnOneRequest brings the last observation up to date with one request, where a whole one takes five, and
 // decides on that. It serves an urgent reconcile, whose first write clients are waiting for, and the polls while
 // we wait for members' statuses. It reports false if it cannot.
@@ -36,12 +39,8 @@ func (r *reconcile) decideOnOneRequest() (rule.Decision, bool) {
 // refresh reads the status tree, or before a write to a member the members: that write replaces its tags.
 func (r *reconcile) refresh(urgent bool) (fresh lb.Snapshot, same bool, err error) {
 	s, t := r.session, r.target
-	toDrain := func(machine lb.Machine) bool {
-		member, found := s.snapshot.Pool.MemberOf(machine)
-		return machine.Departing() && found && !member.Drained()
-	}
 	next, due := s.state.StepFromWatch(s.input(t, s.solve(t)))
-	writesMember := due && next.Step.Action == lb.UpdateMember || slices.ContainsFunc(t.cluster().Machines, toDrain)
+	writesMember := due && next.Step.Action == lb.UpdateMember || s.departingInRotation(t)
 	if !urgent || !writesMember {
 		return t.Cloud.Refresh(r.context(), r.priority, s.snapshot)
 	}
@@ -49,4 +48,27 @@ func (r *reconcile) refresh(urgent bool) (fresh lb.Snapshot, same bool, err erro
 	fresh.Pool.Members, err = t.Cloud.Members(r.context(), r.priority, fresh.Pool.ID)
 	fresh.At = time.Now()
 	return fresh, true, err
+}
+
+// departingInRotation reports whether a departing Machine's member has not been drained.
+func (s *Session) departingInRotation(t Target) bool {
+	return slices.ContainsFunc(t.cluster().Machines, func(machine lb.Machine) bool {
+		member, found := s.snapshot.Pool.MemberOf(machine)
+		return machine.Departing() && found && !member.Drained()
+	})
+}
+
+// trackDrain keeps since when a drain has been due.
+func (s *Session) trackDrain(t Target) {
+	lb.TrackSince(&s.drainDueSince, time.Now(), s.pursued != nil && s.pursued.Drain && s.departingInRotation(t))
+}
+
+func (s *Session) drainIsUrgent() bool { return time.Since(s.drainDueSince) < drainUrgentFor }
+
+// readPriority is that of the next reading. When a drain has to wait for another change, the readings that lead up to it are urgent too.
+func (r *reconcile) readPriority() lb.Priority {
+	if r.session.trackDrain(r.target); r.session.drainIsUrgent() {
+		return lb.Urgent
+	}
+	return r.priority
 }

@@ -77,7 +77,7 @@ func (r *reconcile) run() Report {
 			return r.failed(err)
 		}
 	default:
-		if err := s.observe(r.context(), r.target, r.priority); err != nil {
+		if err := s.observe(r.context(), r.target, r.readPriority()); err != nil {
 			return Failure(err)
 		}
 		r.goal = s.solve(r.target)

@@ -38,6 +38,8 @@ type Session struct {
 	pursued *rule.Want
 	// specFailures counts the errors since the last write to the spec that succeeded.
 	specFailures int
+	// drainDueSince is set while a departing Machine's member is in rotation.
+	drainDueSince time.Time
 }
 
 // Route returns the session's choice among the endpoint's addresses, which other goroutines may share.
@@ -45,7 +47,7 @@ func (s *Session) Route() *route.Route { return &s.route }
 
 // StatusesChanged reads the members' statuses with one request, and reports whether a reconcile is called for.
 func (s *Session) StatusesChanged(ctx context.Context, t Target) bool {
-	if s.snapshot.ID != t.LoadBalancerID || s.outdated {
+	if s.snapshot.ID != t.LoadBalancerID || s.outdated || s.drainIsUrgent() {
 		return true
 	}
 	fresh, same, err := t.Cloud.Refresh(ctx, lb.Routine, s.snapshot)
@@ -103,6 +105,7 @@ func (s *Session) record(t Target, snapshot lb.Snapshot) {
 		s.state, s.changes, s.purpose = plan.State{}, changes{}, unasked
 	}
 	s.snapshot = snapshot
+	s.trackDrain(t)
 	now, cluster := time.Now(), t.cluster()
 	results := s.state.RecordObservation(now, snapshot, cluster)
 	found := s.changes.since(observation{now, snapshot, cluster, t.verdicts(), s.lastValid.Settings, results, s.state.Repair.PendingSince()})

@@ -153,7 +153,7 @@ func (r *reconcile) observeWhenDone(changing bool) error {
 			if !Sleep(ctx, pause) {
 				return ctx.Err()
 			}
-			current, err = r.target.Cloud.LoadBalancer(ctx, r.priority, r.target.LoadBalancerID)
+			current, err = r.target.Cloud.LoadBalancer(ctx, r.readPriority(), r.target.LoadBalancerID)
 		}
 		if current.Provisioning.Pending() {
 			s.state.Repair.RecordStillPending(time.Now())
@@ -162,7 +162,7 @@ func (r *reconcile) observeWhenDone(changing bool) error {
 			}
 		}
 		if err == nil {
-			err = s.observe(ctx, r.target, r.priority)
+			err = s.observe(ctx, r.target, r.readPriority())
 		}
 		done := !s.snapshot.Busy() || r.goal.want.Model == lb.OVN && s.snapshot.LeftPending()
 		switch {
