@@ -77,8 +77,10 @@ func TestNarrowWindows(t *testing.T) {
 // the removal of a member starts the monitor's count again. That leaves the least time to fail open.
 func TestTheLastServerFreezesAsAMemberLeaves(t *testing.T) {
 	t.Parallel()
+	s := draw(1890)
+	s.faultOdds = 0 // a write that kills the process would make it another story
 	for range 10 {
-		h := play(t, draw(1890))
+		h := play(t, s)
 		_, outage := h.worstOutage()
 		if len(judge(h)) > 0 || outage < 5*time.Second {
 			t.Fatalf("clients were worse off for %s, and that broke %v\n%s", outage, judge(h), h)
