@@ -37,7 +37,7 @@ func TestHistories(t *testing.T) {
 }
 
 func TestSeedsOnOVN(t *testing.T) {
-	playSeeds(t, drawOnOVN, 40,
+	playSeeds(t, drawOnOVN, 120,
 		"member_drains_total succeeded", string(undrain), "members_set_aside_total succeeded", string(putBack),
 		string(enableAgain), string(updateListener), string(endReturn))
 }
