@@ -160,7 +160,7 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 	return delay - rand.N(jitterOf(delay)+1)
 }
 
-// report takes an answer as word of what clients get.
+// report adds an answer to the endpoint's state, its recoveries and its availability.
 func (e *endpointWatch) report(s *status, sent time.Time, answer lb.Answer) {
 	pool := s.Snapshot.Pool
 	e.episodes.Harmed(e.inbox.verdicts.Load().Harm())

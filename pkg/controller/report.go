@@ -160,10 +160,11 @@ func (r *reporter) published(s *status) {
 		r.say(false, lb.CloudRecovered, message)
 		r.inbox.incidents.Acted(time.Now(), lb.CloudRecovered, message)
 		if r.told == r.unread {
-			r.told = ""
+			r.told = "" // so that the next failure is told too
 		}
 	}
-	if r.unread = ""; s.Stale() {
+	r.unread = ""
+	if s.Stale() {
 		r.unread = s.Reason
 	}
 	switch s.Reason {

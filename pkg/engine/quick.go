@@ -58,7 +58,7 @@ func (s *Session) departingInRotation(t Target) bool {
 	})
 }
 
-// trackDrain keeps since when a drain has been due.
+// trackDrain notes when a drain falls due, and forgets that once none is.
 func (s *Session) trackDrain(t Target) {
 	lb.TrackSince(&s.drainDueSince, time.Now(), s.pursued != nil && s.pursued.Drain && s.departingInRotation(t))
 }
@@ -67,7 +67,8 @@ func (s *Session) drainIsUrgent() bool { return time.Since(s.drainDueSince) < dr
 
 // readPriority is that of the next reading. When a drain has to wait for another change, the readings that lead up to it are urgent too.
 func (r *reconcile) readPriority() lb.Priority {
-	if r.session.trackDrain(r.target); r.session.drainIsUrgent() {
+	r.session.trackDrain(r.target)
+	if r.session.drainIsUrgent() {
 		return lb.Urgent
 	}
 	return r.priority

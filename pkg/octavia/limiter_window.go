@@ -12,7 +12,7 @@ type window struct {
 	requests []*time.Time
 }
 
-// add counts a request from a time, which its sender moves on when it has sent it.
+// add counts a request. at is the time of its turn, and is overwritten when the request is sent.
 func (w *window) add(at *time.Time) { w.requests = append(w.requests, at) }
 
 // fullFor returns how long the next request has to wait, or zero.
