@@ -107,7 +107,12 @@ func (c *Client) Members(ctx context.Context, poolID string) ([]Member, error) {
 // Monitor returns a pool's monitor, or nil if it has none.
 func (c *Client) Monitor(ctx context.Context, poolID string) (*Monitor, error) {
 	var reply struct{ HealthMonitors []*Monitor }
-	if err := c.Do(ctx, http.MethodGet, "healthmonitors?pool_id="+poolID, nil, &reply); err != nil || len(reply.HealthMonitors) == 0 {
+	list := func() error { return c.Do(ctx, http.MethodGet, "healthmonitors?pool_id="+poolID, nil, &reply) }
+	err := list()
+	if Status(err) == http.StatusInternalServerError {
+		err = list() // Octavia fails a list if the monitor is deleted between two of its queries
+	}
+	if err != nil || len(reply.HealthMonitors) == 0 {
 		return nil, err
 	}
 	return reply.HealthMonitors[0], nil
