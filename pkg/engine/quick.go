@@ -1,15 +1,12 @@
 package engine
 
 import (
-	"slices"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/plan"
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 )
-
-// drainUrgentFor outlasts a usual change. A load balancer that stays pending must not use up the rate limit.
-const drainUrgentFor = 10 * time.Second
 
 // decideOnOneRequest brings the last observation up to date with one request, where a whole one takes five, and
 // decides on that. It serves an urgent reconcile, whose first write clients are waiting for, and the polls while
@@ -40,7 +37,7 @@ func (r *reconcile) decideOnOneRequest() (rule.Decision, bool) {
 func (r *reconcile) refresh(urgent bool) (fresh lb.Snapshot, same bool, err error) {
 	s, t := r.session, r.target
 	next, due := s.state.StepFromWatch(s.input(t, s.solve(t)))
-	writesMember := due && next.Step.Action == lb.UpdateMember || s.departingInRotation(t)
+	writesMember := due && next.Step.Action == lb.UpdateMember || s.awaitsDrain(t)
 	if !urgent || !writesMember {
 		return t.Cloud.Refresh(r.context(), r.priority, s.snapshot)
 	}
@@ -50,20 +47,16 @@ func (r *reconcile) refresh(urgent bool) (fresh lb.Snapshot, same bool, err erro
 	return fresh, true, err
 }
 
-// departingInRotation reports whether a departing Machine's member has not been drained.
-func (s *Session) departingInRotation(t Target) bool {
-	return slices.ContainsFunc(t.cluster().Machines, func(machine lb.Machine) bool {
-		member, found := s.snapshot.Pool.MemberOf(machine)
-		return machine.Departing() && found && !member.Drained()
-	})
+func (s *Session) awaitsDrain(t Target) bool {
+	return s.pursued != nil && s.state.AwaitsDrain(s.input(t, goal{want: *s.pursued}))
 }
 
 // trackDrain notes when a drain falls due, and forgets that once none is.
 func (s *Session) trackDrain(t Target) {
-	lb.TrackSince(&s.drainDueSince, time.Now(), s.pursued != nil && s.pursued.Drain && s.departingInRotation(t))
+	lb.TrackSince(&s.drainDueSince, time.Now(), s.awaitsDrain(t))
 }
 
-func (s *Session) drainIsUrgent() bool { return time.Since(s.drainDueSince) < drainUrgentFor }
+func (s *Session) drainIsUrgent() bool { return time.Since(s.drainDueSince) < plan.DrainUrgentFor }
 
 // readPriority is that of the next reading. When a drain has to wait for another change, the readings that lead up to it are urgent too.
 func (r *reconcile) readPriority() lb.Priority {

@@ -38,6 +38,16 @@ func (s *State) UnsafeToExit(in rule.Input) bool {
 	return s.planners(in).unsafeToExit()
 }
 
+// DrainUrgentFor is how long a drain that has to wait is hurried. That outlasts a usual change.
+// A load balancer that stays pending must not use up the rate limit.
+const DrainUrgentFor = 10 * time.Second
+
+// AwaitsDrain reports whether a member is to be drained, and is still in rotation.
+func (s *State) AwaitsDrain(in rule.Input) bool {
+	// This is asked at every reading, and most clusters can be spared the planners.
+	return slices.ContainsFunc(in.Cluster.Machines, lb.Machine.Departing) && s.planners(in).rotation.AwaitsDrain()
+}
+
 // Servers returns what is known of the servers that the timings have to allow for.
 func (s *State) Servers(in rule.Input) tuning.Servers { return rule.NewView(in, &s.History).Servers() }
 

@@ -129,9 +129,9 @@ func (p planners) standByIfPaused() *rule.Decision {
 
 // waitWhileBusy looks again sooner while a drain is waiting, as the departing server loses etcd within seconds.
 func (p planners) waitWhileBusy() *rule.Decision {
-	const usualChange, soon = 10 * time.Second, 250 * time.Millisecond
+	const soon = 250 * time.Millisecond
 	d := p.repair.WaitWhileBusy()
-	if d != nil && p.rotation.AwaitsDrain() && p.Since(p.state.Repair.PendingSince()) < usualChange {
+	if d != nil && p.rotation.AwaitsDrain() && p.Since(p.state.Repair.PendingSince()) < DrainUrgentFor {
 		d.After = soon
 	}
 	return d
