@@ -112,6 +112,10 @@ func TestTimeoutsWhileWeAreShortOfCPUAreNoOutage(t *testing.T) {
 		if lost := h.metric("endpoint_failed_seconds_total"); lost > 0 {
 			t.Errorf("%v s count as lost", lost)
 		}
+		// That rests on Octavia's statuses. Of the endpoint we know nothing.
+		if h.metric("endpoint_state", "unknown") != 1 {
+			t.Error("the endpoint's state is not unknown")
+		}
 
 		// A server's answer is no silence of ours.
 		silent.Store(false)

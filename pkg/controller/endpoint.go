@@ -21,6 +21,8 @@ const (
 	closedToAlarm = 3
 	// After one connection that hangs, this many rounds of requests must all hang too. With the first, that takes 9 s.
 	hangRounds, hangRequests = 2, 6
+	// After this many ignored timeouts in a row, we no longer say that the endpoint is up.
+	ignoredToUnknown = 3
 	// roundTakes is how long a request hangs. Rounds that get an error sooner are spaced alike.
 	roundTakes = 3 * time.Second
 	// alarmEvery bounds the urgent reconciles that one endpoint can cause.
@@ -51,6 +53,8 @@ type endpointWatch struct {
 	episodes                      *recovery.Endpoint
 	meter                         *recovery.Meter
 	sentAt, alarmedAt, reroutedAt time.Time
+	// ignored counts the timeouts that were ignored since the last answer that counted.
+	ignored int
 }
 
 // watchEndpoint starts the watch once there is an address, and hurries it when a member fails.
@@ -131,7 +135,7 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 	}
 	e.reporter.metrics.EndpointRequest(answers[0])
 	if answers[0].TimedOut() && e.lateTicks.Load() > lateTicks {
-		e.meter.Blind() // we were short of CPU, so the silence may be our own
+		e.ignoreTimeout(s)
 	} else {
 		e.report(s, sent, answers[0])
 	}
@@ -163,12 +167,21 @@ func (e *endpointWatch) once(ctx context.Context) time.Duration {
 // report adds an answer to the endpoint's state, its recoveries and its availability.
 func (e *endpointWatch) report(s *status, sent time.Time, answer lb.Answer) {
 	pool := s.Snapshot.Pool
+	e.ignored = 0
 	e.episodes.Harmed(e.inbox.verdicts.Load().Harm())
 	e.episodes.MembersFailing(s.Snapshot.At, pool.Count(lb.Member.Failing))
 	if r, ended := e.episodes.Observe(sent, answer, len(pool.Members)); ended {
 		e.reporter.recovered(r)
 	}
 	e.measure(e.publish(s), sent, answer, pool)
+}
+
+// ignoreTimeout is for one that came while we were short of CPU, so that the silence may be our own.
+func (e *endpointWatch) ignoreTimeout(s *status) {
+	if e.ignored++; e.ignored >= ignoredToUnknown {
+		e.publish(s)
+		e.meter.Blind()
+	}
 }
 
 // failsInRotation reports whether the answer is from a server that fails clients, and that the monitor will be slow to eject.
@@ -219,7 +232,7 @@ func (e *endpointWatch) forget() {
 func (e *endpointWatch) publish(s *status) recovery.EndpointState {
 	state, requests := e.episodes.State(), e.episodes.Requests(e.inbox.verdicts.Load().Silent)
 	switch pool := s.Snapshot.Pool; {
-	case state == recovery.Up && pool.HidesMembers():
+	case state == recovery.Up && (pool.HidesMembers() || e.ignored >= ignoredToUnknown):
 		state, requests = recovery.Unknown, lb.Requests{}
 	case requests.Share == lb.AllFail && requests.FromServer && pool.Sticky(): // they all went to that one server
 		requests.Share = lb.SomeFail
