@@ -277,7 +277,7 @@ func (b *LoadBalancer) WaitForMembers(ctx context.Context, n int, status string)
 
 // Delete removes the load balancer and its steering files, and waits until it is gone.
 func (b *LoadBalancer) Delete(ctx context.Context) error {
-	if err := errors.Join(b.Hold(false), b.FailChanges(false)); err != nil {
+	if err := errors.Join(b.Hold(false), b.SlowChanges(false), b.FailChanges(false)); err != nil {
 		return err
 	}
 	return cloudapi.Poll(ctx, "the deletion of load balancer "+b.ID, func() (bool, error) {

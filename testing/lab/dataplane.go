@@ -19,6 +19,9 @@ import (
 // Hold keeps an amphora load balancer's changes pending, or lets them go.
 func (b *LoadBalancer) Hold(on bool) error { return b.steer("hold", on) }
 
+// SlowChanges makes each of an amphora load balancer's changes take 12 s more to reach HAProxy.
+func (b *LoadBalancer) SlowChanges(on bool) error { return b.steer("slow", on) }
+
 // FailChanges makes an amphora load balancer's changes end in ERROR.
 func (b *LoadBalancer) FailChanges(on bool) error { return b.steer("fail", on) }
 

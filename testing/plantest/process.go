@@ -100,6 +100,11 @@ func Step(in *World) {
 	plan.ApplyStep(&in.Input, d.Step)
 }
 
+// StepTaking takes the next step, whose change stays pending for so long.
+func StepTaking(d time.Duration) Edit {
+	return Several(Step, UnseenFor(d), func(in *World) { in.State.Repair.RecordStillPending(in.Now) }, Observe)
+}
+
 // InVain takes the next step n times, with this result and no effect.
 func InVain(n int, err error) Edit {
 	return func(in *World) {

@@ -14,7 +14,7 @@ import (
 // nextTrialStep names the first obstacle to a trial of the wanted probe, or else takes the next step towards one. It always decides.
 func (p Planner) nextTrialStep() *rule.Decision {
 	return rule.First(
-		p.octaviaTooOld, p.timingsUnsafe, p.checkedElsewhere, p.anonymousOff,
+		p.octaviaTooOld, p.timingsUnsafe, p.tooSlowToWithdraw, p.checkedElsewhere, p.anonymousOff,
 		p.serverRefuses, // before recentlyRejected, whose advice would not help
 		p.recentlyRejected, p.clusterUnsteady,
 		p.membersUnchecked, p.membersLookAlike, // before tooFewMembers, which would count them out
@@ -40,6 +40,17 @@ func (p Planner) timingsUnsafe() *rule.Decision {
 	}
 	return rule.Decline(lb.TimingsOwned, 0, "%s sets the timings to %s, at which a short etcd stall would eject every member from an HTTPS probe; lbhealth recommends %s",
 		spec.Owner, spec.Timing, p.Want.Settings.Timing)
+}
+
+// tooSlowToWithdraw declines a trial whose probe, if it is wrong, could empty the pool before a write takes it back.
+func (p Planner) tooSlowToWithdraw() *rule.Decision {
+	if !p.capoCanHurryTrial() || !p.Repair.State.ChangesAreSlow(p.Now) {
+		return nil
+	}
+	spec := p.Cluster.Spec
+	return rule.Decline(lb.TimingsOwned, p.Repair.State.SlowUntil().Sub(p.Now),
+		"%s sets the timings to %s, and this load balancer's changes are too slow to take back a wrong probe under those; "+
+			"until the monitor is HTTPS, set them to %s or leave them out", spec.Owner, spec.Timing, lb.CAPODefault().Timing)
 }
 
 // checkedElsewhere finds a member at which the preflight would ask another port than the monitor.

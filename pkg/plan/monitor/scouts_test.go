@@ -112,6 +112,26 @@ func TestNoScoutsNoTrial(t *testing.T) {
 	})
 }
 
+func TestATrialUnderAnothersTimingsNeedsQuickChanges(t *testing.T) {
+	const starts, sendsOne, declines = "act Changing: update-pool [monitor original trial]", "act Changing: add-scouts", "declined TimingsOwned"
+	const quick, slow = 2 * time.Second, 12 * time.Second
+	git := func(timing lb.Timing) Edit {
+		return Several(Timing(timing), Spec(lb.Spec{Timing: timing, Owner: "flux"}))
+	}
+	testScout := func(takes time.Duration) Edit {
+		return Several(Preflighted(200), StepTaking(takes), Scouts(lb.Draining), StepTaking(takes))
+	}
+	Check(t, []Row{
+		{"quick changes", Given(git(WantedTiming), testScout(quick)), starts},
+		{"slow ones", Given(git(WantedTiming), testScout(slow)), declines},
+		{"which are timed again later", Given(git(WantedTiming), testScout(slow), After(4*time.Hour)), sendsOne},
+		{"and are still slow", Given(git(WantedTiming), testScout(slow), After(4*time.Hour), testScout(slow)), declines},
+		{"or are quick by then", Given(git(WantedTiming), testScout(slow), After(4*time.Hour), testScout(quick)), starts},
+		{"timings that leave time", Given(git(CAPOTiming), testScout(slow)), starts},
+		{"timings that are ours to set", Given(testScout(slow)), starts},
+	}, Untested)
+}
+
 func TestTrialTimingsAndCAPO(t *testing.T) {
 	const preflight, starts = "act Changing: preflight", "act Changing: update-pool [applied monitor original trial]"
 	unset := Several(Timing(CAPOTiming), Spec(lb.Spec{Timing: CAPOTiming}))

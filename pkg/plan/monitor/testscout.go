@@ -31,7 +31,9 @@ func (s *State) followTestScout(now time.Time, snapshot lb.Snapshot) {
 }
 
 func (p Planner) sendTestScout() *rule.Decision {
-	if p.State.ScoutsWork {
+	// The scout's changes also show whether Octavia is still too slow for a trial.
+	wasTooSlow := p.capoCanHurryTrial() && !p.Repair.State.SlowUntil().IsZero()
+	if p.State.ScoutsWork && !wasTooSlow {
 		return nil
 	}
 	if !p.Monitor.Working() {

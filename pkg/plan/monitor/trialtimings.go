@@ -58,6 +58,12 @@ func (p Planner) isTrialTiming(t lb.Timing) bool {
 	return t.MaxRetriesDown == trialRetries
 }
 
+// capoCanHurryTrial reports whether CAPO, by reconciling, would put in force timings that leave less than withdrawalTakes.
+func (p Planner) capoCanHurryTrial() bool {
+	spec := p.Cluster.Spec
+	return spec != nil && spec.Owner != "" && poolLasts(spec.Timing) < withdrawalTakes
+}
+
 // AbortRetimedTrial withdraws an unproved probe as soon as CAPO's change of its timings shows, which is before that reaches HAProxy.
 func (p Planner) AbortRetimedTrial() *rule.Decision {
 	waiting := p.Phase() == record.OnTrial && p.ownsTrial() && !p.scoutsHaveReported()

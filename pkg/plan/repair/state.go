@@ -75,6 +75,9 @@ func (s *State) PendingSince() time.Time { return s.change.since }
 // ChangesAreSlow reports whether a write to this load balancer may take longer than its monitor does.
 func (s *State) ChangesAreSlow(now time.Time) bool { return now.Before(s.slowUntil) }
 
+// SlowUntil returns when ChangesAreSlow ends or ended. It is zero unless our latest change was slow.
+func (s *State) SlowUntil() time.Time { return s.slowUntil }
+
 // RecordObservation takes an observation.
 func (s *State) RecordObservation(now time.Time, snapshot lb.Snapshot, model lb.Model) {
 	// After a gap, a part that is pending may well be so for another change.

@@ -12,7 +12,7 @@ import (
 
 // changeTakes has this process make a change, which stays pending for so long.
 func changeTakes(d time.Duration) Edit {
-	return Several(Timing(CAPOTiming), Step, UnseenFor(d), func(in *World) { in.State.Repair.RecordStillPending(in.Now) }, Observe)
+	return Several(Timing(CAPOTiming), StepTaking(d))
 }
 
 func TestSettingAsideRestsOnAQuickUndo(t *testing.T) {

@@ -34,6 +34,8 @@ func threeServers(t *testing.T) *workload {
 type hindrance struct {
 	// latency is added to each of lbhealth's requests to Octavia.
 	latency time.Duration
+	// slowChanges has each change take 12 s more to reach HAProxy.
+	slowChanges bool
 	// reconcile has CAPO reconcile once, at a random time after the probe's creation.
 	reconcile bool
 	// git has another manager set the spec's timings, so that the patient ones cannot go there.
@@ -44,10 +46,11 @@ type hindrance struct {
 func TestScoutsMakeAWrongProbeFree(t *testing.T) {
 	const trialsOnEach = 3
 	for name, h := range map[string]hindrance{
-		"quiet":                     {},
-		"CAPO reconciles":           {reconcile: true},
-		"CAPO reconciles, with Git": {reconcile: true, git: true},
-		"slow, and CAPO reconciles": {latency: 2 * time.Second, reconcile: true},
+		"quiet":                              {},
+		"CAPO reconciles":                    {reconcile: true},
+		"CAPO reconciles, with Git":          {reconcile: true, git: true},
+		"slow requests, and CAPO reconciles": {latency: 2 * time.Second, reconcile: true},
+		"slow changes, and CAPO reconciles":  {slowChanges: true, reconcile: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for lane := range max(1, (*scoutRuns+trialsOnEach-1)/trialsOnEach) {
@@ -58,12 +61,39 @@ func TestScoutsMakeAWrongProbeFree(t *testing.T) {
 					if h.git {
 						must(t, w.ApplyTiming(t.Context(), "kustomize-controller", tuned))
 					}
+					must(t, w.site.real.SlowChanges(h.slowChanges))
 					for range trialsOnEach {
 						w.tryWrongProbe(h, dice)
+						if h.slowChanges {
+							break // each such trial takes four minutes
+						}
 					}
 				})
 			}
 		})
+	}
+}
+
+// CAPO could bring Git's timings back in mid-trial, and a wrong probe would then empty the pool before a slow change withdraws it.
+func TestNoTrialUnderGitsFastTimingsWhileChangesAreSlow(t *testing.T) {
+	t.Parallel()
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Machines: threeMachines}, placement{})
+	must(t, w.ApplyTiming(t.Context(), "kustomize-controller", tuned))
+	eventually(t, "CAPO to apply Git's timings", func() (any, bool) {
+		monitor := w.monitor()
+		return monitor, monitor.String() == "TCP "+tuned.String()
+	})
+	must(t, w.site.api.Settle(t.Context(), w.site.id))
+	w.awaitMembersOnline()
+
+	must(t, w.site.real.SlowChanges(true))
+	before := w.monitor().ID
+	expectOutput(t, w.command("apply"), 0, "Fallback (TimingsOwned)", "too slow")
+	if after := w.monitor(); after.ID != before {
+		t.Errorf("the monitor was replaced by %s", after)
+	}
+	if members, err := w.site.api.Members(t.Context(), w.site.poolID); err != nil || len(members) != len(w.servers) {
+		t.Errorf("a scout is left among %+v (%v)", members, err)
 	}
 }
 
