@@ -52,6 +52,26 @@ func TestTheAPIIsFollowedWithoutOctavia(t *testing.T) {
 	})
 }
 
+func TestAChangeThatEndsWhileOctaviaIsAwayGetsItsEvent(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
+		const scouts = 1 + 3 // one that tests the amphora, and one for each member
+		var removed atomic.Int32
+		h := newHarness(t, "a")
+		h.failing(func(r simcloud.Request) bool {
+			away := removed.Load() == scouts
+			if !away && r.Route == "DELETE pools/ID/members/ID" {
+				removed.Add(1)
+			}
+			return away
+		})
+		h.start().reaches(5*time.Minute, lb.CloudUnreachable, 1)
+		h.cloud.SetHook(nil)
+		h.reaches(5*time.Minute, lb.InSync, 1)
+		time.Sleep(time.Second)
+		h.expectEvents("Normal Changing", "Warning CloudUnreachable", "Normal CloudRecovered", "Normal InSync")
+	})
+}
+
 func TestAProcessThatStartsWithoutOctaviaStillAsksTheEndpoint(t *testing.T) {
 	inSimulatedTime(t, func(t *testing.T) {
 		h := newHarness(t, "a")

@@ -21,7 +21,7 @@ import (
 )
 
 // reporter tells people of one cluster, in Events, logs, metrics and its status object. It decides nothing.
-// Only the methods that use told or unread are confined to the worker's goroutine.
+// Only the methods that use told, unread or changeUnfinished are confined to the worker's goroutine.
 type reporter struct {
 	log     *slog.Logger
 	events  record.EventRecorder
@@ -35,6 +35,8 @@ type reporter struct {
 	told lb.Reason
 	// unread says why the load balancer cannot be read. It is empty if it can.
 	unread lb.Reason
+	// changeUnfinished is set if that began after a change's first Event, and before its last.
+	changeUnfinished bool
 }
 
 func newReporter(o *Options, log *slog.Logger, object *health.Entry, in *inbox) *reporter {
@@ -161,7 +163,13 @@ func (r *reporter) published(s *status) {
 		r.inbox.incidents.Acted(time.Now(), lb.CloudRecovered, message)
 		if r.told == r.unread {
 			r.told = "" // so that the next failure is told too
+			if r.changeUnfinished {
+				r.told = lb.Changing
+			}
 		}
+	}
+	if r.unread == "" {
+		r.changeUnfinished = r.told == lb.Changing
 	}
 	r.unread = ""
 	if s.Stale() {
