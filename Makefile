@@ -58,7 +58,7 @@ test-capo:
 	CAPO_0_14=$(abspath $(CAPO_0_14)) CAPO_0_15=$(abspath $(CAPO_0_15)) \
 		testing/lab/with-lab $(TEST) -tags e2e -count 1 -timeout 40m -parallel 3 -run TestRealCAPO $(ARGS) ./testing/e2e/controller
 
-# About 25 minutes.
+# About 35 minutes.
 test-scouts:
 	testing/lab/with-lab $(TEST) -tags e2e -count 1 -timeout 90m -parallel 7 -v ./testing/e2e/controller -run TestScoutsMake -scout-runs 20
 
