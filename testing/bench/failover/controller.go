@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -23,6 +24,8 @@ type controller struct {
 	// logFile collects the logs of every process.
 	logFile string
 	process *binary.Process
+	// scraping has the contenders take turns, as the controller refuses more than three scrapes at once.
+	scraping sync.Mutex
 }
 
 // newController leaves every setting at its default. The config file holds only the contenders' profiles.
@@ -91,6 +94,8 @@ type reading struct {
 var lastingFallbacks = []lb.Reason{lb.TrialFailed, lb.FailedOpen, lb.NoScouts, lb.TooFewMembers, lb.AnonymousDenied}
 
 func (c *controller) read(ctx context.Context, cluster string) (reading, error) {
+	c.scraping.Lock()
+	defer c.scraping.Unlock()
 	metrics, err := binary.Scrape(ctx, c.metricsAddress)
 	ofCluster := fmt.Sprintf("cluster=%q", cluster)
 	has := func(label string, value any) bool {
