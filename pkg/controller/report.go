@@ -35,7 +35,7 @@ type reporter struct {
 	told lb.Reason
 	// unread says why the load balancer cannot be read. It is empty if it can.
 	unread lb.Reason
-	// changeUnfinished is set if that began after a change's first Event, and before its last.
+	// changeUnfinished is set if a change was under way when the load balancer could last be read.
 	changeUnfinished bool
 }
 
