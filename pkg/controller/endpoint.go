@@ -176,7 +176,7 @@ func (e *endpointWatch) report(s *status, sent time.Time, answer lb.Answer) {
 	e.measure(e.publish(s), sent, answer, pool)
 }
 
-// ignoreTimeout is for one that came while we were short of CPU, so that the silence may be our own.
+// ignoreTimeout handles a timeout that came while we were short of CPU, and so may be our own fault.
 func (e *endpointWatch) ignoreTimeout(s *status) {
 	if e.ignored++; e.ignored >= ignoredToUnknown {
 		e.publish(s)

@@ -44,7 +44,7 @@ const DrainUrgentFor = 10 * time.Second
 
 // AwaitsDrain reports whether a member is to be drained, and is still in rotation.
 func (s *State) AwaitsDrain(in rule.Input) bool {
-	// This is asked at every reading, and most clusters can be spared the planners.
+	// This runs at every reading, so build the planners only if a Machine is departing.
 	return slices.ContainsFunc(in.Cluster.Machines, lb.Machine.Departing) && s.planners(in).rotation.AwaitsDrain()
 }
 

@@ -58,7 +58,7 @@ func (p Planner) isTrialTiming(t lb.Timing) bool {
 	return t.MaxRetriesDown == trialRetries
 }
 
-// capoCanHurryTrial reports whether CAPO, by reconciling, would put in force timings that leave less than withdrawalTakes.
+// capoCanHurryTrial reports whether CAPO could restore another manager's timings in mid-trial, leaving too little time to withdraw the probe.
 func (p Planner) capoCanHurryTrial() bool {
 	spec := p.Cluster.Spec
 	return spec != nil && spec.Owner != "" && poolLasts(spec.Timing) < withdrawalTakes
