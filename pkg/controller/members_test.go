@@ -121,23 +121,46 @@ func TestASickMemberStaysOutWhateverItsMachineSays(t *testing.T) {
 	}
 }
 
-func TestOnlyAMemberThatNeverPassedBlamesTheProbe(t *testing.T) {
-	join := func(h *harness, answer simcloud.Answer) {
-		h.balancer["a"].AddMember(simcloud.MemberSpec{Machine: "new", Answer: answer})
-		h.edit(func(c *capo.Cluster) {
-			c.Machines = append(c.Machines, lb.Machine{Name: "new", InfraName: "new", Ready: true})
+// join adds a member whose Machine is ready.
+func (h *harness) join(answer simcloud.Answer) {
+	h.balancer["a"].AddMember(simcloud.MemberSpec{Machine: "new", Answer: answer})
+	h.edit(func(c *capo.Cluster) {
+		c.Machines = append(c.Machines, lb.Machine{Name: "new", InfraName: "new", Ready: true})
+	})
+}
+
+func TestANewServerThatFallsSickDoesNotBlameTheProbe(t *testing.T) {
+	for name, others := range map[string]simcloud.Answer{"alone": simcloud.Ready, "before all others": simcloud.NotReady} {
+		simulate(t, name, func(t *testing.T) {
+			h := watched(t, "")
+			id := h.pool("a").Monitor.ID
+			h.join(simcloud.Ready)
+			h.within(25*time.Second, "the watch to find it", func() bool { return h.metric("watched_members") == 4 })
+			time.Sleep(3 * time.Second)
+			h.set(simcloud.NotReady, 3)
+			time.Sleep(25 * time.Second)
+			h.set(others, 0, 1, 2)
+			time.Sleep(5 * time.Minute)
+			h.set(simcloud.Ready)
+			time.Sleep(time.Minute)
+			if m := h.pool("a").Monitor; m.ID != id || m.Settings != tuned {
+				t.Errorf("the monitor is %+v, after %q", m, h.takeEvents())
+			}
 		})
 	}
+}
+
+func TestOnlyAMemberThatNeverPassedBlamesTheProbe(t *testing.T) {
 	simulate(t, "one that refuses it", func(t *testing.T) {
 		h := newHarness(t, "a").settled()
-		join(h, simcloud.Forbidden)
+		h.join(simcloud.Forbidden)
 		time.Sleep(time.Minute)
 		h.stop()
 		h.start().reaches(3*time.Minute, lb.ReadyMemberFailing, 1)
 	})
 	simulate(t, "one that passes, and later falls sick", func(t *testing.T) {
 		h := newHarness(t, "a").settled()
-		join(h, simcloud.Ready)
+		h.join(simcloud.Ready)
 		time.Sleep(2 * time.Minute)
 		h.stop()
 		h.balancer["a"].SetAnswer(simcloud.NotReady, 3)

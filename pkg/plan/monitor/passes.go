@@ -9,11 +9,12 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/record"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
+	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // When a member fails the probe, either the member is sick or the probe does not
-// suit it. One that has passed before is sick, whatever its Machine says: Cluster
-// API can be minutes behind, or down. Only one that never passed points at the probe.
+// suit it. One that has passed before, or that the watch saw fall sick, is sick whatever its
+// Machine says: Cluster API can be minutes behind, or down. Only the rest point at the probe.
 
 // A new server is soon either passing or unready. One that fails for this long while its Machine is ready may have been hardened.
 const newMemberMayFailFor = 2 * time.Minute
@@ -97,26 +98,42 @@ func (p Planner) passesOf(passed func(lb.Member) bool) *record.Passes {
 	return &record.Passes{Probe: p.Probe(), Members: members}
 }
 
-// withdrawIfNewMemberFails withdraws a probe that a new member never passes although its
-// Machine is ready. It does not wait if every member that passes is departing.
+// withdrawIfNewMemberFails withdraws a probe that a new member never passes although its Machine is ready.
 func (p Planner) withdrawIfNewMemberFails() *rule.Decision {
-	failing, since := p.longestFailingNewMember()
-	// Under widened codes, ONLINE says nothing of a member.
-	othersStay := !record.IsWidened(p.Monitor) && p.Pool.Count(func(m lb.Member) bool { return m.Healthy() && !p.Departing(m) }) > 0
-	if since.IsZero() || othersStay && p.Since(since) < newMemberMayFailFor || p.StatusesRefuted() {
+	if p.StatusesRefuted() {
 		return nil
 	}
-	return p.withdraw(record.NewMemberFailed, "member %s has never passed %s, although its Machine is ready", failing.Name, p.Monitor.Probe)
-}
-
-func (p Planner) longestFailingNewMember() (found lb.Member, since time.Time) {
 	for _, m := range p.Pool.Members {
-		own := p.State.members[m.ID].failingSince
-		if !own.IsZero() && !p.hasPassed(m) && (since.IsZero() || own.Before(since)) {
-			found, since = m, own
+		if since := p.failsOnlyTheProbeSince(m); !since.IsZero() && p.Since(since) >= p.mayFailFor(m) {
+			return p.withdraw(record.NewMemberFailed, "member %s has never passed %s, although its Machine is ready", m.Name, p.Monitor.Probe)
 		}
 	}
-	return found, since
+	return nil
+}
+
+// failsOnlyTheProbeSince returns since when a member that has never passed has failed with no sign that it is sick, or zero.
+func (p Planner) failsOnlyTheProbeSince(m lb.Member) time.Time {
+	since, v := p.State.members[m.ID].failingSince, p.VerdictOn(m)
+	switch {
+	case since.IsZero() || p.hasPassed(m):
+		return time.Time{}
+	case v.State == verdict.Well || v.State == verdict.Refusing:
+		return lb.Later(since, v.Since)
+	case v.SeenWell && v.Connected(): // the watch saw it fall sick
+		return time.Time{}
+	}
+	return since
+}
+
+// mayFailFor is how long a new member has to pass the probe. That is short if clients may soon have no other.
+func (p Planner) mayFailFor(m lb.Member) time.Duration {
+	switch {
+	case p.Pool.Count(func(other lb.Member) bool { return other.Healthy() && !p.Departing(other) }) == 0:
+		return 0
+	case record.IsWidened(p.Monitor): // the others are ONLINE even if they are sick, and this one may yet pass the wider codes
+		return p.ReadmissionTakes(m) + p.Options.Heartbeat
+	}
+	return newMemberMayFailFor
 }
 
 func (p Planner) keepsRecordOfPasses() bool {
@@ -147,7 +164,7 @@ func (p Planner) NextLook() (next time.Duration) {
 	if p.StatusesRefuted() {
 		next = rule.AskEndpointAgain // Octavia's statuses will not change if the endpoint stops answering
 	}
-	if _, since := p.longestFailingNewMember(); p.Tuning() && !since.IsZero() {
+	if p.Tuning() && p.Pool.Count(func(m lb.Member) bool { return !p.failsOnlyTheProbeSince(m).IsZero() }) > 0 {
 		return rule.AskEndpointAgain
 	}
 	unrecorded := func(m lb.Member) bool { return m.Healthy() && !p.passRecorded(m) }

@@ -94,6 +94,11 @@ func TestASickMemberStaysOutAndOnlyANewOneBlamesTheProbe(t *testing.T) {
 	fails, online := Members(lb.Down), Members(lb.Online)
 	// The first member is new, and Octavia has yet to report on it.
 	joins := Several(Passed("b", "c"), Members(lb.Offline), After(time.Minute))
+	fellSick := VerdictOf(0, func(v *verdict.Member) { v.SeenWell = true })
+	wellFor := func(d time.Duration) Edit {
+		return Several(Seen(), VerdictOf(0, func(v *verdict.Member) { v.Since = v.Since.Add(time.Minute - d) }))
+	}
+	const staysWidened = "declined ProbeWidened"
 	Check(t, []Row{
 		{"one that has passed", Given(fails, After(time.Hour)), "settled InSync"},
 		{"even as the last good one leaves", Given(Members(lb.Down, lb.Down), MachineDeleting(2)), "settled InSync"},
@@ -105,6 +110,14 @@ func TestASickMemberStaysOutAndOnlyANewOneBlamesTheProbe(t *testing.T) {
 		{"an early ONLINE is no pass", Given(joins, online, After(29*time.Second), After(0), fails, After(2*time.Minute)), withdraws},
 		{"one that lasts is recorded", Given(joins, online, After(30*time.Second)), records},
 		{"and outlives a restart", Given(joins, online, After(30*time.Second), Step, fails, Restarted, After(time.Hour)), "settled InSync"},
+		{"a new one that was seen to fall sick", Given(joins, fails, After(time.Hour), Seen(verdict.Failing), fellSick), AtRest},
+		{"has its two minutes once it is well", Given(joins, fails, After(time.Hour), wellFor(119*time.Second)), AtRest},
+		{"and no more", Given(joins, fails, After(time.Hour), wellFor(2*time.Minute)), withdraws},
+		{"a new one has time to pass widened codes", Given(joins, fails, Widened, After(19*time.Second)), staysWidened},
+		{"and then may be the only one that is well", Given(joins, fails, Widened, After(20*time.Second)),
+			"act ReadyMemberFailing: update-monitor check HTTPS /readyz expecting 200-599 5/4/2/2 (disabled) " +
+				"[lbhealth/v1/widened?codes=200%2C401 lbhealth/v1/opened?reason=ReadyMemberFailing] !"},
+		{"unless it is seen to be sick", Given(joins, fails, Widened, After(time.Hour), AllUnready, fellSick), staysWidened},
 		{"a pass of another probe is none", Given(Stored(func(m *record.Record) { m.Passes.Probe = Healthz }), fails, After(2*time.Minute)), withdraws},
 
 		{"without a record, nothing is written at first sight", Given(Passed()), "settled InSync"},
