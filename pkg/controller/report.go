@@ -21,7 +21,7 @@ import (
 )
 
 // reporter tells people of one cluster, in Events, logs, metrics and its status object. It decides nothing.
-// Only the methods that use told, unread or changeUnfinished are confined to the worker's goroutine.
+// Only the methods that use told, unread or toldBeforeUnread are confined to the worker's goroutine.
 type reporter struct {
 	log     *slog.Logger
 	events  record.EventRecorder
@@ -35,8 +35,8 @@ type reporter struct {
 	told lb.Reason
 	// unread says why the load balancer cannot be read. It is empty if it can.
 	unread lb.Reason
-	// changeUnfinished is set if a change was under way when the load balancer could last be read.
-	changeUnfinished bool
+	// toldBeforeUnread is what told was when the load balancer could last be read.
+	toldBeforeUnread lb.Reason
 }
 
 func newReporter(o *Options, log *slog.Logger, object *health.Entry, in *inbox) *reporter {
@@ -125,7 +125,10 @@ func (r *reporter) observed(s lb.Snapshot, changes []engine.Change) {
 
 // changed gives a change one Event when it starts, however many steps it takes. The state that follows gives that of its end.
 func (r *reporter) changed(c engine.Change) {
-	details := []any{"action", c.Step.Action, "sentAt", c.SentAt}
+	details := []any{"sentAt", c.SentAt}
+	if c.Step.Action != "" { // a change of several steps has none
+		details = append(details, "action", c.Step.Action)
+	}
 	switch {
 	case c.Unmonitored > 0:
 		r.metrics.Unmonitored(c.Unmonitored)
@@ -162,14 +165,11 @@ func (r *reporter) published(s *status) {
 		r.say(false, lb.CloudRecovered, message)
 		r.inbox.incidents.Acted(time.Now(), lb.CloudRecovered, message)
 		if r.told == r.unread {
-			r.told = "" // so that the next failure is told too
-			if r.changeUnfinished {
-				r.told = lb.Changing
-			}
+			r.told = r.toldBeforeUnread
 		}
 	}
 	if r.unread == "" {
-		r.changeUnfinished = r.told == lb.Changing
+		r.toldBeforeUnread = r.told
 	}
 	r.unread = ""
 	if s.Stale() {
