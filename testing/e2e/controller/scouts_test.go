@@ -52,6 +52,10 @@ func TestScoutsMakeAWrongProbeFree(t *testing.T) {
 		"slow requests, and CAPO reconciles": {latency: 2 * time.Second, reconcile: true},
 		"slow changes, and CAPO reconciles":  {slowChanges: true, reconcile: true},
 	} {
+		trials := trialsOnEach
+		if h.slowChanges {
+			trials = 1 // it takes four minutes
+		}
 		t.Run(name, func(t *testing.T) {
 			for lane := range max(1, (*scoutRuns+trialsOnEach-1)/trialsOnEach) {
 				t.Run(fmt.Sprint(lane), func(t *testing.T) {
@@ -62,11 +66,8 @@ func TestScoutsMakeAWrongProbeFree(t *testing.T) {
 						must(t, w.ApplyTiming(t.Context(), "kustomize-controller", tuned))
 					}
 					must(t, w.site.real.SlowChanges(h.slowChanges))
-					for range trialsOnEach {
+					for range trials {
 						w.tryWrongProbe(h, dice)
-						if h.slowChanges {
-							break // each such trial takes four minutes
-						}
 					}
 				})
 			}
@@ -92,9 +93,7 @@ func TestNoTrialUnderGitsFastTimingsWhileChangesAreSlow(t *testing.T) {
 	if after := w.monitor(); after.ID != before {
 		t.Errorf("the monitor was replaced by %s", after)
 	}
-	if members, err := w.site.api.Members(t.Context(), w.site.poolID); err != nil || len(members) != len(w.servers) {
-		t.Errorf("a scout is left among %+v (%v)", members, err)
-	}
+	w.expectNoScouts()
 }
 
 func (w *workload) tryWrongProbe(h hindrance, dice *rand.Rand) {
@@ -130,6 +129,11 @@ func (w *workload) tryWrongProbe(h hindrance, dice *rand.Rand) {
 	if got, err := w.Timing(w.t.Context()); err != nil || cmp.Or(got, lb.CAPODefault().Timing) != timing {
 		w.t.Errorf("the spec's timings are %s (%v), want %s", got, err, timing)
 	}
+	w.expectNoScouts()
+}
+
+func (w *workload) expectNoScouts() {
+	w.t.Helper()
 	if members, err := w.site.api.Members(w.t.Context(), w.site.poolID); err != nil || len(members) != len(w.servers) {
 		w.t.Errorf("scouts are left among %+v (%v)", members, err)
 	}
