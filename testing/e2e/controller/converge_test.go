@@ -162,7 +162,7 @@ func TestStopsWhenItsWritesAreUndone(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true})
 	w.manager.Stop() // its writes to Octavia would only slow the rounds
-	c := w.runElected(w.Namespace)
+	c := w.runElected()
 
 	wipes := 0
 	eventually(t, "lbhealth to give up", func() (any, bool) {

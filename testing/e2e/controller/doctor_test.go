@@ -85,7 +85,7 @@ func TestDoctorsPatchGivesAClusterWhatItLacks(t *testing.T) {
 			w.awaitDoctor(2, "missing ok ok missing missing unknown")
 			w.addWorkers()
 			grant := w.withoutRightsTo("machinedeployments")
-			c := w.runAsShipped()
+			c := w.runElected()
 			w.awaitObject("state", "Tuned") // the controller does without them
 			w.awaitDoctor(2, "ok ok ok missing missing unknown")
 			grant()

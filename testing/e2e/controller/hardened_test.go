@@ -25,7 +25,7 @@ func TestHardenedServersAreSoundButNeverReady(t *testing.T) {
 			for _, server := range w.servers {
 				must(t, server.Set(member.Unauthorized))
 			}
-			c := w.runElected(uniqueName())
+			c := w.runElected()
 			c.awaitState(w, lb.Tuned, lb.InSync)
 			w.awaitObject("reason", "InSync")
 			w.awaitObject("conditions", `"status":"True","type":"Ready"`, `"reason":"ReadinessUnseen","status":"Unknown","type":"MembersReady"`)

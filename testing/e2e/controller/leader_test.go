@@ -17,9 +17,13 @@ import (
 
 const leaseNamespace = "lbhealth-system"
 
-func (w *workload) runElected(lease string, flags ...string) *controller {
+// shortLease is for a test that waits for a lease to run out.
+const shortLease = "--leader-elect-lease-duration=12s"
+
+// runElected names the lease after the workload's namespace, so that no test waits for another's.
+func (w *workload) runElected(flags ...string) *controller {
 	w.t.Helper()
-	return w.run(append(flags, "--leader-elect", "--leader-election-id", lease, "--leader-election-namespace", leaseNamespace)...)
+	return w.run(append([]string{"--leader-elect", "--leader-election-id", w.Namespace, "--leader-election-namespace", leaseNamespace}, flags...)...)
 }
 
 // awaitHolder waits until someone other than previous holds the lease.
@@ -40,9 +44,9 @@ func TestLeaderDiesInTheGap(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Paused: true}, placement{})
 	lease := w.Namespace
-	leader := w.runElected(lease)
+	leader := w.runElected()
 	first := w.awaitHolder(lease, "")
-	standby := w.runElected(lease)
+	standby := w.runElected()
 	standby.awaitProbe("/readyz")
 
 	var killed atomic.Bool
@@ -81,7 +85,7 @@ func TestTerminationFinishesTheSwap(t *testing.T) {
 		}
 		return true
 	})
-	c := w.runElected(w.Namespace)
+	c := w.runElected()
 	select {
 	case <-deleting:
 	case <-time.After(patience):
@@ -110,7 +114,7 @@ func TestShardsEachHaveALease(t *testing.T) {
 		must(t, workloads[shard].Set(t.Context(), kube.CAPICluster, shard, "metadata", "labels", "lbhealth/shard"))
 	}
 	for shard, w := range workloads {
-		controllers[shard] = w.runElected(ns+"-"+shard, "--cluster-selector", "lbhealth/shard="+shard)
+		controllers[shard] = w.runElected("--leader-election-id", ns+"-"+shard, "--cluster-selector", "lbhealth/shard="+shard)
 	}
 	for shard, w := range workloads {
 		w.awaitHolder(ns+"-"+shard, "")

@@ -41,7 +41,7 @@ func TestABadNight(t *testing.T) {
 	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Machines: []string{"m0", "m1", "m2"}}, placement{tuned: true})
 	var octaviaGone atomic.Bool
 	w.tap.Before(func(tap.Request) bool { return !octaviaGone.Load() })
-	c := w.runAsShipped()
+	c := w.runElected()
 	server := prometheus.Start(t, c.metrics)
 	expectFiring := func(want ...string) {
 		t.Helper()
@@ -113,7 +113,7 @@ func TestABadNight(t *testing.T) {
 	}
 
 	c.Stop()
-	w.runAsShipped()
+	w.runElected()
 	w.awaitSettled()
 	var history struct {
 		Results []struct{ Incidents []incident.Incident }
@@ -148,7 +148,7 @@ func TestAMachineIsDrainedForMaintenance(t *testing.T) {
 		expectOutput(t, binary.Command{Args: append([]string{"drain", "--kubeconfig", kubeconfig, "-n", w.Namespace}, args...)}, code, says)
 	}
 	drain(1, "no controller follows the cluster", "demo-m0-machine")
-	w.runAsShipped()
+	w.runElected()
 	w.awaitSettled()
 	drain(1, `no control-plane Machine "m9"`, "m9")
 

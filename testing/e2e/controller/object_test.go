@@ -99,11 +99,6 @@ subjects: [{kind: ServiceAccount, namespace: %[1]s, name: %[2]s}]`, w.Namespace,
 	}
 }
 
-// runAsShipped uses the lease that install.yaml lets every user read. Only one test of each generation may.
-func (w *workload) runAsShipped(flags ...string) *controller {
-	return w.runElected("lbhealth", append(flags, "--leader-elect-lease-duration=12s")...)
-}
-
 func TestTheCommandLineAgreesWithTheController(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{}, placement{simulated: true})
@@ -114,7 +109,8 @@ func TestTheCommandLineAgreesWithTheController(t *testing.T) {
 		t.Errorf("there is no status object yet:\n%s", before)
 	}
 
-	c := w.runAsShipped("--config", configMap(t, "defaults: {mode: observe}").path)
+	// install.yaml lets a viewer read this lease alone.
+	c := w.runElected("--leader-election-id=lbhealth", shortLease, "--config", configMap(t, "defaults: {mode: observe}").path)
 	w.awaitObject("state", "Observing")
 	expectOutput(t, viewer("status"), 0, "Observing (ChangesNeeded)", "Source: the controller")
 	expectOutput(t, viewer("status", "demo", "-o", "json"), 0, `"source": "controller"`, `"machine": "demo-m1-machine"`, `"status": 200`, `config.yaml:1"`)
@@ -146,7 +142,7 @@ func TestTheStatusObject(t *testing.T) {
 	t.Parallel()
 	ctx, m := t.Context(), management(t, kube.CAPO015)
 	w := newWorkload(t, m, kube.ClusterSpec{Annotations: fastTCP, Labels: map[string]string{"shard": "a"}, Machines: []string{"m0", "m1", "m2"}}, placement{simulated: true})
-	c := w.runAsShipped("--selector=shard=a")
+	c := w.runElected(shortLease, "--selector=shard=a")
 	w.awaitObject("reason", "InSync")
 	w.awaitSettled()
 
@@ -169,7 +165,7 @@ func TestTheStatusObject(t *testing.T) {
 	// Neither readings at rest nor a new process that finds it true write it.
 	before := w.object()
 	c.Kill()
-	c = w.runAsShipped("--selector=shard=a", "--sync-period=1s")
+	c = w.runElected(shortLease, "--selector=shard=a", "--sync-period=1s")
 	c.awaitState(w, lb.Tuned, lb.InSync)
 	w.awaitSettled()
 	if diff := cmp.Diff(before, w.object()); diff != "" {
@@ -222,7 +218,7 @@ func TestAllWorksWithoutTheCRD(t *testing.T) {
 	crds := m.Dynamic.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
 	must(t, crds.Delete(ctx, healths.GroupResource().String(), metav1.DeleteOptions{}))
 	w := newWorkload(t, m, kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true})
-	c := w.runAsShipped()
+	c := w.runElected()
 	c.awaitState(w, lb.Tuned, lb.InSync)
 	w.expectOutput(0, "Source: a live reading", "check", "--strict")
 	if logs := c.Logs(); strings.Count(logs, "loadbalancerhealths") != 1 || strings.Contains(logs, "level=ERROR") {

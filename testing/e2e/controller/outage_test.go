@@ -103,7 +103,7 @@ func TestFailsOpenWhileTheManagementAPIIsDown(t *testing.T) {
 	m := privateManagement(t, kube.CAPO012)
 	w := newWorkload(t, m, kube.ClusterSpec{}, placement{tuned: true})
 	// These are the chart's flags, with the default lease.
-	c := w.runElected(w.Namespace)
+	c := w.runElected()
 	c.awaitState(w, lb.Tuned, lb.InSync)
 	shard := label("shard", w.Namespace)
 	c.await("lbhealth_synced", shard)
@@ -144,7 +144,7 @@ func TestFailsOpenOnTheEndpointsWordAlone(t *testing.T) {
 func TestALeaderStopsWhenItSeesAnotherHolder(t *testing.T) {
 	t.Parallel()
 	w := newWorkload(t, management(t, kube.CAPO012), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true})
-	c := w.runElected(w.Namespace)
+	c := w.runElected()
 	c.awaitState(w, lb.Tuned, lb.InSync)
 
 	taken := []byte(`{"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600}}`)

@@ -47,7 +47,7 @@ func realLife(p *realPlane) {
 	w.expectMonitor(capoMonitor)
 	w.expectOutput(0, "CAPO also gives to port", "plan", "--verbose")
 
-	c := w.runElected(w.Namespace)
+	c := w.runElected()
 	c.awaitState(w, lb.Tuned, lb.InSync)
 	w.expectMonitor(tunedMonitor)
 	w.expectSpec(tuned)
@@ -77,7 +77,7 @@ func realLife(p *realPlane) {
 func realGit(p *realPlane) {
 	t, w := p.t, p.newWorkload()
 	must(t, w.syncGit(&foreign))
-	c := w.runElected(w.Namespace)
+	c := w.runElected()
 	c.awaitState(w, lb.Tuned, lb.TimingsOwned)
 	w.expectMonitor("HTTPS /readyz " + foreign.String())
 	w.expectRealRest()

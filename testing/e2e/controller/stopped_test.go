@@ -31,17 +31,17 @@ func (w *workload) reasons() map[lb.Reason]int {
 }
 
 // takeLease gives the lease to a holder that does nothing.
-func (w *workload) takeLease(lease string) {
+func (w *workload) takeLease() {
 	w.t.Helper()
 	taken := fmt.Appendf(nil, `{"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3600, "renewTime": %q}}`, time.Now().UTC().Format(metav1.RFC3339Micro))
-	_, err := w.m.Client.CoordinationV1().Leases(leaseNamespace).Patch(w.t.Context(), lease, types.MergePatchType, taken, metav1.PatchOptions{})
+	_, err := w.m.Client.CoordinationV1().Leases(leaseNamespace).Patch(w.t.Context(), w.Namespace, types.MergePatchType, taken, metav1.PatchOptions{})
 	must(w.t, err)
 }
 
 func TestAStoppedControllerSaysThatNobodyKnows(t *testing.T) {
 	t.Parallel()
-	w, lease := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true}), uniqueName()
-	c := w.runElected(lease)
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true})
+	c := w.runElected()
 	w.awaitObject("reason", "InSync")
 	w.awaitSettled()
 
@@ -52,9 +52,9 @@ func TestAStoppedControllerSaysThatNobodyKnows(t *testing.T) {
 	w.awaitObject("conditions", `"status":"Unknown","type":"Ready"`, `"status":"Unknown","type":"MembersReady"`)
 
 	// The next leader puts it right, whether it starts later or was standing by.
-	c = w.runElected(lease)
+	c = w.runElected()
 	w.awaitSettled()
-	w.runElected(lease)
+	w.runElected()
 	c.Stop()
 	w.awaitSettled()
 	w.expectOutput(0, "Source: the controller", "check", "--strict")
@@ -62,20 +62,20 @@ func TestAStoppedControllerSaysThatNobodyKnows(t *testing.T) {
 
 func TestTheCommandLineReadsLiveUntilTheNextLeaderHas(t *testing.T) {
 	t.Parallel()
-	w, lease := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true}), uniqueName()
-	c := w.runElected(lease)
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true})
+	c := w.runElected()
 	w.awaitSettled()
 	c.Stop()
-	w.takeLease(lease)
+	w.takeLease()
 	expectOutput(t, w.command("check"), 0, "Source: a live reading", "no other has read the load balancer since")
 }
 
 func TestADeposedLeaderLeavesTheObjectsAlone(t *testing.T) {
 	t.Parallel()
-	w, lease := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true}), uniqueName()
-	c := w.runElected(lease, "--leader-elect-renew-deadline=3s", "--leader-elect-retry-period=1s")
+	w := newWorkload(t, management(t, kube.CAPO014), kube.ClusterSpec{Annotations: fastTCP}, placement{simulated: true})
+	c := w.runElected("--leader-elect-renew-deadline=3s", "--leader-elect-retry-period=1s")
 	w.awaitSettled()
-	w.takeLease(lease)
+	w.takeLease()
 	c.Wait()
 	if got := w.reasons(); got[lb.InSync] != 1 {
 		t.Errorf("the objects' reasons are %v", got)
@@ -105,7 +105,7 @@ func TestAStoppedControllerMarksAWholeFleet(t *testing.T) {
 	for i := range *stoppedFleet - 1 {
 		createCluster(t, w.m, kube.ClusterSpec{Namespace: w.Namespace, Name: fmt.Sprint("new-", i), CloudName: "none"})
 	}
-	c := w.runElected(uniqueName())
+	c := w.runElected()
 	eventually(t, "an object for each cluster", func() (any, bool) {
 		got := w.reasons()
 		return got, got[lb.InSync]+got[lb.ClusterProvisioning] == *stoppedFleet

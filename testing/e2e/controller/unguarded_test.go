@@ -19,7 +19,7 @@ func TestAnObservedProbeIsAProblem(t *testing.T) {
 	w.awaitMembersOnline()
 	w.expectOutput(2, warning, "check", "--strict", "--config", observing)
 
-	c := w.runElected(uniqueName(), "--config", observing)
+	c := w.runElected("--config", observing)
 	w.awaitObject("conditions", `"status":"True","type":"ProbeUnguarded"`)
 	c.await("lbhealth_probe_unguarded")
 	w.expectOutput(0, warning, "check")
