@@ -69,13 +69,13 @@ test-release:
 # The tests mostly wait for Octavia, so far more run at once than there are cores.
 # Those that compare durations go first, while it is not crowded.
 E2E = $(TEST) -tags e2e -count 1 -timeout 25m -p 4 $(ARGS)
-# This test tells where a request went by how long it took, so it needs the lab to itself.
-ALONE = TestASwapSendsNoClientToAnEjectedMember
+# These need a quiet lab. The first tells where a request went by how long it took, and the second races the monitor.
+QUIET = 'TestASwapSendsNoClientToAnEjectedMember|TestASharedFaultBesideADeadMemberCostsNoRequest'
 
 e2e-on-lab:
-	$(E2E) -parallel 16 ./testing/e2e/monitoring ./testing/e2e/ovn ./testing/e2e/agent ./testing/contract ./deploy
-	$(E2E) -run $(ALONE) ./testing/e2e/cli
-	$(E2E) -skip $(ALONE) -parallel 10 ./testing/e2e/cli ./testing/e2e/controller
+	$(E2E) -skip $(QUIET) -parallel 16 ./testing/e2e/monitoring ./testing/e2e/ovn ./testing/e2e/agent ./testing/contract ./deploy
+	$(E2E) -run $(QUIET) ./testing/e2e/cli ./testing/e2e/monitoring
+	$(E2E) -skip $(QUIET) -parallel 10 ./testing/e2e/cli ./testing/e2e/controller
 
 # golangci-lint caches findings with their paths, so a cache that two checkouts share gives false ones.
 lint:
