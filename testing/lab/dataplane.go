@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/lbhealth/lbhealth/testing/cloudapi"
 )
 
 // Hold keeps an amphora load balancer's changes pending, or lets them go.
@@ -103,13 +105,25 @@ func parseServers(statistics io.Reader) (map[string]HAProxyServer, error) {
 }
 
 // nbctl runs ovn-nbctl on the lab's northbound database.
-func (l *Lab) nbctl(ctx context.Context, args ...string) (string, error) {
-	args = append([]string{"--timeout=30", "--db=unix:" + filepath.Join(l.Dir, "run", "nb.sock")}, args...)
-	out, err := exec.CommandContext(ctx, "ovn-nbctl", args...).CombinedOutput()
+// findInOVN returns one column of the matching rows in the northbound ("nb") or the southbound ("sb") database.
+func (l *Lab) findInOVN(ctx context.Context, database, table, column string, conditions ...string) (string, error) {
+	socket := filepath.Join(l.Dir, "run", database+".sock")
+	args := append([]string{"--timeout=30", "--db=unix:" + socket, "--bare", "--columns=" + column, "find", table}, conditions...)
+	cmd := exec.CommandContext(ctx, "ovn-"+database+"ctl", args...)
+	out, err := cmd.CombinedOutput()
 	if err != nil {
-		return "", fmt.Errorf("ovn-nbctl %s: %w: %s", strings.Join(args, " "), err, out)
+		return "", fmt.Errorf("%s: %w: %s", cmd, err, out)
 	}
 	return strings.TrimSpace(string(out)), nil
+}
+
+// WaitForOVNProbes waits until OVN's own probes have passed these hosts. Octavia shows a member as ONLINE before that.
+func (l *Lab) WaitForOVNProbes(ctx context.Context, hosts ...Host) error {
+	return cloudapi.Poll(ctx, "OVN's probes to pass", func() (bool, error) {
+		out, err := l.findInOVN(ctx, "sb", "service_monitor", "ip", "status=online")
+		online := strings.Fields(out)
+		return !slices.ContainsFunc(hosts, func(h Host) bool { return !slices.Contains(online, h.IP) }), err
+	})
 }
 
 // OVNCheck returns the options of the API port's health check in OVN's
@@ -119,7 +133,7 @@ func (b *LoadBalancer) OVNCheck(ctx context.Context) (map[string]string, error) 
 	if err != nil || monitor == nil {
 		return nil, err
 	}
-	out, err := b.lab.nbctl(ctx, "--bare", "--columns=options", "find", "load_balancer_health_check",
+	out, err := b.lab.findInOVN(ctx, "nb", "load_balancer_health_check", "options",
 		fmt.Sprintf(`external_ids:"octavia:healthmonitor"=%q`, monitor.ID))
 	options := map[string]string{}
 	for option := range strings.FieldsSeq(out) {
@@ -131,6 +145,6 @@ func (b *LoadBalancer) OVNCheck(ctx context.Context) (map[string]string, error) 
 
 // OVNHasBackend reports whether OVN's northbound database has this ADDRESS:PORT among the load balancer's backends.
 func (b *LoadBalancer) OVNHasBackend(ctx context.Context, address string) (bool, error) {
-	out, err := b.lab.nbctl(ctx, "--bare", "--columns=vips", "find", "load_balancer", "name="+b.ID)
+	out, err := b.lab.findInOVN(ctx, "nb", "load_balancer", "vips", "name="+b.ID)
 	return slices.Contains(strings.FieldsFunc(out, func(r rune) bool { return strings.ContainsRune("=, ", r) }), address), err
 }

@@ -27,6 +27,6 @@ func (l *Lab) StallOVNAgent(ctx context.Context) (resume func() error, err error
 
 // OVNRecordsError reports whether the provider's own record, in the northbound database, has the member as ERROR.
 func (b *LoadBalancer) OVNRecordsError(ctx context.Context, memberID string) (bool, error) {
-	out, err := b.lab.nbctl(ctx, "--bare", "--columns=external_ids", "find", "load_balancer", "name="+b.ID)
+	out, err := b.lab.findInOVN(ctx, "nb", "load_balancer", "external_ids", "name="+b.ID)
 	return strings.Contains(strings.ReplaceAll(out, `\`, ""), fmt.Sprintf(`%q: "ERROR"`, memberID)), err
 }
