@@ -63,7 +63,7 @@ func (t *Tracker) followRotation(m *member, v verdict.Member, monitor *lb.Monito
 func (t *Tracker) followVerdict(m *member, now time.Time, who subject, v verdict.Member) {
 	monitor := who.pool.Monitor
 	switch {
-	case v.State == verdict.Well || v.State == verdict.Refusing:
+	case v.State.SeemsWell():
 		if f := m.failure; f != nil && f.watched {
 			f.rotation = v.Rotation
 		}

@@ -264,7 +264,7 @@ func (m *member) judge(now time.Time, fails bool) {
 		v.Since, v.SeenWell = m.refusedSince, true
 	case v.State == Unseen:
 		v.Since, v.SeenWell = time.Time{}, false
-	case was == Well || was == Refusing || was == Unseen:
+	case was.SeemsWell() || was == Unseen:
 		v.Since = m.onset()
 		lb.TrackSince(&v.Since, now, true)
 	}

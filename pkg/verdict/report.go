@@ -32,6 +32,9 @@ const (
 	Refusing
 )
 
+// SeemsWell reports whether the member is Well, or is Refusing and so shows no sign of trouble.
+func (s State) SeemsWell() bool { return s == Well || s == Refusing }
+
 // Member is the verdict on one member.
 type Member struct {
 	ID    string

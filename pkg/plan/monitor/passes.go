@@ -9,7 +9,6 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/record"
 	"github.com/lbhealth/lbhealth/pkg/tuning"
-	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // When a member fails the probe, either the member is sick or the probe does not
@@ -117,7 +116,7 @@ func (p Planner) failsOnlyTheProbeSince(m lb.Member) time.Time {
 	switch {
 	case since.IsZero() || p.hasPassed(m):
 		return time.Time{}
-	case v.State == verdict.Well || v.State == verdict.Refusing:
+	case v.State.SeemsWell():
 		return lb.Later(since, v.Since)
 	case v.SeenWell && v.Connected(): // the watch saw it fall sick
 		return time.Time{}

@@ -120,7 +120,7 @@ func (p Planner) serversAreWellAgain() bool {
 	if p.WatchTellsMembersApart() && p.Verdicts.Path == probe.Path {
 		return p.Pool.Count(func(m lb.Member) bool {
 			v := p.VerdictOn(m)
-			return p.StaysHealthy(m) && (v.State == verdict.Well || v.State == verdict.Refusing) && probe.Accepts(v.Status) && p.Since(v.Since) >= wellFor
+			return p.StaysHealthy(m) && v.State.SeemsWell() && probe.Accepts(v.Status) && p.Since(v.Since) >= wellFor
 		}) > 0
 	}
 	latest, fresh := p.FreshSample()

@@ -6,7 +6,6 @@ import (
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
-	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
 // This file has what members that are out of rotation mean for other steps, and for the process.
@@ -20,7 +19,7 @@ func (p Planner) PutBackFirst(d *rule.Decision) *rule.Decision {
 	// Where the watch hears from the others, it puts an outlier back when they fail, and service comes first.
 	othersAnswer := p.Pool.Count(func(m lb.Member) bool {
 		state := p.VerdictOn(m).State
-		return !m.Backup && (state == verdict.Well || state == verdict.Refusing)
+		return !m.Backup && state.SeemsWell()
 	}) > 0
 	for _, c := range []cause{outlier{}, drain{}} {
 		if c == (outlier{}) && (othersAnswer || !d.RestoresService) {

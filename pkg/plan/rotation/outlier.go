@@ -121,7 +121,7 @@ func (outlier) whyOver(p Planner, m lb.Member) string {
 		return "" // this stands for its drain, whose write would be a second disable
 	}
 	switch v := p.Verdicts.Of(m.ID); {
-	case v.State == verdict.Well || v.State == verdict.Refusing:
+	case v.State.SeemsWell():
 		// A write before the monitor has readmitted it would reload HAProxy, which then counts from the start.
 		wellFor := max(lb.Doubled(firstWellFor, e.asides, longestWellFor), p.ReadmissionTakes(m))
 		if p.Verdicts.Current(p.Now) && p.Since(v.Since) >= wellFor {
