@@ -69,7 +69,7 @@ test-release:
 # The tests mostly wait for Octavia, so far more run at once than there are cores.
 # Those that compare durations go first, while it is not crowded.
 E2E = $(TEST) -tags e2e -count 1 -timeout 25m -p 4 $(ARGS)
-# These need a quiet lab. The first tells where a request went by how long it took, and the second races the monitor.
+# These need a quiet lab. The first tells where a request went by how long it took, and in the second a write must land before the monitor ejects the servers.
 QUIET = 'TestASwapSendsNoClientToAnEjectedMember|TestASharedFaultBesideADeadMemberCostsNoRequest'
 
 e2e-on-lab:

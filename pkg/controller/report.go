@@ -35,7 +35,7 @@ type reporter struct {
 	told lb.Reason
 	// unread says why the load balancer cannot be read. It is empty if it can.
 	unread lb.Reason
-	// toldBeforeUnread is what told was when the load balancer could last be read.
+	// toldBeforeUnread keeps the value of told while the load balancer cannot be read, so that the same state is not told again afterwards.
 	toldBeforeUnread lb.Reason
 }
 

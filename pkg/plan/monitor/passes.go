@@ -12,8 +12,8 @@ import (
 )
 
 // When a member fails the probe, either the member is sick or the probe does not
-// suit it. One that has passed before, or that the watch saw fall sick, is sick whatever its
-// Machine says: Cluster API can be minutes behind, or down. Only the rest point at the probe.
+// suit it. It is sick if it has passed before, or if the watch saw it well and now does not.
+// That holds even if its Machine is ready: Cluster API can be minutes behind, or down.
 
 // A new server is soon either passing or unready. One that fails for this long while its Machine is ready may have been hardened.
 const newMemberMayFailFor = 2 * time.Minute
@@ -110,7 +110,7 @@ func (p Planner) withdrawIfNewMemberFails() *rule.Decision {
 	return nil
 }
 
-// failsOnlyTheProbeSince returns since when a member that has never passed has failed with no sign that it is sick, or zero.
+// failsOnlyTheProbeSince returns when a member began to fail the probe with no sign of being sick. It is zero for any other member.
 func (p Planner) failsOnlyTheProbeSince(m lb.Member) time.Time {
 	since, v := p.State.members[m.ID].failingSince, p.VerdictOn(m)
 	switch {
@@ -124,7 +124,7 @@ func (p Planner) failsOnlyTheProbeSince(m lb.Member) time.Time {
 	return since
 }
 
-// mayFailFor is how long a new member has to pass the probe. That is short if clients may soon have no other.
+// mayFailFor is how long a new member has to pass the probe. That is short if clients may soon have no other server.
 func (p Planner) mayFailFor(m lb.Member) time.Duration {
 	switch {
 	case p.Pool.Count(func(other lb.Member) bool { return other.Healthy() && !p.Departing(other) }) == 0:

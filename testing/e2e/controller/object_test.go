@@ -109,7 +109,7 @@ func TestTheCommandLineAgreesWithTheController(t *testing.T) {
 		t.Errorf("there is no status object yet:\n%s", before)
 	}
 
-	// install.yaml lets a viewer read this lease alone.
+	// This is the only lease that install.yaml lets a viewer read.
 	c := w.runElected("--leader-election-id=lbhealth", shortLease, "--config", configMap(t, "defaults: {mode: observe}").path)
 	w.awaitObject("state", "Observing")
 	expectOutput(t, viewer("status"), 0, "Observing (ChangesNeeded)", "Source: the controller")

@@ -102,7 +102,7 @@ func TestFailsOpenWhileTheManagementAPIIsDown(t *testing.T) {
 	enterLab(t) // first, so that the API server does not run while the test waits for a seat
 	m := privateManagement(t, kube.CAPO012)
 	w := newWorkload(t, m, kube.ClusterSpec{}, placement{tuned: true})
-	// These are the chart's flags, with the default lease.
+	// These are the chart's flags, with the default lease duration.
 	c := w.runElected()
 	c.awaitState(w, lb.Tuned, lb.InSync)
 	shard := label("shard", w.Namespace)

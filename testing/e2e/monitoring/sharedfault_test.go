@@ -14,7 +14,7 @@ import (
 )
 
 // The write has to reach HAProxy before the monitor's second check, 5 to 10 s after the fault.
-// A crowded Octavia takes that long for one request, so the Makefile runs this test while the lab is quiet.
+// A crowded Octavia takes seconds for each request, so the Makefile runs this test while the lab is quiet.
 func TestASharedFaultBesideADeadMemberCostsNoRequest(t *testing.T) {
 	t.Parallel()
 	tuned := cloudapi.Object{"type": "HTTPS", "url_path": "/readyz", "expected_codes": "200,401", "delay": 5, "timeout": 4, "max_retries": 2, "max_retries_down": 2}

@@ -51,7 +51,7 @@ func makeSite(t *testing.T, spec lab.Spec) *site {
 	spec.Provider, spec.Port, spec.Members = "ovn", 6443, s.servers.Addresses()
 	s.LoadBalancer = s.lab.MustCreate(t, spec)
 	s.endpoint = s.lab.Hosts[3].MustRelay(t, s.Address())
-	// A subnet's first probes can all be lost, and clients then fail with no help from lbhealth. See the lab's README.
+	// OVN can lose a subnet's first probes and eject every member, which is not lbhealth's doing. See the lab's README.
 	must(t, s.lab.WaitForOVNProbes(t.Context(), s.lab.Hosts[:3]...))
 	for i := range s.servers {
 		s.awaitRequestAt(i)
