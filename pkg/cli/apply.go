@@ -124,7 +124,7 @@ type conversion struct {
 
 // converge reconciles one cluster until there is nothing to wait for.
 func (c *converger) converge(ctx context.Context, cluster capo.Cluster, named bool) result {
-	v := &conversion{converger: c, cluster: cluster, session: c.session(), ticket: c.rollout.Join(func() {})}
+	v := &conversion{converger: c, cluster: cluster, session: c.session(), ticket: c.rollout.Join(cluster.Namespace, func() {})}
 	defer v.ticket.Leave()
 	if named {
 		v.prefix = fleet.Name(cluster) + ": "

@@ -57,7 +57,7 @@ func newWorker(life context.Context, c *Controller, cluster capo.Cluster) *worke
 	}
 	w.ctx, w.stop = context.WithCancel(life)
 	w.object = c.options.Objects.Follow(cluster.Namespace, cluster.Name, w.inbox.currentReading)
-	w.ticket = c.rollout.Join(func() { w.inbox.askForReconcile(lb.Routine) })
+	w.ticket = c.rollout.Join(cluster.Namespace, func() { w.inbox.askForReconcile(lb.Routine) })
 	return w
 }
 

@@ -16,8 +16,9 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/record"
 )
 
-// Trouble within the window halts a project's clusters on one provider if this many of them have had it,
-// and all clusters on that provider if this many projects have. So no tenant, and no provider, can halt another.
+// Trouble counts for haltWindow, and only on its own provider. It halts a project if haltAfter of its clusters have had it.
+// If that many projects have, it halts their namespaces, and if those are as many again, it halts all.
+// So a tenant, who has a namespace and any number of projects, cannot halt another.
 const (
 	haltAfter  = 3
 	haltWindow = time.Hour
@@ -40,7 +41,7 @@ type cloud struct {
 }
 
 // owner says whose a load balancer is.
-type owner struct{ provider, project string }
+type owner struct{ provider, project, namespace string }
 
 type trouble struct {
 	owner
@@ -50,13 +51,17 @@ type trouble struct {
 type troubles map[*Ticket]trouble
 
 func (all troubles) halt(o owner) bool {
-	byProject := map[string]int{}
+	byProject, namespaces := map[string]int{}, map[string]bool{}
 	for _, t := range all {
 		if t.provider == o.provider {
 			byProject[t.project]++
+			namespaces[t.namespace] = true
 		}
 	}
-	return byProject[o.project] >= haltAfter || len(byProject) >= haltAfter
+	if byProject[o.project] >= haltAfter {
+		return true
+	}
+	return len(byProject) >= haltAfter && (namespaces[o.namespace] || len(namespaces) >= haltAfter)
 }
 
 // New returns a roll-out with this many trial slots on each cloud.
@@ -83,8 +88,10 @@ type Ticket struct {
 	swapping bool
 }
 
-// Join returns a ticket. wake is called when its wait in the queue is over, and must not block.
-func (r *Rollout) Join(wake func()) *Ticket { return &Ticket{rollout: r, wake: wake} }
+// Join returns a ticket for a cluster of the namespace. wake is called when its wait in the queue is over, and must not block.
+func (r *Rollout) Join(namespace string, wake func()) *Ticket {
+	return &Ticket{rollout: r, wake: wake, owner: owner{namespace: namespace}}
+}
 
 // Stage has the target's changes wait for the roll-out of the named cloud.
 func (t *Ticket) Stage(target *engine.Target, cloud string) {
@@ -140,7 +147,7 @@ func (t *Ticket) Suspended() (suspended bool) {
 
 // Observed takes an observation, and the changes that it showed.
 func (t *Ticket) Observed(s lb.Snapshot, changes []engine.Change) {
-	t.with(func(*cloud) { t.owner = owner{s.Provider, s.ProjectID} })
+	t.with(func(*cloud) { t.owner.provider, t.owner.project = s.Provider, s.ProjectID })
 	t.swapping = record.InTrial(s.Pool) || t.swapping && record.PhaseOf(s.Pool) != record.Steady
 	for _, change := range changes {
 		if change.Trouble != engine.NoTrouble {
