@@ -1,9 +1,7 @@
 package monitor
 
 import (
-	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
@@ -25,7 +23,7 @@ type scouts struct {
 	otherSettings string
 	// since is the start of the first observation that had them in place, and latest is of the last whole one.
 	since  time.Time
-	latest revisions
+	latest lb.Revisions
 	// reloaded is set once somebody else has changed the load balancer.
 	reloaded bool
 	// passedAt holds when each scout was first seen to pass, by the id of its member. Those up to unchangedUntil count. The map is never changed.
@@ -43,20 +41,20 @@ func (sc *scouts) recordObservation(s lb.Snapshot) {
 	case sc.planned == 0 || sc.reloaded:
 		return
 	case !sc.sent:
-		sc.otherSettings, sc.reloaded = otherSettings(s), len(s.Pool.Scouts) > 0
+		sc.otherSettings, sc.reloaded = s.SettingsBesideScouts(), len(s.Pool.Scouts) > 0
 		return
 	case !sc.since.IsZero():
 	case s.Busy() || len(s.Pool.Scouts) == 0:
 		return
 	default:
-		sc.since, sc.latest = s.Began, revisionsOf(s)
+		sc.since, sc.latest = s.Began, s.Revisions()
 	}
-	if s.Busy() || len(s.Pool.Scouts) > sc.planned || otherSettings(s) != sc.otherSettings || sc.latest.movedIn(s) {
+	if s.Busy() || len(s.Pool.Scouts) > sc.planned || s.SettingsBesideScouts() != sc.otherSettings || sc.latest.MovedIn(s) {
 		sc.reloaded = true
 		return
 	}
-	if !s.Began.Equal(sc.latest.readAt) {
-		sc.latest = revisionsOf(s)
+	if !s.Began.Equal(sc.latest.ReadAt) {
+		sc.latest = s.Revisions()
 	}
 	passedAt := map[string]time.Time{}
 	for _, scout := range s.Pool.Scouts {
@@ -66,36 +64,4 @@ func (sc *scouts) recordObservation(s lb.Snapshot) {
 	}
 	maps.Copy(passedAt, sc.passedAt)
 	sc.passedAt, sc.unchangedUntil = passedAt, s.Began
-}
-
-// otherSettings describes what adding scouts leaves alone. It gives away a change that
-// follows ours so closely that the first observation takes the two for one.
-func otherSettings(s lb.Snapshot) string {
-	var members []string
-	for _, m := range s.Pool.Members {
-		members = append(members, fmt.Sprint(m.ID, m.Disabled, m.Backup, slices.Sorted(slices.Values(m.Tags))))
-	}
-	slices.Sort(members)
-	monitorID := ""
-	if s.Pool.Monitor != nil {
-		monitorID = s.Pool.Monitor.ID
-	}
-	return fmt.Sprint(members, monitorID, s.Pool.Monitor, s.Pool.Algorithm, slices.Sorted(slices.Values(s.Pool.Tags)),
-		s.ConnectTimeout, slices.Sorted(slices.Values(s.AllowedCIDRs)), s.OthersRevision)
-}
-
-// revisions give away any later change.
-type revisions struct {
-	readAt             time.Time
-	listener, balancer string
-	health             lb.Health
-}
-
-func revisionsOf(s lb.Snapshot) revisions {
-	return revisions{s.Began, s.ListenerRevision, s.Revision, s.Health}
-}
-
-// movedIn allows for the load balancer's own revision, which also moves with its health.
-func (r revisions) movedIn(s lb.Snapshot) bool {
-	return s.ListenerRevision != r.listener || s.Revision != r.balancer && s.Health == r.health
 }
