@@ -73,7 +73,7 @@ type Controller struct {
 	// every worker, and thousands of reads at once would swamp a slow API server.
 	secretReads chan struct{}
 	// dials bounds the new connections of all member watches.
-	dials *rate.Limiter
+	dials watch.Limits
 	// extraRequests bounds what all endpoint watches send beyond their resting pace.
 	extraRequests *rate.Limiter
 	// lateTicks counts the ticks of all member watches that ran late. While it grows, we are short of CPU.
@@ -88,7 +88,7 @@ func New(options Options) (*Controller, error) {
 	c := &Controller{
 		options: options, rollout: rollout.New(options.MaxTrials),
 		workers: map[string]*worker{}, secretReads: make(chan struct{}, 16),
-		dials: watch.NewLimit(), extraRequests: rate.NewLimiter(extrasPerSecond, extrasPerSecond),
+		dials: watch.NewLimits(), extraRequests: rate.NewLimiter(extrasPerSecond, extrasPerSecond),
 	}
 	c.polls.controller = c
 	var err error

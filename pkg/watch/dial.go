@@ -31,15 +31,26 @@ const (
 	longestConnectTimeout = 10 * time.Second
 )
 
-// NewLimit returns the limit on dials for the watches of one process. A handshake
-// costs about a millisecond, so this is a fifth of a core.
-func NewLimit() *rate.Limiter { return rate.NewLimiter(200, 400) }
+// Limits bound the dials of all the watches of one process.
+type Limits struct {
+	// all comes to a fifth of a core, as a handshake costs about a millisecond.
+	all *rate.Limiter
+	// early is for the rounds of dialIfOverdue. When answers are late in many clusters at once, the cause
+	// is most likely a pause of our own, and their handshakes would bring on the next one.
+	early *rate.Limiter
+}
+
+// NewLimits returns limits for watches to share.
+func NewLimits() Limits {
+	return Limits{all: rate.NewLimiter(200, 400), early: rate.NewLimiter(6, 120)}
+}
 
 // dialler paces one watch's dials.
 type dialler struct {
-	// shared is the process's limit. Each of the other two lets a pool of three have a round
-	// each second for two minutes, and from then on one in ten seconds, whatever the servers do.
-	shared, searches, counts *rate.Limiter
+	shared Limits
+	// Each of these two lets a pool of three have a round each second for two
+	// minutes, and from then on one in ten seconds, whatever the servers do.
+	searches, counts *rate.Limiter
 	// early is for the rounds of dialIfOverdue.
 	early *rate.Limiter
 	// dialTakes is how long the latest dial took that went straight to a server.
@@ -58,7 +69,7 @@ type round struct {
 	waiting int
 }
 
-func newDialler(shared *rate.Limiter) dialler {
+func newDialler(shared Limits) dialler {
 	return dialler{shared: shared, searches: rate.NewLimiter(0.3, 360), counts: rate.NewLimiter(0.6, 720), early: rate.NewLimiter(0.6, 72)}
 }
 
@@ -69,18 +80,26 @@ func (d *dialler) searchEagerly(now time.Time) {
 	d.eagerUntil = now.Add(eagerFor)
 }
 
-func (d *dialler) allows(own *rate.Limiter, now time.Time, dials int) bool {
-	return own.TokensAt(now) >= float64(dials) && d.shared.AllowN(now, dials) && own.AllowN(now, dials)
+// allows takes the dials from the process's limit and from these, if each has room for them.
+func (d *dialler) allows(now time.Time, dials int, limits ...*rate.Limiter) bool {
+	usedUp := func(l *rate.Limiter) bool { return l.TokensAt(now) < float64(dials) }
+	if slices.ContainsFunc(limits, usedUp) || !d.shared.all.AllowN(now, dials) {
+		return false
+	}
+	for _, l := range limits {
+		l.ReserveN(now, dials)
+	}
+	return true
 }
 
 func (w *watch) dialIfDue(now time.Time) {
 	d, members := &w.dialler, len(w.target.Pool.Members)
-	if (w.judge.NeedsRound() || w.judge.NeedsAudit(now, d.countedAt)) && d.allows(d.counts, now, 2*members) {
+	if (w.judge.NeedsRound() || w.judge.NeedsAudit(now, d.countedAt)) && d.allows(now, 2*members, d.counts) {
 		d.countedAt = now
 		w.startRound(now, 2*members)
 		return
 	}
-	if len(d.rounds) > 0 || now.Before(d.nextSearch) || w.target.Pool.Count(w.missing) == 0 || !d.allows(d.searches, now, members) {
+	if len(d.rounds) > 0 || now.Before(d.nextSearch) || w.target.Pool.Count(w.missing) == 0 || !d.allows(now, members, d.searches) {
 		return
 	}
 	if !now.Before(d.eagerUntil) {
@@ -101,8 +120,7 @@ func (w *watch) dialIfOverdue(now time.Time) {
 	justLate := func(c *connection) bool { return !c.asked.IsZero() && now.Sub(c.asked) < 2*judgeAfter }
 	prompt := func(c *connection) bool { return c.asked.IsZero() && now.Sub(c.answered) > judgeAfter/4 }
 	urgent := slices.ContainsFunc(w.held, justLate) && (slices.ContainsFunc(w.held, prompt) || w.target.Pool.Count(lb.Member.TakenOut) > 0)
-	spare := d.shared.TokensAt(now) > float64(d.shared.Burst())/2 // the rest is for the rounds that a verdict waits for
-	if w.target.ConnectTimeout > 0 && urgent && spare && now.Sub(d.countedAt) >= interval && d.allows(d.early, now, dials) {
+	if w.target.ConnectTimeout > 0 && urgent && now.Sub(d.countedAt) >= interval && d.allows(now, dials, d.early, d.shared.early) {
 		w.startRound(now, dials)
 	}
 }

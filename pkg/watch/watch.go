@@ -9,17 +9,17 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/lbhealth/lbhealth/pkg/lb"
 	"github.com/lbhealth/lbhealth/pkg/probe"
 	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
+// Grid is the beat on which ticks fall, so that a fleet's requests share their wake-ups. That halves their cost.
+// Other work, such as a drain, waits for a whole beat's requests, so it must be short.
+const Grid = 20 * time.Millisecond
+
 const (
 	interval = time.Second
-	// Ticks fall on a grid, so that a fleet's requests share their wake-ups. That halves their cost.
-	grid = 100 * time.Millisecond
 	// A tick later than this shows that we are starved, and that any silence may be our own.
 	lateBy = 500 * time.Millisecond
 	// A tick's answers are judged together, or those that have come by then. One that
@@ -74,8 +74,8 @@ type watch struct {
 	overdue *time.Timer
 }
 
-// Run watches until ctx ends. dials is the limit that all watches of the process share.
-func Run(ctx context.Context, host Host, dials *rate.Limiter) {
+// Run watches until ctx ends. All watches of the process share the limits on dials.
+func Run(ctx context.Context, host Host, dials Limits) {
 	w := &watch{host: host, results: make(chan func()), dialler: newDialler(dials), overdue: time.NewTimer(interval)}
 	var stop context.CancelFunc
 	w.ctx, stop = context.WithCancel(ctx)
@@ -84,7 +84,7 @@ func Run(ctx context.Context, host Host, dials *rate.Limiter) {
 	defer w.drop(func(*connection) bool { return true })
 
 	now := time.Now()
-	due := now.Add(grid - time.Duration(now.UnixNano())%grid + grid*rand.N(interval/grid))
+	due := now.Add(Grid - time.Duration(now.UnixNano())%Grid + Grid*rand.N(interval/Grid))
 	timer := time.NewTimer(time.Until(due))
 	for {
 		select {

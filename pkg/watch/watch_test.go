@@ -33,6 +33,9 @@ type rig struct {
 	ejected bool
 	// starve holds up each tick.
 	starve time.Duration
+	// limits and connectTimeout are the watch's.
+	limits         Limits
+	connectTimeout time.Duration
 
 	dials, open, late int
 	connections       [3]int
@@ -44,11 +47,11 @@ type rig struct {
 }
 
 func start(t *testing.T, edit func(*rig)) *rig {
-	r := &rig{reply: well, shows: [3]int{0, 1, 2}, outliers: map[string]time.Time{}}
+	r := &rig{reply: well, shows: [3]int{0, 1, 2}, outliers: map[string]time.Time{}, limits: NewLimits()}
 	edit(r)
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { Run(ctx, r, NewLimit()) })
+	running.Go(func() { Run(ctx, r, r.limits) })
 	r.stop = func() {
 		cancel()
 		running.Wait()
@@ -74,7 +77,7 @@ func (r *rig) answers(reply reply, lasting time.Duration) {
 func address(i int) string { return fmt.Sprint("10.0.0.", i) }
 
 func (r *rig) Target() Target {
-	target := Target{Address: "vip:6443", Path: "/readyz"}
+	target := Target{Address: "vip:6443", Path: "/readyz", ConnectTimeout: r.connectTimeout}
 	for i := range 3 {
 		target.Pool.Members = append(target.Pool.Members, lb.Member{ID: fmt.Sprint(i), Address: address(i), Health: lb.Online})
 	}
@@ -315,4 +318,34 @@ func TestServersThatCloseEachConnectionCauseFewDials(t *testing.T) {
 			t.Errorf("%d dials in an hour, and %d connections left open", r.dials, r.open)
 		}
 	})
+}
+
+func TestALateAnswerStartsARoundButNotInEveryClusterAtOnce(t *testing.T) {
+	for _, c := range []struct{ clusters, rounds int }{{1, 1}, {15, 15}, {60, 20}} {
+		synctest.Test(t, func(t *testing.T) {
+			limits, rigs := NewLimits(), make([]*rig, c.clusters)
+			for i := range rigs {
+				rigs[i] = start(t, func(r *rig) { r.limits, r.connectTimeout = limits, 5*time.Second })
+			}
+			time.Sleep(Grid / 2) // so that no tick falls on the start
+			from := time.Now()
+			firstIsLateOnce := func(server, _ int) (time.Duration, int) {
+				if server == 0 && time.Since(from) < interval {
+					return 2 * judgeAfter, 200
+				}
+				return well(server, 0)
+			}
+			for _, r := range rigs {
+				r.with(func() { r.reply, r.dials = firstIsLateOnce, 0 })
+			}
+			time.Sleep(3 * interval)
+			rounds := 0
+			for _, r := range rigs {
+				r.with(func() { rounds += r.dials / 6 })
+			}
+			if rounds != c.rounds {
+				t.Errorf("%d clusters with one late answer each started %d rounds, want %d", c.clusters, rounds, c.rounds)
+			}
+		})
+	}
 }

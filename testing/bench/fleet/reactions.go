@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/watch"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 	"github.com/lbhealth/lbhealth/testing/wait"
 )
@@ -20,10 +21,7 @@ const (
 	// A small fleet's roll-out would end before so many were taken, and only their worst counts there.
 	manyDrains, fewDrains = 8, 3
 	// drainSpacing lets the readings that follow one drain end before the cloud's next, which would queue behind them.
-	drainSpacing = 2 * time.Second
-	// watchGrid is the beat on which the member watch sends its requests. A drain is slower on the beat than off it,
-	// so a phase's drains are spread evenly over one. Otherwise they would all be as lucky as the first.
-	watchGrid     = 100 * time.Millisecond
+	drainSpacing  = 2 * time.Second
 	reactionLimit = 2 * time.Minute
 	// sampleEvery is how often a pool's data plane is looked at, and so the error of a time that is read from it.
 	sampleEvery = 50 * time.Millisecond
@@ -91,7 +89,8 @@ func (b *bench) timeDrains(ctx context.Context, projects []*project, drainsPerPr
 		// Taking the clouds in turn keeps the drains from filling one's rate limit.
 		c := projects[(i%2*len(projects)/2+i/2)%len(projects)].take()
 		group.Go(func() (err error) {
-			if err := wait.Sleep(ctx, time.Duration(i)*(drainSpacing+watchGrid/time.Duration(len(seconds)))); err != nil {
+			// A drain is slower on the watch's beat than off it, so they are spread evenly over one.
+			if err := wait.Sleep(ctx, time.Duration(i)*(drainSpacing+watch.Grid/time.Duration(len(seconds)))); err != nil {
 				return err
 			}
 			asked := time.Now()
