@@ -119,7 +119,7 @@ func jitterOf(delay time.Duration) time.Duration { return delay / 10 }
 func (e *endpointWatch) once(ctx context.Context) time.Duration {
 	s := e.inbox.status.Load()
 	address := e.route.Pick(s.addresses)
-	if s.idle() || address == "" {
+	if s.Idle() || address == "" {
 		e.forget()
 		e.publish(s)
 		return e.options.ProbeInterval

@@ -270,7 +270,7 @@ func (in *inbox) reading() health.Reading {
 // currentReading leaves out the snapshot of a load balancer that is gone, or that nobody follows any more.
 func (in *inbox) currentReading() health.Reading {
 	r := in.reading()
-	if s := (status{Report: r.Report}); r.Reason == lb.LoadBalancerNotFound || s.idle() {
+	if r.Gone() || r.Idle() {
 		r.Snapshot = lb.Snapshot{}
 	}
 	return r

@@ -48,7 +48,7 @@ func (w *worker) watchMembers() {
 
 func (m *memberWatch) Target() watch.Target {
 	s := m.inbox.status.Load()
-	if s.idle() || s.Reason == lb.LoadBalancerNotFound {
+	if s.Idle() || s.Gone() {
 		return watch.Target{}
 	}
 	target := watch.Target{Address: m.endpoint.route.Pick(s.addresses), Path: s.path(), Pool: s.Snapshot.Pool}

@@ -101,7 +101,7 @@ func (w *worker) publish(o engine.Report) {
 
 	w.ticket.Concluded(o)
 	w.reporter.published(&next)
-	if next.idle() {
+	if next.Idle() {
 		w.access = access{}
 	}
 	w.subscribe(w.access.client())

@@ -157,7 +157,7 @@ func (r *reporter) changed(c engine.Change) {
 // published tells where a reconcile left the cluster, if that is news.
 func (r *reporter) published(s *status) {
 	defer r.update()
-	if s.Reason == lb.LoadBalancerNotFound {
+	if s.Gone() {
 		r.metrics.CloudAnswered(time.Time{})
 	}
 	if r.unread != "" && !s.Stale() {

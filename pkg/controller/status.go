@@ -35,10 +35,7 @@ func (s *status) mode() lb.Mode {
 	return lb.Enforce
 }
 
-// idle reports whether the cluster gets no request of any kind.
-func (s *status) idle() bool { return s.State == lb.Disabled || s.Reason == lb.ClusterDeleting }
-
-func (s *status) mayFailOpen() bool { return s.attention.MayFailOpen && !s.idle() }
+func (s *status) mayFailOpen() bool { return s.attention.MayFailOpen && !s.Idle() }
 
 // atRest reports whether all is as wanted, and every member in rotation.
 func (s *status) atRest() bool {

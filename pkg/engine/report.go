@@ -27,6 +27,8 @@ type Report struct {
 	Awaits rule.Awaited
 	// Err is set when a request failed. The message repeats it.
 	Err error
+	// Deleting is set if lbhealth stands by because the cluster is being deleted.
+	Deleting bool
 	// MidSwap is set while scouts, or the timings set for them, have yet to be removed.
 	MidSwap bool
 	// Hardened is set if the servers refuse anonymous requests, so that nothing shows whether they are ready.
@@ -50,9 +52,15 @@ type Report struct {
 // Stale reports whether the snapshot, if there is one, is only the last that could be had.
 func (r Report) Stale() bool { return r.State == lb.Unknown }
 
+// Gone reports whether Octavia says that the load balancer does not exist.
+func (r Report) Gone() bool { return r.Stale() && errors.Is(r.Err, lb.ErrNotFound) }
+
+// Idle reports whether the cluster gets no request of any kind.
+func (r Report) Idle() bool { return r.State == lb.Disabled || r.Deleting }
+
 // API says whether the cluster's API is served.
 func (r Report) API() gate.API {
-	if r.State == lb.Disabled || r.Reason == lb.ClusterDeleting { // nobody looks
+	if r.Idle() {
 		return gate.API{State: gate.APIUnknown}
 	}
 	return r.Gate().API()
@@ -60,7 +68,7 @@ func (r Report) API() gate.API {
 
 // WithOutlook adds to the message what it means for clients that the load balancer cannot be read.
 func (r Report) WithOutlook() Report {
-	if r.Stale() && r.Reason != lb.LoadBalancerNotFound {
+	if r.Stale() && !r.Gone() {
 		r.Message = "lbhealth cannot read the load balancer from Octavia, which alone stops no traffic: " + r.Message
 	}
 	return r
@@ -116,7 +124,7 @@ func (s *Session) report(t Target, g goal, d rule.Decision) Report {
 		MidSwap: s.state.Monitor.SwapUnfinished(s.snapshot.Pool), Snapshot: s.snapshot, Policy: g.policy, Solution: g.solution,
 	}
 	servers := s.state.Servers(s.input(t, g))
-	r.Hardened = servers.Hardened
+	r.Hardened, r.Deleting = servers.Hardened, d.Kind == rule.Paused && t.cluster().Deleting
 	switch {
 	case g.invalid == nil && g.policy.Model != "":
 		r.Solution, _ = tuning.Solve(g.policy, servers, s.snapshot.ConnectTimeout) // it has solved this policy before

@@ -87,7 +87,7 @@ func Addresses(c capo.Cluster, policy lb.Policy, s lb.Snapshot) []string {
 func Idle(c capo.Cluster) (engine.Report, bool) {
 	switch {
 	case c.Deleting:
-		return engine.Report{State: lb.Paused, Reason: lb.ClusterDeleting, Message: "the cluster is being deleted"}, true
+		return engine.Report{State: lb.Paused, Reason: lb.ClusterDeleting, Message: "the cluster is being deleted", Deleting: true}, true
 	case c.LoadBalancerID == "":
 		return engine.Report{State: lb.Progressing, Reason: lb.ClusterProvisioning, Message: "CAPO has not reported a load balancer yet"}, true
 	}

@@ -285,7 +285,7 @@ func TestLostLoadBalancerLeavesNoMembersAndNoCloudOutage(t *testing.T) {
 	c := f.atRest("a")
 	c.PollFailed()
 	c.CloudAnswered(time.Time{})
-	f.reports["a"].Reason = lb.LoadBalancerNotFound
+	f.reports["a"].State, f.reports["a"].Err = lb.Unknown, lb.ErrNotFound
 	f.want(`cloud_up{cloud="east"} 1`)
 	f.wantNo("pool_members", "monitor_present")
 }

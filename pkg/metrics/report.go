@@ -21,14 +21,14 @@ func collectReport(emit emitter, r engine.Report) {
 			emit(strayMembers, float64(strays))
 		}
 	}
-	if r.Snapshot.ID == "" || r.Reason == lb.LoadBalancerNotFound {
+	if r.Snapshot.ID == "" || r.Gone() {
 		return
 	}
 	collectMembers(emit, r)
 	collectMonitor(emit, r)
 	collectNeeds(emit, r)
 	// Only the first reconcile tells whether the servers are hardened.
-	if isWatched(r) && r.State != "" && r.Reason != lb.ClusterDeleting {
+	if isWatched(r) && r.State != "" && !r.Deleting {
 		collectReadiness(emit, r.Gate())
 	}
 }
