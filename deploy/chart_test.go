@@ -168,7 +168,7 @@ func TestDefaults(t *testing.T) {
 	same(t, "mode", all.policy(t).Mode, lb.Enforce)
 	same(t, "rights", all.rights(t), []string{
 		"clusterresourcesetbindings [list watch]", "clusters [get list watch]", "customresourcedefinitions [get]", "events [create patch]",
-		"kubeadmconfigtemplates [list watch]", "kubeadmcontrolplanes [get list watch]", "loadbalancerhealths [list watch create update delete]",
+		"kubeadmconfigtemplates [list watch]", "kubeadmcontrolplanes [get list watch]", "loadbalancerhealths [get list watch create update delete]",
 		"machinedeployments [list watch]", "machines [get list watch]", "namespaces [get]",
 		"openstackclusteridentities [get]", "openstackclusters [get list watch patch]",
 		"ops leases [get create update]", "secrets [get]", "subjectaccessreviews [create]", "tokenreviews [create]",
@@ -199,7 +199,7 @@ func TestSingleNamespace(t *testing.T) {
 		"openstackclusteridentities [get]", "ops leases [get create update]", "subjectaccessreviews [create]",
 		"team clusterresourcesetbindings [list watch]", "team clusters [get list watch]", "team events [create patch]",
 		"team kubeadmconfigtemplates [list watch]", "team kubeadmcontrolplanes [get list watch]",
-		"team loadbalancerhealths [list watch create update delete]", "team machinedeployments [list watch]",
+		"team loadbalancerhealths [get list watch create update delete]", "team machinedeployments [list watch]",
 		"team machines [get list watch]", "team openstackclusters [get list watch patch]", "team secrets [get]",
 		"tokenreviews [create]",
 	})

@@ -482,7 +482,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [lbhealth.lbhealth.github.io]
     resources: [loadbalancerhealths]
-    verbs: [list, watch, create, update, delete]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

@@ -56,7 +56,7 @@
   verbs: [list, watch]
 - apiGroups: [lbhealth.lbhealth.github.io]
   resources: [loadbalancerhealths]
-  verbs: [list, watch, create, update, delete]
+  verbs: [get, list, watch, create, update, delete]
 - apiGroups: [""]
   resources: [events]
   verbs: [create, patch]

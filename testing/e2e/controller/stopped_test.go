@@ -89,6 +89,10 @@ func TestTheLastStatusFollowsTheLastWriteToOctavia(t *testing.T) {
 	eventually(t, "a trial", func() (any, bool) { return w.tap.Writes(), len(w.tap.Routes(createHTTPS)) > 0 && len(w.reasons()) > 0 })
 	before := len(w.tap.Writes())
 	go c.Stop()
+	// The controller's cache has stopped by now, so this edit makes it read the object again.
+	eventually(t, "the trial to be withdrawn", func() (any, bool) { return w.tap.Writes(), len(w.tap.Writes()) >= before+2 })
+	_, err := w.objects().Patch(t.Context(), w.object().GetName(), types.MergePatchType, []byte(`{"metadata": {"labels": {"edited": "yes"}}}`), metav1.PatchOptions{})
+	must(t, err)
 	w.awaitObject("reason", "Unguarded")
 	marked := len(w.tap.Writes())
 	c.Wait()
