@@ -17,7 +17,7 @@ import (
 )
 
 // Trouble counts for haltWindow, and only on its own provider. It halts a project if haltAfter of its clusters have had it.
-// If that many projects have, it halts their namespaces, and if those are as many again, it halts all.
+// Trouble in haltAfter projects halts each namespace that has a troubled cluster, and with haltAfter such namespaces, all of them.
 // So a tenant, who has a namespace and any number of projects, cannot halt another.
 const (
 	haltAfter  = 3

@@ -36,7 +36,7 @@ type Limits struct {
 	// all comes to a fifth of a core, as a handshake costs about a millisecond.
 	all *rate.Limiter
 	// early is for the rounds of dialIfOverdue. When answers are late in many clusters at once, the cause
-	// is most likely a pause of our own, and their handshakes would bring on the next one.
+	// is most likely a pause of our own. So many handshakes would cause another pause.
 	early *rate.Limiter
 }
 
@@ -80,7 +80,7 @@ func (d *dialler) searchEagerly(now time.Time) {
 	d.eagerUntil = now.Add(eagerFor)
 }
 
-// allows takes the dials from the process's limit and from these, if each has room for them.
+// allows reports whether the process's limit and the given ones all have room for the dials. If so, it counts them against each.
 func (d *dialler) allows(now time.Time, dials int, limits ...*rate.Limiter) bool {
 	usedUp := func(l *rate.Limiter) bool { return l.TokensAt(now) < float64(dials) }
 	if slices.ContainsFunc(limits, usedUp) || !d.shared.all.AllowN(now, dials) {

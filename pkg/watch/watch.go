@@ -14,8 +14,8 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/verdict"
 )
 
-// Grid is the beat on which ticks fall, so that a fleet's requests share their wake-ups. That halves their cost.
-// Other work, such as a drain, waits for a whole beat's requests, so it must be short.
+// Grid is the beat on which ticks fall, so that a fleet's requests share their wake-ups.
+// The beat must be short, as other work, such as a drain, waits behind all the requests of one.
 const Grid = 20 * time.Millisecond
 
 const (
