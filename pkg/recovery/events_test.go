@@ -114,3 +114,38 @@ func TestAnOutageNeverEndsBeforeItBegan(t *testing.T) {
 		t.Errorf("told %v", news.Events)
 	}
 }
+
+func TestAFailureFromBeforeARepairIsNotToldAfterIt(t *testing.T) {
+	for name, tc := range map[string]struct {
+		stillFailsFor time.Duration
+		want          []string
+	}{
+		"the repair worked": {2 * time.Second, nil},
+		"it did not": {time.Minute, []string{
+			"has failed since 01:51:41 UTC or before", "recovered at 01:52:42 UTC",
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			u := newUnwatched()
+			var told []Event
+			observe := func(v verdict.Member, d time.Duration) {
+				for range d / time.Second {
+					u.now = u.now.Add(time.Second)
+					news := u.tracker.ObserveVerdicts(&verdict.Report{At: u.now, Members: []verdict.Member{v}}, u.pool, u.cluster)
+					if told = append(told, news.Events...); len(news.Recoveries) > 0 {
+						t.Errorf("timed %v, whose start nobody saw", news.Recoveries)
+					}
+				}
+			}
+			lost := verdict.Member{ID: "b", State: verdict.Failing, Since: u.now, SeenWell: true, LostAt: u.now}
+			u.pool.Members[1].Disabled = true
+			observe(lost, 5*time.Minute)
+			u.pool.Members[1].Disabled = false
+			observe(lost, tc.stillFailsFor)
+			observe(verdict.Member{ID: "b", State: verdict.Well, Since: u.now.Add(time.Second), SeenWell: true}, time.Second)
+			if !slices.EqualFunc(told, tc.want, func(e Event, want string) bool { return strings.Contains(e.Message, want) }) {
+				t.Errorf("told %v, want %q", told, tc.want)
+			}
+		})
+	}
+}

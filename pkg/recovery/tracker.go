@@ -72,6 +72,9 @@ type member struct {
 	deleted bool
 	// excused is set while it is expected to fail.
 	excused bool
+	// unseenUntil is the last time at which it was excused and we held no connection to it.
+	// It may have been repaired by then, so an earlier verdict does not date a later failure.
+	unseenUntil time.Time
 	// served is set once it has been well. Until then it is joining, or failed at a time that we did not see.
 	served bool
 

@@ -25,6 +25,9 @@ func (t *Tracker) ObserveVerdicts(r *verdict.Report, pool lb.Pool, cluster lb.Cl
 			t.followStrays(m, who, v)
 			if m.excused {
 				m.rotation = v.Rotation
+				if !v.Connected() {
+					m.unseenUntil = r.At
+				}
 				continue
 			}
 			t.followRotation(m, v, pool.Monitor)
@@ -74,7 +77,8 @@ func (t *Tracker) followVerdict(m *member, now time.Time, who subject, v verdict
 		t.end(m, v.Since)
 	case v.State == verdict.Failing, who.member.Failing() && monitor.Working() && (v.State == verdict.Gone || v.State == verdict.Stopping):
 		if m.failure == nil {
-			m.failure = &failure{since: v.Since, watched: v.SeenWell, timed: v.SeenWell}
+			watched := v.SeenWell && !v.Since.Before(m.unseenUntil)
+			m.failure = &failure{since: lb.Later(v.Since, m.unseenUntil), watched: watched, timed: watched}
 		}
 		m.failure.rotation = v.Rotation
 		// A server that has lost etcd is silent for 4 s before it says so.
