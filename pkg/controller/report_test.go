@@ -171,3 +171,27 @@ func TestProbeTCPInMidTrialIsNoFailedTrial(t *testing.T) {
 		h.reaches(time.Minute, lb.Changing, 1)
 	})
 }
+
+func TestATenantWithManyProjectsHaltsOnlyItsOwnRollOut(t *testing.T) {
+	long(t)
+	inSimulatedTime(t, func(t *testing.T) {
+		h, broken := newHarness(t, "neighbour"), []string{"a", "b", "c"}
+		for _, name := range append([]string{"own"}, broken...) {
+			h.add(name, simcloud.Spec{Project: "project-" + name})
+			h.clusters[name].Namespace = "tenant"
+		}
+		h.settled()
+		for _, name := range broken {
+			h.balancer[name].Edit(func(s *simcloud.State) { s.Provisioning = lb.Failed })
+		}
+		h.reaches(time.Minute, lb.LoadBalancerStuck, 3)
+		was := h.pool("neighbour").Monitor.Timing
+		for _, name := range []string{"own", "neighbour"} {
+			h.editCluster(name, func(c *capo.Cluster) { c.Annotations = map[string]string{"lbhealth/profile": "fast"} })
+		}
+		h.within(5*time.Minute, "the neighbour's new timings", func() bool { return h.pool("neighbour").Monitor.Timing != was })
+		if h.metric("cluster_state", "own", string(lb.RolloutHalted)) != 1 || h.pool("own").Monitor.Timing != was {
+			t.Error("the tenant's own cluster is not held back")
+		}
+	})
+}
