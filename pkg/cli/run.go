@@ -128,7 +128,7 @@ func (r *runner) run(cmd *cobra.Command, _ []string) error {
 	o.Metrics.SetLeader(shard, !r.elect)
 	o.Metrics.SetSynced(shard, false)
 	r.metricsAddressGiven = cmd.Flags().Changed("metrics-bind-address")
-	stopServing, err := r.serve(o.Metrics, kube, &ready)
+	stopServing, err := r.serve(o.Metrics.Handler(c.Lag().GiveWay), kube, &ready)
 	if err != nil {
 		return err
 	}

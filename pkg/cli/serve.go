@@ -10,14 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 )
 
 // serve starts the controller's two HTTP servers.
-func (r *runner) serve(registry prometheus.Gatherer, kube *rest.Config, ready *atomic.Bool) (stop func(), err error) {
+func (r *runner) serve(scrape http.Handler, kube *rest.Config, ready *atomic.Bool) (stop func(), err error) {
 	health := http.NewServeMux()
 	health.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	health.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
@@ -27,7 +25,7 @@ func (r *runner) serve(registry prometheus.Gatherer, kube *rest.Config, ready *a
 		}
 		fmt.Fprintln(w, "ok")
 	})
-	stopMetrics, err := r.serveMetrics(registry, kube)
+	stopMetrics, err := r.serveMetrics(scrape, kube)
 	if err != nil {
 		return nil, err
 	}
@@ -43,10 +41,9 @@ func (r *runner) serve(registry prometheus.Gatherer, kube *rest.Config, ready *a
 }
 
 // serveMetrics serves /metrics in one of two ways: to anyone, or as Cluster API does, over HTTPS to those with the right.
-func (r *runner) serveMetrics(registry prometheus.Gatherer, kube *rest.Config) (stop func(), err error) {
+func (r *runner) serveMetrics(scrape http.Handler, kube *rest.Config) (stop func(), err error) {
 	metrics := http.NewServeMux()
-	// A large fleet's scrape takes much memory, so few may run at once.
-	metrics.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 3}))
+	metrics.Handle("GET /metrics", scrape)
 	switch {
 	case r.diagnosticsAddress == "":
 		return r.listen("metrics-bind-address", r.metricsAddress, metrics, nil)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lbhealth/lbhealth/pkg/lb"
+	"github.com/lbhealth/lbhealth/pkg/watch"
 	"github.com/lbhealth/lbhealth/testing/simcloud"
 )
 
@@ -108,6 +109,26 @@ func TestAnAPIThatFlapsGetsFewEvents(t *testing.T) {
 				t.Errorf("got the Events %q", h.apiEvents)
 			}
 		})
+	})
+}
+
+func TestRequestsAtRestGiveWayToTheWatchesButGoOn(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
+		h := newHarness(t, "a").settled()
+		requestsIn := func(d, ticksWait time.Duration) float64 {
+			before := h.metric("endpoint_requests_total")
+			for range d / watch.Grid {
+				h.controller.Lag().Ticked(ticksWait)
+				time.Sleep(watch.Grid)
+			}
+			return h.metric("endpoint_requests_total") - before
+		}
+		if n := requestsIn(5*time.Minute, 0); n < 30 {
+			t.Errorf("%g requests in five minutes, want one each 10 s", n)
+		}
+		if n := requestsIn(5*time.Minute, 100*time.Millisecond); n < 22 || n > 26 {
+			t.Errorf("%g requests in five minutes while the watches were behind, want one each 12 or 13 s", n)
+		}
 	})
 }
 

@@ -78,6 +78,7 @@ type Controller struct {
 	extraRequests *rate.Limiter
 	// lateTicks counts the ticks of all member watches that ran late. While it grows, we are short of CPU.
 	lateTicks atomic.Int64
+	lag       watch.Lag
 
 	mu      sync.Mutex
 	workers map[string]*worker
@@ -173,3 +174,6 @@ func (c *Controller) contained(log *slog.Logger, f func()) (finished bool) {
 	f()
 	return true
 }
+
+// Lag says whether the member watches are falling behind.
+func (c *Controller) Lag() *watch.Lag { return &c.lag }

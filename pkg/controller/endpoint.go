@@ -14,6 +14,7 @@ import (
 	"github.com/lbhealth/lbhealth/pkg/plan/rule"
 	"github.com/lbhealth/lbhealth/pkg/recovery"
 	"github.com/lbhealth/lbhealth/pkg/route"
+	"github.com/lbhealth/lbhealth/pkg/watch"
 )
 
 const (
@@ -43,9 +44,10 @@ type endpointWatch struct {
 	reporter *reporter
 	// now cuts the wait for the next request short.
 	now chan struct{}
-	// extras and lateTicks are shared with every other cluster's watch.
+	// extras, lateTicks and lag are shared with every other cluster's watch.
 	extras    *rate.Limiter
 	lateTicks *atomic.Int64
+	lag       *watch.Lag
 
 	// route is shared with the worker's session, and with the member watch.
 	route *route.Route
@@ -64,7 +66,7 @@ func (w *worker) watchEndpoint(was, next *status) {
 	}
 	if w.endpoint == nil {
 		e := &endpointWatch{
-			options: &w.options, inbox: w.inbox, reporter: w.reporter, extras: w.extraRequests, lateTicks: &w.lateTicks, route: w.session.Route(),
+			options: &w.options, inbox: w.inbox, reporter: w.reporter, extras: w.extraRequests, lateTicks: &w.lateTicks, lag: &w.lag, route: w.session.Route(),
 			now: make(chan struct{}, 1), episodes: recovery.NewEndpoint(w.options.ProbeInterval), meter: recovery.NewMeter(w.options.ProbeInterval),
 		}
 		w.endpoint = e
@@ -102,10 +104,14 @@ func (e *endpointWatch) run(ctx context.Context, contained func(func())) {
 	}
 }
 
-// untilTurn returns zero if a request may go out now, and otherwise when to ask again. One at the resting pace always may.
+// untilTurn returns zero if a request may go out now, and otherwise when to ask again.
+// One at the resting pace always may, but first gives way for a moment to member watches that are behind.
 func (e *endpointWatch) untilTurn() time.Duration {
 	interval := e.options.ProbeInterval
 	early := time.Until(e.sentAt.Add(interval - jitterOf(interval)))
+	if early <= 0 && time.Since(e.sentAt) < interval+2*jitterOf(interval) && e.lag.Behind() {
+		return watch.Grid + rand.N(jitterOf(interval)+1)
+	}
 	if early <= 0 || e.extras.Allow() {
 		return 0
 	}

@@ -21,6 +21,10 @@ type memberWatch struct {
 	reporter   *reporter
 	endpoint   *endpointWatch
 
+	// target is made once for each status, as every tick asks for it.
+	target     watch.Target
+	targetFrom *status
+
 	// harming is set while a failing member is in rotation, and toldUnseen until more servers are watched.
 	harming, toldUnseen bool
 	watched             int
@@ -41,17 +45,27 @@ func (w *worker) watchMembers() {
 	w.running.Go(func() {
 		// After a panic the watch starts again from nothing.
 		for pause := time.Duration(0); engine.Sleep(w.ctx, pause); pause = time.Minute {
-			w.contained(w.log, func() { watch.Run(w.ctx, m, w.dials) })
+			w.contained(w.log, func() { watch.Run(w.ctx, m, w.dials, &w.lag) })
 		}
 	})
 }
 
 func (m *memberWatch) Target() watch.Target {
-	s := m.inbox.status.Load()
+	if s := m.inbox.status.Load(); s != m.targetFrom {
+		m.targetFrom, m.target = s, targetOf(s)
+	}
+	if m.target.Path != "" {
+		m.target.Address = m.endpoint.route.Pick(m.targetFrom.addresses)
+	}
+	return m.target
+}
+
+// targetOf returns what to watch, but for the address. It is empty if there is nothing.
+func targetOf(s *status) watch.Target {
 	if s.Idle() || s.Gone() {
 		return watch.Target{}
 	}
-	target := watch.Target{Address: m.endpoint.route.Pick(s.addresses), Path: s.path(), Pool: s.Snapshot.Pool}
+	target := watch.Target{Path: s.path(), Pool: s.Snapshot.Pool}
 	if s.Policy.Model != lb.OVN {
 		target.ConnectTimeout = s.Snapshot.ConnectTimeout
 	}

@@ -16,9 +16,13 @@ import (
 type cloudHealth struct{ answered, failed bool }
 
 // Gather returns every series: those of the clusters and the clouds, and those of the registry.
-func (m *Metrics) Gather() ([]*dto.MetricFamily, error) {
+func (m *Metrics) Gather() ([]*dto.MetricFamily, error) { return m.gather(func() {}) }
+
+// gather calls pause before each cluster, with no lock held.
+func (m *Metrics) gather(pause func()) ([]*dto.MetricFamily, error) {
 	s, clouds := newScrape(), map[string]cloudHealth{}
 	for _, c := range m.allClusters() {
+		pause()
 		r := c.report()
 		c.update(func() {
 			c.collect(s, r)

@@ -126,8 +126,8 @@ func request(ctx context.Context, address, path string) (lb.Answer, error) {
 }
 
 func isTimeout(err error) bool {
-	var network net.Error
-	return errors.As(err, &network) && network.Timeout()
+	network, ok := errors.AsType[net.Error](err)
+	return ok && network.Timeout()
 }
 
 // describe names a failure in words that stay the same from one connection to

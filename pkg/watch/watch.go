@@ -74,8 +74,8 @@ type watch struct {
 	overdue *time.Timer
 }
 
-// Run watches until ctx ends. All watches of the process share the limits on dials.
-func Run(ctx context.Context, host Host, dials Limits) {
+// Run watches until ctx ends. All watches of the process share the limits on dials, and the lag.
+func Run(ctx context.Context, host Host, dials Limits, lag *Lag) {
 	w := &watch{host: host, results: make(chan func()), dialler: newDialler(dials), overdue: time.NewTimer(interval)}
 	var stop context.CancelFunc
 	w.ctx, stop = context.WithCancel(ctx)
@@ -97,6 +97,7 @@ func Run(ctx context.Context, host Host, dials Limits) {
 			w.dialIfOverdue(time.Now())
 		case <-timer.C:
 			now = time.Now()
+			lag.Ticked(now.Sub(due))
 			w.tick(now, now.Sub(due) > lateBy)
 			due = due.Add(now.Sub(due).Truncate(interval) + interval)
 			timer.Reset(time.Until(due))

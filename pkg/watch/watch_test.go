@@ -33,8 +33,9 @@ type rig struct {
 	ejected bool
 	// starve holds up each tick.
 	starve time.Duration
-	// limits and connectTimeout are the watch's.
+	// limits, lag and connectTimeout are the watch's.
 	limits         Limits
+	lag            Lag
 	connectTimeout time.Duration
 
 	dials, open, late int
@@ -51,7 +52,7 @@ func start(t *testing.T, edit func(*rig)) *rig {
 	edit(r)
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { Run(ctx, r, r.limits) })
+	running.Go(func() { Run(ctx, r, r.limits, &r.lag) })
 	r.stop = func() {
 		cancel()
 		running.Wait()
