@@ -66,3 +66,36 @@ func TestAHostThatReturnsIsNotTakenForFrozen(t *testing.T) {
 		}
 	}
 }
+
+func TestAVanishedHostIsNotBackBecauseItsNeighbourFroze(t *testing.T) {
+	for name, neighbourFrozen := range map[string]bool{"the hang may be its neighbour's": true, "it can only be its own": false} {
+		t.Run(name, func(t *testing.T) {
+			var j Judge
+			j.SetPool(lb.Pool{Members: []lb.Member{{ID: "a"}, {ID: "b"}, {ID: "c"}}})
+			now := time.Unix(1e9, 0)
+			play := func(seconds int, round Round, answering ...string) {
+				for range seconds {
+					now = now.Add(time.Second)
+					for _, id := range []string{"a", "b", "c"} {
+						j.Asked(id, now)
+					}
+					for _, id := range answering {
+						j.Answered(id, now, now, lb.Answer{Status: statusOK})
+					}
+					round.At, round.Reached = now, answering
+					j.Dialled(round)
+					j.Report(now)
+				}
+			}
+			play(10, Round{Hung: true, PassedOn: true}, "a", "b")
+			if neighbourFrozen {
+				play(10, Round{Hung: true}, "a")
+			} else {
+				play(10, Round{Hung: true}, "a", "b")
+			}
+			if listens := j.Report(now).Members[2].Listens; listens == neighbourFrozen {
+				t.Errorf("listens = %t", listens)
+			}
+		})
+	}
+}

@@ -79,6 +79,11 @@ func (m *member) silentIn(r Round) bool {
 	return m.verdict.Silent || overdue || m.heardSince.After(r.At) || m.lateAt.After(r.At)
 }
 
+// mayHang reports whether a dial of the round may have been sent to the member, and have hung there.
+func (m *member) mayHang(r Round) bool {
+	return !m.live.Backup && !m.live.Disabled && !m.live.Failing() && (!m.connected || m.silentIn(r))
+}
+
 func (m *member) count(at time.Time, reached bool) {
 	rotation := &m.verdict.Rotation
 	if reached {
