@@ -217,10 +217,11 @@ func eventsMatch(h *history) error {
 	var toHTTPS, toTCP, warnings span
 	for _, r := range h.replacements() {
 		toHTTPS.add(r.to == lb.HTTPS, !diedUnseen(r.writes...))
-		toTCP.add(r.from == lb.HTTPS, !diedUnseen(r.writes...))
+		toTCP.add(r.from == lb.HTTPS, seenByOneProcess(r.writes))
 	}
 	for _, t := range h.terms() {
-		warnings.add(t.maybeForced, !t.maybeChosen && !diedUnseen(t.withdrawal...))
+		fromDeletion := t.withdrawal[max(0, len(t.withdrawal)-2):]
+		warnings.add(t.maybeForced, !t.maybeChosen && !diedUnseen(t.withdrawal...) && seenByOneProcess(fromDeletion))
 	}
 	told := func(match func(event) bool) int { return count(h.events, match) }
 	// A swap that nothing forced is told only if it is the start of a change. Several tries at one can share that Event.

@@ -83,6 +83,12 @@ func diedUnseen(writes ...write) bool {
 	})
 }
 
+// seenByOneProcess reports whether one process made these writes and saw their effect. One that finds no monitor
+// cannot know what it replaces. It tells of the monitor that it creates, and then of the withdrawal on record.
+func seenByOneProcess(writes []write) bool {
+	return !diedUnseen(writes...) && !slices.ContainsFunc(writes, func(w write) bool { return w.by != writes[0].by })
+}
+
 // diedUnrecorded reports whether a probe was deleted with no update of the pool before it, and the
 // process ended before it made one. As docs/design/safety.md says, the next process cannot know
 // of that withdrawal. It finds a trial with no probe, and takes it for a swap that failed.
