@@ -246,6 +246,13 @@ func (in *inbox) postVerdicts(r *verdict.Report) {
 	})
 }
 
+// hasRoute reports whether the endpoint watch has had an answer, even if its requests fail now.
+func (in *inbox) hasRoute() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.endpoint == recovery.Up || in.endpoint == recovery.Failing
+}
+
 // setEndpoint is for the endpoint watch. It calls for no work, and reports whether anything has changed.
 func (in *inbox) setEndpoint(state recovery.EndpointState, requests lb.Requests) bool {
 	in.mu.Lock()

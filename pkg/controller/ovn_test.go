@@ -1,9 +1,11 @@
 package controller
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -335,5 +337,25 @@ func TestALateOfflineIsMendedByASecondEnable(t *testing.T) {
 		if enables := h.count(func(r simcloud.Request) bool { return strings.Contains(r.Body, lb.ReturningTag) }); enables < 2 {
 			t.Errorf("the case shows nothing: %d enables", enables)
 		}
+	})
+}
+
+func TestOnOVNAnEndpointThatHasStoppedAnsweringHoldsADrainBack(t *testing.T) {
+	inSimulatedTime(t, func(t *testing.T) {
+		var silent atomic.Bool
+		h := onProvider(t, simcloud.Options{OVN: simcloud.OVN10}, bothOptions, func(o *Options) {
+			sample := o.Sample
+			o.Dial, o.Sample = nil, func(ctx context.Context, address, path string, n int) []lb.Answer {
+				if silent.Load() {
+					return slices.Repeat([]lb.Answer{lb.NoConnection.Answer()}, n)
+				}
+				return sample(ctx, address, path, n)
+			}
+		})
+		silent.Store(true)
+		h.edit(deleteFirstMachine)
+		h.holds(time.Minute, "the member to stay, as no other is known to serve", func() bool { return h.disables() == 0 })
+		silent.Store(false)
+		h.within(time.Minute, "the drain", func() bool { return h.disables() == 1 })
 	})
 }

@@ -21,7 +21,7 @@ func (w *worker) target(client *octavia.Client) engine.Target {
 // fullTarget adds all that a decision depends on.
 func (w *worker) fullTarget(client *octavia.Client) engine.Target {
 	t := w.target(client)
-	t.Verdicts, t.Hang, t.Suspended = w.inbox.verdicts.Load, w.inbox.hang.Load, w.ticket.Suspended
+	t.Verdicts, t.HasRoute, t.Hang, t.Suspended = w.inbox.verdicts.Load, w.inbox.hasRoute, w.inbox.hang.Load, w.ticket.Suspended
 	t.SafetyOnly = func() bool { return w.withdrawOnly || w.safetyOnly.Load() }
 	// A reconcile can take minutes, and has to see a reload that makes the mode observe.
 	t.Policy = func(provider string) (lb.Policy, error) { return w.target(nil).Policy(provider) }

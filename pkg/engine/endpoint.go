@@ -20,6 +20,9 @@ const (
 
 // sampleEndpoint takes the samples that the planner asks for.
 func (s *Session) sampleEndpoint(ctx context.Context, t Target, g goal, alarmed bool) {
+	if t.HasRoute != nil && t.HasRoute() {
+		s.state.History.Endpoint.EverAnswered = true
+	}
 	address := s.route.Pick(t.Addresses(s.snapshot))
 	for address != "" {
 		request, needed := s.state.SampleNeeded(s.input(t, g), alarmed)

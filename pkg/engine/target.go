@@ -52,6 +52,8 @@ type Target struct {
 	SafetyOnly func() bool
 	// Verdicts returns the member watch's latest report, which is empty if it is turned off.
 	Verdicts func() *verdict.Report
+	// HasRoute reports whether the endpoint has answered the steady requests that are sent between reconciles.
+	HasRoute func() bool
 	// Hang returns the latest time that every new connection hung, or nil.
 	Hang func() *rule.Hang
 	// Interrupt ends when something more urgent has come up. The reconcile then fails with

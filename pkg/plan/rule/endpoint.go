@@ -44,7 +44,7 @@ type Endpoint struct {
 	SampledAt time.Time
 	// ClosedSince is set while the load balancer closes every connection.
 	ClosedSince time.Time
-	// EverAnswered is set once any request, or the member watch, has shown that we have a route.
+	// EverAnswered is set once any request, or either watch, has shown that we have a route.
 	EverAnswered bool
 	// OwnCertificates is set once a sample has shown that the servers do not share one.
 	OwnCertificates bool
