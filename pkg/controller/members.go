@@ -60,7 +60,7 @@ func (m *memberWatch) Target() watch.Target {
 	return m.target
 }
 
-// targetOf returns what to watch, but for the address. It is empty if there is nothing.
+// targetOf returns what to watch, without the address. If nothing is to be watched, even its Path is empty.
 func targetOf(s *status) watch.Target {
 	if s.Idle() || s.Gone() {
 		return watch.Target{}

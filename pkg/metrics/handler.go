@@ -12,12 +12,12 @@ import (
 const (
 	// A large fleet's scrape takes much memory, so few may run at once.
 	scrapesAtOnce = 3
-	// longestPause is for how long a scrape gives way. Prometheus waits 10 s by default.
+	// longestPause is how long a scrape may give way in all. Prometheus waits 10 s by default.
 	longestPause = 3 * time.Second
 )
 
-// Handler serves /metrics. A large fleet's scrape keeps a core busy for most of a second, so it
-// calls giveWay as it goes, which may let more urgent work run until the deadline.
+// Handler serves /metrics. A large fleet's scrape keeps a core busy for about half a second, so it calls giveWay
+// between its steps. giveWay may block while more urgent work needs the CPU, but not past the deadline.
 func (m *Metrics) Handler(giveWay func(deadline time.Time)) http.Handler {
 	newPause := func() func() {
 		deadline := time.Now().Add(longestPause)

@@ -73,7 +73,7 @@ type member struct {
 	// excused is set while it is expected to fail.
 	excused bool
 	// unseenUntil is the last time at which it was excused and we held no connection to it.
-	// It may have been repaired by then, so an earlier verdict does not date a later failure.
+	// It may have been repaired unseen, so no failure is counted from before this time.
 	unseenUntil time.Time
 	// served is set once it has been well. Until then it is joining, or failed at a time that we did not see.
 	served bool

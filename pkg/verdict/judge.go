@@ -199,7 +199,7 @@ func (j *Judge) followHosts(r Round) {
 	j.latestRound = r
 	for _, m := range j.members {
 		mute := !m.connected || !m.asked.IsZero() && !m.asked.After(r.At)
-		// A host that has vanished is not back because a dial hung which another member may have had.
+		// A dial that hangs shows that a vanished host is back, but only if it cannot have hung at another member.
 		anotherMayHang := m.vanishedAt.After(m.verdict.Since) && j.count(func(other *member) bool { return other != m && other.mayHang(r) }) > 0
 		accepted := slices.Contains(r.Reached, m.live.ID) || mute && r.Hung && !r.PassedOn && len(r.Reached) > 0 && !anotherMayHang
 		switch {

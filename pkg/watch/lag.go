@@ -5,12 +5,12 @@ import (
 	"time"
 )
 
-// A tick that waits behindBy for the CPU shows that the watches are behind, long before any is late.
-// They count as behind for a few more beats.
+// The watches are behind if a tick has waited behindBy for the CPU, which is far less than makes it late.
+// They then count as behind for behindFor.
 const behindBy, behindFor = 50 * time.Millisecond, 5 * Grid
 
-// Lag says whether the watches of a process are falling behind. Go has no priorities, so work
-// that can wait asks, and leaves the CPU to them. Its zero value is ready, and safe for concurrent use.
+// Lag says whether the watches of a process are falling behind. Goroutines have no priorities, so less urgent
+// work checks it, and waits while they are. Its zero value is ready, and safe for concurrent use.
 type Lag struct {
 	behindAt atomic.Pointer[time.Time]
 }

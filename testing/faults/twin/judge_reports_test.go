@@ -220,7 +220,7 @@ func eventsMatch(h *history) error {
 		toTCP.add(r.from == lb.HTTPS, seenByOneProcess(r.writes))
 	}
 	for _, t := range h.terms() {
-		fromDeletion := t.withdrawal[max(0, len(t.withdrawal)-2):]
+		fromDeletion := t.withdrawal[max(0, len(t.withdrawal)-2):] // the deletion, and the write after it
 		warnings.add(t.maybeForced, !t.maybeChosen && !diedUnseen(t.withdrawal...) && seenByOneProcess(fromDeletion))
 	}
 	told := func(match func(event) bool) int { return count(h.events, match) }
