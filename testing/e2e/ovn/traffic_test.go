@@ -49,7 +49,10 @@ func makeSite(t *testing.T, spec lab.Spec) *site {
 		must(t, s.servers[i].Identify(spec.Machines[i]))
 	}
 	spec.Provider, spec.Port, spec.Members = "ovn", 6443, s.servers.Addresses()
-	s.LoadBalancer = s.lab.MustCreate(t, spec)
+	// Like its hosts, it stays until the lab is down. Deleting it could stall the provider's agent for every test; see the lab's README.
+	var err error
+	s.LoadBalancer, err = s.lab.Create(t.Context(), spec)
+	must(t, err)
 	s.endpoint = s.lab.Hosts[3].MustRelay(t, s.Address())
 	// OVN can lose a subnet's first probes and eject every member, which is not lbhealth's doing. See the lab's README.
 	must(t, s.lab.WaitForOVNProbes(t.Context(), s.lab.Hosts[:3]...))
