@@ -70,8 +70,7 @@ test-release:
 # Those that compare durations go first, while it is not crowded.
 E2E = $(TEST) -tags e2e -count 1 -timeout 25m -p 4 $(ARGS)
 # These need a quiet lab. The first tells where a request went by how long it took, and in the second a write must land before the monitor ejects the servers.
-# The third has HAProxy retry connections, and HAProxy 3.0 loses more of those the busier the machine is.
-QUIET = 'TestASwapSendsNoClientToAnEjectedMember|TestASharedFaultBesideADeadMemberCostsNoRequest|TestOneDeadMemberAndAMonitorInErrorBlockNothing'
+QUIET = 'TestASwapSendsNoClientToAnEjectedMember|TestASharedFaultBesideADeadMemberCostsNoRequest'
 
 e2e-on-lab:
 	$(E2E) -skip $(QUIET) -parallel 16 ./testing/e2e/monitoring ./testing/e2e/ovn ./testing/e2e/agent ./testing/contract ./deploy

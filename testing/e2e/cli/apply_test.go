@@ -20,6 +20,7 @@ import (
 	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
 	"github.com/lbhealth/lbhealth/testing/tap"
+	"github.com/lbhealth/lbhealth/testing/traffic"
 )
 
 // It also shows that the shipped access rules are enough.
@@ -195,6 +196,16 @@ func TestProbeThatFailsInHAProxyCostsNoRequest(t *testing.T) {
 	s.expectMonitor(tunedHTTPS)
 }
 
+// pausingDialer holds a client's first bytes back until HAProxy has found a live member.
+// HAProxy 3.0 can lose a connection that it retries after those have arrived.
+type pausingDialer struct{}
+
+func (pausingDialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	time.Sleep(time.Second)
+	return conn, err
+}
+
 func TestOneDeadMemberAndAMonitorInErrorBlockNothing(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, lab.MustOpen(t), lab.Spec{}, member.Ready)
@@ -203,16 +214,12 @@ func TestOneDeadMemberAndAMonitorInErrorBlockNothing(t *testing.T) {
 	body := cloudapi.Object{"healthmonitor": cloudapi.Object{"delay": 0}}
 	must(t, s.lab.API.Change(t.Context(), s.ID, http.MethodPut, "healthmonitors/"+s.expectMonitor(capoDefault).ID, body, nil))
 
-	all := s.during(func() { s.apply(0, "Tuned InSync") })
-	failed, lostByHAProxy := all.Failures(), 0
+	clients := traffic.Options{Address: s.Address()}
 	if s.lab.LosesRetries() {
-		for _, result := range failed {
-			if result.Problem == context.DeadlineExceeded.Error() {
-				lostByHAProxy++
-			}
-		}
+		clients.From = pausingDialer{}
 	}
-	if len(all) == 0 || len(failed) > min(lostByHAProxy, len(all)/100) {
+	all := traffic.During(t.Context(), clients, func() { s.apply(0, "Tuned InSync") })
+	if failed := all.Failures(); len(all) == 0 || len(failed) > 0 {
 		t.Errorf("apply failed %d of %d requests: %v", len(failed), len(all), failed)
 	}
 	s.expectMonitor(tunedHTTPS)
