@@ -196,8 +196,8 @@ func TestProbeThatFailsInHAProxyCostsNoRequest(t *testing.T) {
 	s.expectMonitor(tunedHTTPS)
 }
 
-// pausingDialer holds a client's first bytes back until HAProxy has found a live member.
-// HAProxy 3.0 can lose a connection that it retries after those have arrived.
+// pausingDialer waits a second after it connects, so that HAProxy finds a live member before the client sends anything.
+// HAProxy 3.0 can lose a connection that it retries after the client has sent something.
 type pausingDialer struct{}
 
 func (pausingDialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
