@@ -149,3 +149,35 @@ func TestAFailureFromBeforeARepairIsNotToldAfterIt(t *testing.T) {
 		})
 	}
 }
+
+func TestAReadmittedMemberThatFreezesIsNotSaidToBeOutOfRotation(t *testing.T) {
+	u := newUnwatched()
+	u.pool.Members[1].Health = lb.Down // Octavia has yet to hear that it is back
+	var judge verdict.Judge
+	judge.SetPool(u.pool)
+	var told []string
+	play := func(seconds int, answering ...string) {
+		for range seconds {
+			u.now = u.now.Add(time.Second)
+			judge.Asked("a", u.now)
+			judge.Asked("b", u.now)
+			for _, id := range answering {
+				judge.Answered(id, u.now, u.now, lb.Answer{Status: lb.StatusOK})
+			}
+			report := judge.Report(u.now)
+			for _, e := range u.tracker.ObserveVerdicts(&report, u.pool, u.cluster).Events {
+				told = append(told, e.Message)
+			}
+		}
+	}
+	play(10, "a", "b")
+	play(7, "a")
+	// A dial to a frozen server ends 5 s after it began, which is after the verdict.
+	judge.Dialled(verdict.Round{At: u.now.Add(-5 * time.Second), Reached: []string{"a"}, Failed: true, Hung: true})
+	play(3, "a")
+	play(5, "a", "b")
+
+	if len(told) != 2 || !strings.HasSuffix(told[0], "(no answer)") || !strings.Contains(told[1], "it got new connections for") {
+		t.Errorf("told %q", told)
+	}
+}

@@ -50,7 +50,7 @@ func (f failure) traffic() string {
 	case r.From.Before(f.since):
 		return ""
 	case r.Empty():
-		return "; it was already out of rotation"
+		return "" // only Octavia says that it was out of rotation, and Octavia hears late of a readmission
 	case r.Until.IsZero():
 		return "; it still gets new connections"
 	}
