@@ -20,7 +20,6 @@ import (
 	"github.com/lbhealth/lbhealth/testing/lab"
 	"github.com/lbhealth/lbhealth/testing/member"
 	"github.com/lbhealth/lbhealth/testing/tap"
-	"github.com/lbhealth/lbhealth/testing/traffic"
 )
 
 // It also shows that the shipped access rules are enough.
@@ -214,14 +213,10 @@ func TestOneDeadMemberAndAMonitorInErrorBlockNothing(t *testing.T) {
 	body := cloudapi.Object{"healthmonitor": cloudapi.Object{"delay": 0}}
 	must(t, s.lab.API.Change(t.Context(), s.ID, http.MethodPut, "healthmonitors/"+s.expectMonitor(capoDefault).ID, body, nil))
 
-	clients := traffic.Options{Address: s.Address()}
 	if s.lab.LosesRetries() {
-		clients.From = pausingDialer{}
+		s.clients.From = pausingDialer{}
 	}
-	all := traffic.During(t.Context(), clients, func() { s.apply(0, "Tuned InSync") })
-	if failed := all.Failures(); len(all) == 0 || len(failed) > 0 {
-		t.Errorf("apply failed %d of %d requests: %v", len(failed), len(all), failed)
-	}
+	s.expectNoFailures("apply", func() { s.apply(0, "Tuned InSync") })
 	s.expectMonitor(tunedHTTPS)
 }
 

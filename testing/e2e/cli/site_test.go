@@ -40,6 +40,8 @@ type site struct {
 	servers member.Group
 	tap     *tap.Tap
 	clouds  string
+	// clients make the requests during a step.
+	clients traffic.Options
 }
 
 func newSite(t *testing.T, l *lab.Lab, spec lab.Spec, mode member.Mode) *site {
@@ -54,6 +56,7 @@ func newSite(t *testing.T, l *lab.Lab, spec lab.Spec, mode member.Mode) *site {
 	maps.Copy(monitor, spec.Monitor)
 	spec.Members, spec.Tags, spec.Monitor = s.servers.Addresses(), []string{poolTag}, monitor
 	s.LoadBalancer = l.MustCreate(t, spec)
+	s.clients.Address = s.Address()
 	s.clouds = writeFile(t, "clouds.yaml", string(s.tap.Through(l.CloudsYAML(""))))
 	if spec.Provider != "ovn" {
 		must(t, s.WaitForMembers(t.Context(), 3, "ONLINE"))
@@ -157,7 +160,7 @@ func (s *site) expectNoWrites(what string, step func()) {
 
 // during returns the requests that clients made during a step.
 func (s *site) during(step func()) traffic.Timeline {
-	return traffic.During(s.t.Context(), traffic.Options{Address: s.Address()}, step)
+	return traffic.During(s.t.Context(), s.clients, step)
 }
 
 // expectNoFailures checks that no client's request fails during a step.
