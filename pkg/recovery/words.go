@@ -47,10 +47,9 @@ func (f failure) start() string {
 func (f failure) traffic() string {
 	r := f.rotation
 	switch {
-	case r.From.Before(f.since):
+	// An empty rotation proves nothing: Octavia can still show a member as out after it has been readmitted.
+	case r.From.Before(f.since), r.Empty():
 		return ""
-	case r.Empty():
-		return "" // only Octavia says that it was out of rotation, and Octavia hears late of a readmission
 	case r.Until.IsZero():
 		return "; it still gets new connections"
 	}
